@@ -10,7 +10,7 @@ import argparse
 import numpy as np
 
 from robustda import RobustLDA
-from robustda.estimators.studies import validate
+from robustda.estimators.evaluation import validate
 
 
 def draw(rng, rows, columns, separation, group_size=1):

@@ -13,15 +13,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from robustda.analysis import significance
-from robustda.analysis.entrants import refuses_blanks
-from robustda.analysis.summary import summarise
-from robustda.analysis.text import aligned
+from robustda.analysis.tables import significance
+from robustda.analysis.tables.summary import summarise
+from robustda.analysis.validation.rivals import refuses_blanks
 from robustda.core.rows import ArrayRows
 from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
+from robustda.text.terminal import aligned
 
 # Class sizes, columns, and what is wrong with a tenth of the rows or cells.
 DESIGNS = (

@@ -38,7 +38,7 @@ def test_the_tutorials_commands_run(tmp_path):
         assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("name", ["classical", "robust", "studies"])
+@pytest.mark.parametrize("name", ["classical", "robust", "evaluation"])
 def test_docstring_examples_hold(name):
     failed, attempted = doctest.testmod(import_module(f"robustda.estimators.{name}"))
     assert attempted

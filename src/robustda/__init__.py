@@ -9,12 +9,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from robustda.analysis.scenarios import Scenario
-    from robustda.analysis.simulation import simulate
+    from robustda.analysis.simulation.experiment import simulate
+    from robustda.analysis.simulation.scenarios import Scenario
+    from robustda.errors import InputError
     from robustda.estimators.classical import FisherLDA, ReweightedLDA
+    from robustda.estimators.evaluation import compare, select_columns, validate
     from robustda.estimators.loading import load
     from robustda.estimators.robust import RobustLDA, RobustQDA
-    from robustda.estimators.studies import compare, select_columns, validate
     from robustda.files.read_table import read_table
     from robustda.model.model import ImpossibleCellsWarning
 
@@ -26,11 +27,12 @@ _HOMES = {
     "RobustLDA": "estimators.robust",
     "RobustQDA": "estimators.robust",
     "load": "estimators.loading",
-    "validate": "estimators.studies",
-    "compare": "estimators.studies",
-    "select_columns": "estimators.studies",
-    "simulate": "analysis.simulation",
-    "Scenario": "analysis.scenarios",
+    "validate": "estimators.evaluation",
+    "compare": "estimators.evaluation",
+    "select_columns": "estimators.evaluation",
+    "simulate": "analysis.simulation.experiment",
+    "Scenario": "analysis.simulation.scenarios",
+    "InputError": "errors",
     "read_table": "files.read_table",
     "ImpossibleCellsWarning": "model.model",
 }
@@ -38,6 +40,7 @@ _HOMES = {
 __all__ = [
     "FisherLDA",
     "ImpossibleCellsWarning",
+    "InputError",
     "ReweightedLDA",
     "RobustLDA",
     "RobustQDA",

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from robustda.errors import InputError
+
 PathLike = str | os.PathLike[str]
 
 
@@ -18,15 +20,15 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
     for path in (Path(output) for output in outputs if output is not None):
         target = path.resolve()
         if target.is_dir():
-            raise ValueError(f"Cannot write {path}: it is a folder. Give a file name.")
+            raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
         if not target.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+            raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
         if (path.is_file() or not path.exists()) and not os.access(target.parent, os.W_OK):
-            raise ValueError(f"Cannot write {path}: you may not write to that folder.")
+            raise InputError(f"Cannot write {path}: you may not write to that folder.")
         if target.exists() and any(target.samefile(source) for source in sources):
-            raise ValueError(f"Will not write over the input file {path}. Choose another name.")
+            raise InputError(f"Will not write over the input file {path}. Choose another name.")
         if target in seen:
-            raise ValueError(f"Two outputs are both named {path}. Give each its own name.")
+            raise InputError(f"Two outputs are both named {path}. Give each its own name.")
         seen.add(target)
 
 

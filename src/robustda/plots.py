@@ -21,11 +21,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from robustda.analysis.case_tables import confusion_counts
-from robustda.analysis.effects import closest_pair
-from robustda.analysis.summary import refit
-from robustda.analysis.suspects import diagnose
+from robustda.analysis.diagnosis.suspects import diagnose
+from robustda.analysis.tables.case_tables import confusion_counts
+from robustda.analysis.tables.effects import closest_pair
+from robustda.analysis.tables.summary import refit
 from robustda.core.rows import Block
+from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
 from robustda.model.model import Model
@@ -62,7 +63,7 @@ def separation(
     scene = _scene(estimator, X, y)
     pair = closest_pair(scene.model) if classes is None else _places(scene.model, classes)
     if len(pair) != 2 or pair[0] == pair[1]:
-        raise ValueError(f"classes must name two different classes. It is {classes!r}.")
+        raise InputError(f"classes must name two different classes. It is {classes!r}.")
     scores.separation(ax := _axes(ax), scene, scene.model, (pair[0], pair[1]))
     return ax
 
@@ -128,7 +129,7 @@ def roc(estimator: Discriminant, X: Any, y: Any, *, ax: Axes | None = None) -> A
     """The ROC curve for the second of two classes. Give held-out rows for an honest picture."""
     model, (block, _) = estimator.model_, _labelled(estimator, X, y)
     if len(model.classes) != 2 or np.ptp(block.labels) != 1:
-        raise ValueError(
+        raise InputError(
             "An ROC curve needs a model of two classes, and rows of both. For more classes use "
             "confusion_matrix."
         )
@@ -152,7 +153,7 @@ def _labelled(estimator: Discriminant, X: Any, y: Any) -> tuple[Block, Any]:
     block = Block(values, inputs.known_labels(y, model.classes, len(values)))
     known = block.labels >= 0
     if not known.any():
-        raise ValueError("y has no label. Give each row's class.")
+        raise InputError("y has no label. Give each row's class.")
     numbers = X.index if isinstance(X, pd.DataFrame) else np.arange(len(block))
     return (block, numbers) if known.all() else (block.take(known), numbers[known])
 
@@ -165,5 +166,5 @@ def _scene(estimator: Discriminant, X: Any, y: Any) -> Scene:
 def _places(model: Model, labels: Any) -> list[int]:
     places = positions(model.classes.tolist(), list(labels))
     if -1 in places:
-        raise ValueError(f"{labels[places.index(-1)]!r} is not one of the model's classes.")
+        raise InputError(f"{labels[places.index(-1)]!r} is not one of the model's classes.")
     return places

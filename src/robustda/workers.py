@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from robustda.core.threads import one_blas_thread
+from robustda.errors import InputError
 from robustda.progress import track
 
 Part = TypeVar("Part")
@@ -123,10 +124,10 @@ class Cluster(Workers):
             from distributed import Client
             from distributed.comm import get_address_host_port
         except ImportError:
-            raise ValueError("--scheduler needs Dask. Install the extra robustda[dask].") from None
+            raise InputError("--scheduler needs Dask. Install the extra robustda[dask].") from None
         remedy = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
         if not self.address.strip():  # Dask would start a cluster of its own.
-            raise ValueError(f"--scheduler is empty. {remedy}")
+            raise InputError(f"--scheduler is empty. {remedy}")
         # Faults are raised, and told in a line. Dask would also log each with a traceback.
         for name in ("distributed.client", "distributed.utils"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -134,7 +135,7 @@ class Cluster(Workers):
             get_address_host_port(self.address)  # A client with a malformed one cannot be closed.
             return Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
-            raise ValueError(
+            raise InputError(
                 f"No Dask scheduler answers at {self.address} ({error}). {remedy}"
             ) from None
 
@@ -149,7 +150,7 @@ class Cluster(Workers):
         for worker, answer in found.items():
             # A worker that cannot be reached is the scheduler's to deal with.
             if answer != __version__ and not isinstance(answer, OSError):
-                raise ValueError(
+                raise InputError(
                     f"The worker at {worker} has robustda "
                     f"{answer if isinstance(answer, str) else 'missing'}. Install version "
                     f"{__version__} on the scheduler and on every worker."
@@ -203,12 +204,12 @@ class Cluster(Workers):
         try:
             yield
         except KilledWorker:
-            raise ValueError(
+            raise InputError(
                 f"Workers of {self.address} kept dying on one part of the data. See their logs, "
                 "and allow each of their threads 1 GB."
             ) from None
         except (CancelledError, CommClosedError):
-            raise ValueError(f"The scheduler at {self.address} was lost. Try again.") from None
+            raise InputError(f"The scheduler at {self.address} was lost. Try again.") from None
 
 
 def _total(load: Callable[..., Any], use: Callable[..., Any], parts: Sequence[Any]) -> Any:

@@ -4,9 +4,9 @@ import pytest
 from sklearn.datasets import load_iris, load_wine
 
 from robustda import FisherLDA, RobustLDA
-from robustda.analysis.folds import Scheme, make_splits
+from robustda.analysis.validation.folds import Scheme, make_splits
 from robustda.core.rows import Block
-from robustda.estimators.studies import select_columns, validate
+from robustda.estimators.evaluation import select_columns, validate
 
 
 def noise(n, p, seed=0):

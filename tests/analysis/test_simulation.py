@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from robustda.analysis.scenarios import KINDS, Scenario
-from robustda.analysis.simulation import simulate
+from robustda.analysis.simulation.experiment import simulate
+from robustda.analysis.simulation.scenarios import KINDS, Scenario
 
 # Classical, reweighted and oracle: means of 4,000 replications by an independent program.
 EXPECTED = {

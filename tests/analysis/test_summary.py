@@ -9,13 +9,13 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris, load_wine
 
 from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA, load
-from robustda.analysis.study import Source, conduct
-from robustda.analysis.summary import study_summary, summarise
-from robustda.analysis.tables import written
-from robustda.analysis.validation import Plan
+from robustda.analysis.study import Provenance, conduct
+from robustda.analysis.tables.summary import study_summary, summarise
+from robustda.analysis.validation.cross_validation import Plan
 from robustda.core.rows import Block
 from robustda.estimators import inputs
 from robustda.model.recipe import Recipe
+from robustda.text.tables import written
 
 X, Y = load_iris(return_X_y=True)
 
@@ -168,7 +168,7 @@ def test_a_direction_method_has_the_statistics_of_its_axis():
 def test_a_study_owns_up_to_its_sample_and_its_selection():
     data, recipe = inputs.dataset(X, Y)[0], Recipe("classical")
     numbers = np.arange(1, 151, 2)
-    source, sample = Source(numbers, numbers, sampled=True), data.take(numbers - 1)
+    source, sample = Provenance(numbers, numbers, sampled=True), data.take(numbers - 1)
     study = conduct(data, recipe, Plan(select=recipe), sample=sample, source=source)
     found = study_summary(study)
     assert "A sample of 75 rows" in found.notes[-1]

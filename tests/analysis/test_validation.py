@@ -6,12 +6,13 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA
-from robustda.analysis import hits, validation
-from robustda.analysis.copies import copies
-from robustda.analysis.folds import Scheme, make_splits
+from robustda.analysis.validation import cross_validation as validation
+from robustda.analysis.validation import hit_ratios as hits
+from robustda.analysis.validation.folds import Scheme, make_splits
+from robustda.core.copies import copies
 from robustda.core.rows import Block
+from robustda.estimators.evaluation import compare, validate
 from robustda.estimators.inputs import dataset
-from robustda.estimators.studies import compare, validate
 from robustda.methods.reweighted import Reweighted
 from robustda.model.recipe import Recipe
 
@@ -105,7 +106,7 @@ def test_leave_one_out_equals_refitting_with_fixed_priors(monkeypatch):
         FisherLDA(priors=priors).fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0]
         for i in range(len(y))
     ]
-    monkeypatch.setattr(validation._Trial, "fold", None)
+    monkeypatch.setattr(validation._FoldRunner, "fold", None)
     found = validate(FisherLDA(), X, y, scheme="loo")
     np.testing.assert_allclose(found.lead.probabilities, np.array(expected)[found.rows], atol=1e-9)
 

@@ -14,11 +14,11 @@ import pandas as pd
 import pytest
 
 import robustda
-from robustda.analysis.text import aligned, clip, width
 from robustda.cli import console
 from robustda.cli.main import main
-from robustda.estimators.studies import compare, validate
+from robustda.estimators.evaluation import compare, validate
 from robustda.progress import track
+from robustda.text.terminal import aligned, clip, width
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CLEAN, SLIPS = EXAMPLES / "penguins.csv", EXAMPLES / "penguins_planted_slips.csv"

@@ -12,7 +12,7 @@ from robustda.core.moments import block_estimate, block_moments
 from robustda.core.rows import ArrayRows, Block, MappedRows
 from robustda.core.scatter import DenseScatter, LowRankScatter, combine
 from robustda.core.spread import spread
-from robustda.methods.regularise import regularise
+from robustda.methods.shared.regularise import regularise
 
 P = 24
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from robustda.analysis.study import Source, conduct
+from robustda.analysis.study import Provenance, conduct
 from robustda.model.dataset import Dataset
 from robustda.model.recipe import Recipe
 from robustda.model.table import Categories, Table
@@ -26,7 +26,7 @@ def studied():
     def study(columns, labels, **recipe):
         table, rows = Table(tuple(columns), tuple(map(column, columns.values()))), len(labels)
         rows = np.arange(1, rows + 1)
-        source = Source(
+        source = Provenance(
             rows, rows + 1, "line", "<u>.csv", "class", command="robustda fit '<u>.csv'"
         )
         data = Dataset.of(table, column(labels))

@@ -7,7 +7,7 @@ from html import unescape
 import numpy as np
 import pytest
 
-from robustda.analysis.simulation import simulate
+from robustda.analysis.simulation.experiment import simulate
 from robustda.report.findings import findings
 from robustda.report.page import write_report
 from robustda.report.simulation_page import write_simulation

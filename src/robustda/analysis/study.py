@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from robustda.analysis.diagnosis import Diagnosis
-from robustda.analysis.entrants import (
-    FIT_ERRORS,
+from robustda.analysis.diagnosis.suspects import diagnose
+from robustda.analysis.diagnosis.verdicts import Diagnosis
+from robustda.analysis.stepwise import Selection, select
+from robustda.analysis.validation.cross_validation import Plan, validate
+from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.rivals import (
     QUADRATIC,
     complete_enough,
     complete_mask,
@@ -21,24 +24,22 @@ from robustda.analysis.entrants import (
     usable,
     with_rivals,
 )
-from robustda.analysis.hits import Validation
-from robustda.analysis.selection import Selection, select
-from robustda.analysis.suspects import diagnose
-from robustda.analysis.text import clip, listed
-from robustda.analysis.validation import Plan, validate
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.estimate import SET_ASIDE
 from robustda.core.rule import separations
+from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes, fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.table import Categories, Column, Label
 from robustda.progress import track
+from robustda.text.terminal import clip
+from robustda.text.words import listed
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Provenance:
     """Where the rows came from. The arrays have an entry for each row of `Study.data`.
 
     `rows` counts data rows from 1, and `lines` is where each stands in its file.
@@ -78,7 +79,7 @@ class Study:
         The models' results on a separate table.
     """
 
-    source: Source
+    source: Provenance
     whole: Dataset
     data: Dataset
     models: dict[str, Model]
@@ -174,7 +175,7 @@ def conduct(
     plan: Plan | None = None,
     *,
     sample: Dataset | None = None,
-    source: Source | None = None,
+    source: Provenance | None = None,
     other_form: bool = False,
 ) -> Study:
     """Select columns, fit the recipe and its rivals, validate them, and diagnose the rows.
@@ -186,7 +187,7 @@ def conduct(
     check_classes(whole)
     if source is None:
         numbers = np.arange(1, data.rows.n_rows + 1)
-        source = Source(numbers, numbers)
+        source = Provenance(numbers, numbers)
     if sample is not None:
         plan = replace(plan, counts=whole.rows.counts)
     recipes = with_rivals(recipe, plan.scheme.name)
@@ -223,7 +224,7 @@ def fit_all(
             rows = complete if complete and refuses_blanks(recipe) else data
             with quietly() if models else nullcontext():
                 models[name] = fit(rows, recipe)
-        except FIT_ERRORS as error:
+        except InputError as error:
             if not models:
                 raise
             failures[name] = str(error)

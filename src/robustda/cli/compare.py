@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    from robustda.analysis.comparison import compare
-    from robustda.analysis.entrants import QUADRATIC, named
-    from robustda.analysis.validation import Plan
+    from robustda.analysis.validation.comparison import compare
+    from robustda.analysis.validation.cross_validation import Plan
+    from robustda.analysis.validation.rivals import QUADRATIC, named
     from robustda.model.dataset import Dataset
     from robustda.model.recipe import Recipe
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from robustda.analysis.text import clip, harmless, line_width, width
 from robustda.progress import listening
+from robustda.text.terminal import clip, harmless, line_width, width
 
 QUIET_SECONDS = 2.0
 # How often progress is redrawn in a terminal, and how often a line is added to a log.

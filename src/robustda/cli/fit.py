@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from robustda.cli import options
 from robustda.cli.reading import add_training_arguments, reading_options, training_from
+from robustda.errors import InputError
 from robustda.methods import NAMES
 from robustda.progress import track
 
 if TYPE_CHECKING:
-    from robustda.analysis.hits import Validation
-    from robustda.analysis.study import Source, Study
+    from robustda.analysis.study import Provenance, Study
+    from robustda.analysis.validation.hit_ratios import Validation
     from robustda.files.labelled import Labelled
 
 OUTPUTS = {
@@ -48,12 +49,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> str:
     from robustda.analysis.study import conduct
-    from robustda.analysis.validation import Plan
+    from robustda.analysis.validation.cross_validation import Plan
     from robustda.cli.fit_text import fit_text
     from robustda.model.recipe import Recipe
 
     if args.pooling is not None and not args.quadratic:
-        raise ValueError("--pooling blends the covariances of a quadratic rule. Add --quadratic.")
+        raise InputError("--pooling blends the covariances of a quadratic rule. Add --quadratic.")
     recipe = Recipe(
         args.method, args.quadratic, args.priors, **options.given(args, ("shrinkage", "pooling"))
     )
@@ -90,19 +91,19 @@ def _check_files(args: argparse.Namespace, outputs: dict[str, str]) -> None:
     if args.suspects:
         check_format(args.suspects)
     if args.workbook and not args.workbook.lower().endswith(".xlsx"):
-        raise ValueError(f"--workbook writes an Excel file, so {args.workbook} must end in .xlsx.")
+        raise InputError(f"--workbook writes an Excel file, so {args.workbook} must end in .xlsx.")
     if args.data == args.test == "-":
-        raise ValueError("Standard input can be the data or the test rows, but not both.")
+        raise InputError("Standard input can be the data or the test rows, but not both.")
 
 
-def _source(args: argparse.Namespace, data: Labelled) -> Source:
-    from robustda.analysis.study import Source
+def _source(args: argparse.Namespace, data: Labelled) -> Provenance:
+    from robustda.analysis.study import Provenance
 
     identifiers = None
     if data.identifier is not None:
         typed = data.typed([data.identifier])
         identifiers = typed.table.columns[0][typed.rows.searchsorted(data.rows)]
-    return Source(
+    return Provenance(
         rows=data.rows,
         lines=data.lines,
         line_word=data.line_word,
@@ -123,10 +124,10 @@ def _source(args: argparse.Namespace, data: Labelled) -> Source:
 def _tested(args: argparse.Namespace, study: Study) -> Validation:
     import numpy as np
 
-    from robustda.analysis.text import counted
-    from robustda.analysis.validation import assess
+    from robustda.analysis.validation.cross_validation import assess
     from robustda.core.rows import Block
     from robustda.files.training import read_test
+    from robustda.text.words import counted
 
     test = read_test(args.test, study.model, reading_options(args))
     options.notify(test.notices)
@@ -155,7 +156,7 @@ def _write(output: str, path: str, study: Study, data: Labelled) -> None:
 
 
 def _findings(study: Study) -> dict[str, Any]:
-    from robustda.analysis.summary import study_summary
+    from robustda.analysis.tables.summary import study_summary
 
     model, suspects = study.model, study.suspects()
     return {

@@ -6,21 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from robustda.analysis.diagnosis import VERDICTS
+from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
-from robustda.analysis.text import (
-    aligned,
-    clip,
-    counted,
-    figure,
-    line_width,
-    listed,
-    width,
-    wrapped,
-)
 from robustda.core.arrays import Floats
 from robustda.core.rule import LinearRule
 from robustda.model.model import Model
+from robustda.text.terminal import aligned, clip, line_width, width, wrapped
+from robustda.text.words import counted, figure, listed
 
 MOST_CLASSES = 30
 MOST_LINES = 12

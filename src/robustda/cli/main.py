@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from robustda import __version__
 from robustda.cli.console import Console
+from robustda.errors import InputError
 
 COMMANDS = {
     "fit": "fit a rule to a labelled table, validate it, and find the rows to check",
@@ -32,7 +33,7 @@ MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message.rstrip('.')}. See {self.prog} --help.")
+        raise InputError(f"{message.rstrip('.')}. See {self.prog} --help.")
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
@@ -80,7 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         console.say("robustda", "stopped.")
         return INTERRUPTED
-    except (ValueError, OSError, MemoryError) as error:
+    except (InputError, OSError, MemoryError) as error:
         console.say("robustda: error", _message(error))
         return MISTAKE
     return 0

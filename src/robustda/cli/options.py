@@ -11,10 +11,11 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from robustda.errors import InputError
 from robustda.output import check_outputs
 
 if TYPE_CHECKING:
-    from robustda.analysis.folds import Scheme
+    from robustda.analysis.validation.folds import Scheme
     from robustda.model.recipe import Costs, Priors
     from robustda.model.table import Label
 
@@ -128,11 +129,11 @@ def add_validation_arguments(parser: argparse.ArgumentParser) -> argparse._Argum
 
 
 def scheme_from(args: argparse.Namespace) -> Scheme:
-    from robustda.analysis.folds import Scheme
+    from robustda.analysis.validation.folds import Scheme
 
     options = given(args, ("repeats", "split"))
     if options and args.validation != "split":
-        raise ValueError(f"--{next(iter(options))} belongs with --validation split. Add that.")
+        raise InputError(f"--{next(iter(options))} belongs with --validation split. Add that.")
     return Scheme(args.validation, args.folds, seed=args.seed, **options)
 
 
@@ -144,7 +145,7 @@ def check_files(outputs: Mapping[str, Any], inputs: Iterable[Any] = ()) -> None:
     """Refuse outputs that cannot be written, before any work is done."""
     for flag, path in outputs.items():
         if path in ("-", ""):
-            raise ValueError(f"--{flag} needs a file name.")
+            raise InputError(f"--{flag} needs a file name.")
     check_outputs(outputs.values(), inputs)
 
 

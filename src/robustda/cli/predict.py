@@ -45,8 +45,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _scored(model: Model, rows: NewRows, as_numbers: bool) -> Iterator[dict[str, Any]]:
-    from robustda.analysis.text import counted
     from robustda.files.wording import quoted
+    from robustda.text.words import counted
 
     added = ["predicted", *(f"p_{label}" for label in model.classes.tolist()), "verdict", "column"]
     headings = _free_names(rows.headings, added)
@@ -81,8 +81,8 @@ def _results(model: Model, batch: Batch) -> tuple[list[Any], int, int]:
     import numpy as np
     import polars as pl
 
-    from robustda.analysis.diagnosis import VERDICTS
-    from robustda.analysis.suspects import diagnose
+    from robustda.analysis.diagnosis.suspects import diagnose
+    from robustda.analysis.diagnosis.verdicts import VERDICTS
 
     found = diagnose(model, batch.values)
     schema = model.schema

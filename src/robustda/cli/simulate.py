@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 
-from robustda.analysis.scenarios import KINDS, SCENARIOS, Scenario, as_scenario
+from robustda.analysis.simulation.scenarios import KINDS, SCENARIOS, Scenario, as_scenario
 from robustda.cli import options
+from robustda.errors import InputError
 
 DESIGN = ("sizes", "dimension", "separation", "contamination", "kind", "factor", "split")
 
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    from robustda.analysis.simulation import METHODS, simulate
+    from robustda.analysis.simulation.experiment import METHODS, simulate
 
     options.check_files(options.given(args, ["report"]))
     design, sweep = options.given(args, DESIGN), args.sweep
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> str:
     if design.keys() & {"kind", "factor"} and not (
         sweep or any(s.contamination for s in scenarios)
     ):
-        raise ValueError("--kind and --factor need rows to spoil. Add --contamination or --sweep.")
+        raise InputError("--kind and --factor need rows to spoil. Add --contamination or --sweep.")
     found = simulate(
         scenarios or None,
         args.methods or METHODS,

@@ -15,11 +15,12 @@ from sklearn.base import (
 )
 from sklearn.exceptions import NotFittedError
 
-from robustda.analysis.suspects import diagnose
+from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.core.arrays import Floats
 from robustda.core.estimate import Recorded
 from robustda.core.rows import Block
 from robustda.core.rule import LinearRule
+from robustda.errors import InputError
 from robustda.estimators import frames, inputs
 from robustda.model.fit import fit
 from robustda.model.model import Model
@@ -28,7 +29,7 @@ from robustda.model.storage import save_model
 from robustda.output import PathLike
 
 if TYPE_CHECKING:
-    from robustda.analysis.summary import Summary
+    from robustda.analysis.tables.summary import Summary
 
 # A table up to this size is kept, so that `summary()` needs no arguments. It is never saved or
 # pickled.
@@ -85,13 +86,13 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         return self
 
     def _fit_lazily(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        from robustda.estimators import lazy_rows
+        from robustda.estimators.dask import rows
 
         recipe = self._recipe()
         recipe.checked_method(in_memory=False)
-        data = lazy_rows.dataset(X, y, sample_weight)
+        data = rows.dataset(X, y, sample_weight)
         self._adopt(fit(data, recipe))
-        assert isinstance(data.rows, lazy_rows.LazyRows)
+        assert isinstance(data.rows, rows.LazyRows)
         self.row_weights_ = data.rows.weights(self._model.estimate.weigh)
         return self
 
@@ -133,9 +134,9 @@ class Discriminant(ClassifierMixin, BaseEstimator):
     def _run(self, call: Callable[..., NDArray[Any]], X: Any) -> NDArray[Any]:
         model = self.model_
         if type(X) is not np.ndarray and inputs.is_lazy(X):
-            from robustda.estimators import lazy
+            from robustda.estimators.dask import scoring
 
-            return lazy.apply(call, model, self._takes_blanks, X, type(self).__name__)
+            return scoring.apply(call, model, self._takes_blanks, X, type(self).__name__)
         values = inputs.new_values(X, model.schema, type(self).__name__)
         return call(model, values, self._takes_blanks)
 
@@ -159,9 +160,11 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         """The share of the rows, by weight, whose class is predicted."""
         if not inputs.is_lazy(X):
             return super().score(X, y, sample_weight)
-        from robustda.estimators import lazy
+        from robustda.estimators.dask import scoring
 
-        return lazy.score(self.model_, self._takes_blanks, X, y, sample_weight, type(self).__name__)
+        return scoring.score(
+            self.model_, self._takes_blanks, X, y, sample_weight, type(self).__name__
+        )
 
     def diagnose(self, X: Any, y: ArrayLike | None = None) -> Any:
         """Which rows to check, and why: a frame with one row for each row of X.
@@ -177,9 +180,9 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         """
         model = self.model_
         if inputs.is_lazy(X):
-            from robustda.estimators import lazy
+            from robustda.estimators.dask import scoring
 
-            return lazy.diagnose(model, X, y, type(self).__name__)
+            return scoring.diagnose(model, X, y, type(self).__name__)
         values = inputs.new_values(X, model.schema, type(self).__name__)
         labels = None if y is None else inputs.known_labels(y, model.classes, len(values))
         return frames.frame_like(X, diagnose(model, values, labels).columns())
@@ -190,13 +193,13 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         Print the result, or take a table as a frame, such as `summary().anova`. After `load`, or
         a fit to over 200,000 cells, give the training X and y for the tables that need the rows.
         """
-        from robustda.analysis.summary import summarise
+        from robustda.analysis.tables.summary import summarise
 
         model = self.model_
         if X is None and y is None:
             return summarise(model, self._training)
         if X is None or y is None:
-            raise ValueError("summary takes both X and y, or neither.")
+            raise InputError("summary takes both X and y, or neither.")
         values = inputs.new_values(X, model.schema, type(self).__name__)
         labels = inputs.known_labels(y, model.classes, len(values))
         return summarise(model, Block(np.asarray(values, float), labels))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from robustda.core.arrays import Floats
+from robustda.errors import InputError
 from robustda.model.table import Categories, Column, Label, Table
 
 # Text with more different values than this, mostly numbers or mostly unique, is not categories.
@@ -28,7 +29,7 @@ def column_names(frame: Any) -> tuple[str, ...] | None:
         return None
     if len(set(names)) < len(names):
         repeated = pd.Index(names)[pd.Index(names).duplicated()][0]
-        raise ValueError(f"Two columns are both named {repeated!r}. Rename one.")
+        raise InputError(f"Two columns are both named {repeated!r}. Rename one.")
     return tuple(names)
 
 
@@ -98,7 +99,7 @@ def _other_column(name: str, series: nw.Series[Any]) -> Column:
 
 
 def _unusable(name: str, kind: object) -> ValueError:
-    return ValueError(
+    return InputError(
         f"Column {name!r} holds {kind}, which is neither numbers nor categories. Leave it out, or "
         "turn it into numbers."
     )
@@ -116,12 +117,12 @@ def check_levels(name: str, levels: Sequence[Label], n_rows: int) -> None:
         return
     words = [level for level in levels if not _is_decimal(level)]
     if 0 < 10 * len(words) <= len(levels):
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} is numbers with text such as {words[0]!r} among them. Read the "
             "file with robustda.read_table, or use pandas.to_numeric(..., errors='coerce')."
         )
     if 2 * len(levels) > n_rows:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} has {len(levels):,} different labels in {n_rows:,} rows, so it "
             "names rows and does not group them. Leave it out or, if it holds numbers, convert it."
         )

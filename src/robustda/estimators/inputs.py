@@ -15,6 +15,7 @@ from sklearn.utils import check_array, column_or_1d
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
+from robustda.errors import InputError
 from robustda.estimators import frames
 from robustda.model.dataset import Dataset
 from robustda.model.schema import Feature, Schema, positions
@@ -31,7 +32,7 @@ def is_lazy(data: Any) -> bool:
 
 def _check_in_memory(X: Any) -> None:
     if is_lazy(X):
-        raise ValueError(
+        raise InputError(
             "This needs rows in memory, and X is a Dask collection. Give X.compute(), or a sample "
             "of its rows. The estimators' fit, score, predictions and diagnose take X as it is."
         )
@@ -62,18 +63,18 @@ def batch(
         schema, values = training_values(X)
         known = encode_labels(y, len(values))[0] if given is None else given
         if len(known) < 2:
-            raise ValueError(
+            raise InputError(
                 f"There is only one class, {known.tolist()[0]!r}. Give all in classes=."
             )
     else:
         schema, known = earlier
         values = new_values(X, schema, owner)
         if given is not None and not np.array_equal(given, known):
-            raise ValueError(f"classes={classes!r} is not the same as on the first call: {known}.")
+            raise InputError(f"classes={classes!r} is not the same as on the first call: {known}.")
     found, codes = encode_labels(y, len(values))
     places = np.array(positions(known.tolist(), found.tolist()))
     if places.min() < 0:
-        raise ValueError(
+        raise InputError(
             f"y has the new class {found.tolist()[places.argmin()]!r}. Name every class in "
             "classes= on the first call to partial_fit."
         )
@@ -123,7 +124,7 @@ def model_columns(X: Any, schema: Schema, owner: str) -> Any:
             schema.require(names)
             X = frames.pick(X, schema.names)
     if X.shape[1] != len(schema.features):
-        raise ValueError(
+        raise InputError(
             f"X has {X.shape[1]} features, but {owner} is expecting {len(schema.features)} "
             "features as input."
         )
@@ -142,7 +143,7 @@ def _array(X: Any) -> Floats:
 
 def _label_column(y: Any, n_rows: int) -> Any:
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and any(isinstance(label, str) for label in y[:100]):
         y = np.array(y, dtype=object) if not all(isinstance(v, str) for v in y) else np.array(y)
     if not isinstance(y, pd.Series) and (type(y) is not np.ndarray or y.ndim != 1):
@@ -154,7 +155,7 @@ def _label_column(y: Any, n_rows: int) -> Any:
 
 
 def mismatch(n_rows: int, length: int, name: str) -> ValueError:
-    return ValueError(
+    return InputError(
         f"X has {n_rows:,} rows but {name} has {length:,}: inconsistent numbers of samples."
     )
 
@@ -171,7 +172,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], Ints]:
             return classes, codes if seen.all() else (seen.cumsum() - 1)[codes]
     codes, uniques = pd.factorize(y)
     if codes.min() < 0:
-        raise ValueError(
+        raise InputError(
             f"y contains NaN: {(codes < 0).sum():,} rows have no label, the first at position "
             f"{codes.argmin()}. Leave those rows out."
         )
@@ -183,13 +184,13 @@ def _as_classes(labels: NDArray[Any]) -> NDArray[Any]:
     if labels.dtype == object and not all(isinstance(label, str) for label in labels):
         if not all(isinstance(label, int | float | np.number | np.bool_) for label in labels):
             kinds = sorted({type(label).__name__ for label in labels})
-            raise ValueError(
+            raise InputError(
                 f"Unknown label type: y holds {' and '.join(kinds)}. Use one of text, "
                 "whole numbers or booleans."
             )
         labels = np.array(labels.tolist())
     if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
-        raise ValueError(
+        raise InputError(
             "Unknown label type: y is continuous or holds inf, but it must hold classes. If these "
             "numbers are labels, turn them into text."
         )
@@ -201,7 +202,7 @@ def known_labels(y: Any, classes: NDArray[Any], n_rows: int) -> Ints:
     codes, uniques = pd.factorize(_label_column(y, n_rows))
     places = positions(classes.tolist(), uniques.tolist())
     if -1 in places:
-        raise ValueError(
+        raise InputError(
             f"y has the label {uniques.tolist()[places.index(-1)]!r}, which is not one of the "
             "model's classes. Leave those rows out, or make their labels blank."
         )
@@ -213,7 +214,7 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         return None
     weights = row_weights(sample_weight, n_rows)
     if not weights.any():
-        raise ValueError(ALL_ZERO)
+        raise InputError(ALL_ZERO)
     return None if (weights == 1).all() else weights
 
 
@@ -222,10 +223,10 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
+        raise InputError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows.")
     bad = ~((weights >= 0) & (weights < np.inf))
     if bad.any():
-        raise ValueError(
+        raise InputError(
             f"sample_weight counts rows, so it cannot be negative, NaN or inf. It is "
             f"{weights[bad.argmax()]} at position {bad.argmax()}."
         )

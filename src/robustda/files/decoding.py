@@ -16,6 +16,8 @@ from typing import IO
 
 import chardet
 
+from robustda.errors import InputError
+
 # One accent in a table of numbers cannot tell the single-byte code pages apart, so only the
 # commonest is tried. The others need --encoding, which the notice names.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -60,12 +62,12 @@ class LocalFile:
                 if self.is_copy
                 else "Put the data in a folder that has the same path on every machine."
             )
-            raise ValueError(
+            raise InputError(
                 f"Cannot read {what} on {platform.node()}: {error.strerror}. With --scheduler, "
                 f"every worker must see the files. {remedy}"
             ) from None
         if size != self.size:
-            raise ValueError(
+            raise InputError(
                 f"{name} changed while it was being read, or {platform.node()} has another file "
                 f"at {self.path}. Try again."
             )
@@ -81,7 +83,7 @@ def unzipped(file: LocalFile, name: str) -> LocalFile:
         with gzip.open(file.path) as stream:
             return LocalFile.copy_of(stream)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{name} is a damaged gzip file ({error}). Get a new copy.") from None
+        raise InputError(f"{name} is a damaged gzip file ({error}). Get a new copy.") from None
 
 
 def as_utf8(file: LocalFile, name: str, encoding: str | None) -> tuple[LocalFile, str]:
@@ -91,7 +93,7 @@ def as_utf8(file: LocalFile, name: str, encoding: str | None) -> tuple[LocalFile
         sample, include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BYTES
     ).get("encoding")
     if encoding is None:
-        raise ValueError(
+        raise InputError(
             f"{name} is not a table in a known format (CSV, xlsx, xls, ods, Parquet, SPSS or "
             "Stata). If it is text, give its --encoding."
         )
@@ -118,7 +120,7 @@ def decode(data: bytes, name: str, first_line: int) -> str:
 
 
 def wrong_encoding(what: str, encoding: str) -> ValueError:
-    return ValueError(
+    return InputError(
         f"{what} is not {encoding.upper()} text. Give the file's --encoding, such as cp1252 "
         "(Western), cp1250 (Central European), cp1251 (Cyrillic) or cp932 (Japanese)."
     )

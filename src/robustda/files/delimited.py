@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import zip_longest
 
+from robustda.errors import InputError
 from robustda.files.decoding import LocalFile, as_utf8, decode
 from robustda.files.dialects import GAPS, find_delimiter, head_records, usual_width
 from robustda.files.header import HEAD_ROWS, Row, find_header, header_position
@@ -35,12 +36,12 @@ def open_text(
         if declared := _SEP_LINE.fullmatch(head[0]):
             given, head[0] = given or declared[1], "\n"
     if not "".join(head).strip():
-        raise ValueError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.")
     delimiter = find_delimiter(head[max((options.header_line or 0) - 1, 0) :] or head, given)
     found = head_records(head, delimiter)
     lines, rows = [start + 1 for start, _ in found], [cells for _, cells in found]
     if not any("".join(row).strip() for row in rows):
-        raise ValueError(f"{name} has no column names, or a quotation mark in them is not closed.")
+        raise InputError(f"{name} has no column names, or a quotation mark in them is not closed.")
     header = find_header(rows, expected, header_position(options.header_line, lines, name))
     if header.looks_like_data:
         raise no_header(name, "line", lines[header.position])
@@ -77,7 +78,7 @@ def _head_lines(file: LocalFile, name: str, skipped: int) -> list[bytes]:
     with file.path.open("rb") as stream:
         while len(lines) < skipped + HEAD_ROWS and (line := stream.readline(_LONGEST_LINE)):
             if len(line) == _LONGEST_LINE:
-                raise ValueError(
+                raise InputError(
                     f"Line {len(lines) + 1} of {name} is longer than the limit of 16 MB. "
                     "Each case should be a line of its own."
                 )

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from robustda.errors import InputError
 from robustda.files.numbers import PLAIN, WORD, read_cell
 from robustda.files.spelling import tidy
 from robustda.files.wording import quote
@@ -49,7 +50,7 @@ def header_position(header_line: int | None, lines: Sequence[int], name: str) ->
     if not header_line:
         return None if header_line is None else -1
     if header_line not in lines:
-        raise ValueError(f"No row of {name} starts at --header-line {header_line}.")
+        raise InputError(f"No row of {name} starts at --header-line {header_line}.")
     return lines.index(header_line)
 
 

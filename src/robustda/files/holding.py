@@ -12,6 +12,7 @@ import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import LEAST_CLASS_SAMPLE, Block, draw_rows
+from robustda.errors import InputError
 from robustda.files.conversion import Conversion, Labels, stack
 from robustda.files.numbers import factorise
 from robustda.files.parsing import Parsed
@@ -112,7 +113,7 @@ def labelled_rows(table: Table, target: str, positions: range) -> tuple[Ints, In
     codes = _categories(table.columns[table.names.index(target)]).codes
     labelled = np.flatnonzero(codes >= 0)
     if len(labelled) != len(positions):
-        raise ValueError("An input file changed while it was being read. Try again.")
+        raise InputError("An input file changed while it was being read. Try again.")
     return codes, labelled
 
 
@@ -124,12 +125,12 @@ def hold(
     assert isinstance(classes, Labels)
     codes = {spelling: classes.code(spelling) for spelling in survey.tallies[target].spellings}
     if survey.tallies[target].too_many:
-        raise ValueError(
+        raise InputError(
             f"{quote(target)} in {survey.source.name} has too many labels for classes."
         )
     sizes = _class_sizes(survey.tallies[target].spellings, codes, len(classes.levels))
     if not sizes.any():
-        raise ValueError(f"No row of {survey.source.name} has a usable label in {quote(target)}.")
+        raise InputError(f"No row of {survey.source.name} has a usable label in {quote(target)}.")
     labelled = (int(_class_sizes(some, codes, len(sizes)).sum()) for some in survey.piece_labels)
     places = zip(survey.starts.tolist(), pairwise(accumulate(labelled, initial=0)), strict=False)
     parts = [

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
-from robustda.analysis.text import counted
+from robustda.errors import InputError
 from robustda.files.conversion import Known, Levels
 from robustda.files.numbers import may_be_blank, read_cell
 from robustda.files.options import ReadOptions
@@ -17,6 +17,7 @@ from robustda.files.wording import joined, quote, quoted
 from robustda.model.dataset import MAX_CLASSES
 from robustda.model.schema import MAX_LEVELS
 from robustda.model.table import Label
+from robustda.text.words import counted
 
 # A spelling with at most this share of its label's rows is a slip; a commoner one may be meant.
 _RARE_SHARE = 0.1
@@ -31,7 +32,7 @@ def class_levels(name: str, tally: Tally, options: ReadOptions) -> tuple[Levels,
     merger = _Merger(name, tally.spellings, options, is_target=True)
     classes = list(merger.counts)
     if len(classes) > MAX_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"The target {quote(name)} has more than {MAX_CLASSES:,} different labels, which is "
             "the limit on classes. Choose the column that holds each row's class."
         )
@@ -47,7 +48,7 @@ def class_levels(name: str, tally: Tally, options: ReadOptions) -> tuple[Levels,
 def category_levels(name: str, tally: Tally, options: ReadOptions) -> tuple[Levels, list[str]]:
     merger = _Merger(name, tally.spellings, options, is_target=False)
     if len(merger.counts) > MAX_LEVELS:
-        raise ValueError(
+        raise InputError(
             f"Column {quote(name)} has more than {MAX_LEVELS:,} different labels, which is the "
             "limit on levels. Leave it out, or group its labels."
         )
@@ -76,7 +77,7 @@ def _refuse_continuous(name: str, tally: Tally) -> None:
     scattered = len(counts) > (5 if fractions else 12) and 5 * single > len(counts)
     if tally.too_many or scattered or (fractions and len(counts) > 20):
         many = f"over {MAX_CLASSES:,}" if tally.too_many else f"{len(counts):,}"
-        raise ValueError(
+        raise InputError(
             f"The target {quote(name)} looks continuous: it holds {many} different numbers. "
             "Choose the column that holds each row's class, or group these numbers into classes."
         )
@@ -137,7 +138,7 @@ class _Merger:
             if text.lower() == "none" and not self.is_target and self.options.na_text is None:
                 continue
             if text.upper() in ("NA", "N/A") and common and self.is_target:
-                raise ValueError(
+                raise InputError(
                     f"The target {quote(self.name)} is {quote(text)} in {self.counts[text]:,} "
                     "rows, which could be a class or a missing label. Give --na-text keep if it "
                     "is a class, or --na-text blank to leave those rows out."
@@ -168,7 +169,7 @@ class _Merger:
                 continue
             problem = f"Column {quote(self.name)} has the labels {quoted([usual, *others])}"
             if self.is_target:
-                raise ValueError(
+                raise InputError(
                     f"{problem}, which differ only in letter case. Give --letter-case keep if they "
                     "are different classes, or --letter-case merge if they are one."
                 )

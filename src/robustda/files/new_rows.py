@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from robustda.analysis.text import counted
 from robustda.core.arrays import Floats
 from robustda.core.rows import LEAST_BLOCK_ROWS
+from robustda.errors import InputError
 from robustda.files.conversion import TRUTHS, Conversion, Numbers, Reading, Truths
 from robustda.files.labels import known_levels
 from robustda.files.options import DECIMAL_MARKS, ReadOptions
@@ -25,6 +25,7 @@ from robustda.model.model import Model
 from robustda.model.schema import Schema
 from robustda.model.table import Table
 from robustda.output import PathLike
+from robustda.text.words import counted
 from robustda.workers import Result, slices
 
 # Larger batches use more threads. On a file of outliers, four times this doubled the peak memory.
@@ -99,7 +100,7 @@ class NewRows:
             return find_columns(wanted, source.names, source.name)
         names = [name for name in source.names if name not in source.unnamed]
         if len(names) != len(wanted):
-            raise ValueError(
+            raise InputError(
                 f"The model was fitted on {counted(len(wanted), 'column')} without names, and "
                 f"{source.name} has {len(names)}. Give just those columns, in the same order, or "
                 f"name them {wanted[0]} to {wanted[-1]}."
@@ -157,7 +158,7 @@ def model_readings(
         elif _holds_truths(tally):
             readings[name] = Truths()
         elif tally.words > 4 and not tally.numbers:
-            raise ValueError(
+            raise InputError(
                 f"The model needs numbers in column {quote(name)}, but {survey.source.name} has "
                 f"only text there, such as {survey.shown(tally.strays[0])}."
             )

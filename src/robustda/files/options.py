@@ -6,6 +6,7 @@ import codecs
 from collections.abc import Iterable, Sized
 from dataclasses import dataclass, field
 
+from robustda.errors import InputError
 from robustda.workers import Workers
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "spaces": " "}
@@ -64,17 +65,17 @@ class ReadOptions:
         object.__setattr__(self, "delimiter", delimiter)
         object.__setattr__(self, "decimal", DECIMAL_MARKS.get(self.decimal or "", self.decimal))
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
-            raise ValueError(f"--delimiter takes one character, or {', '.join(DELIMITERS)}.")
+            raise InputError(f"--delimiter takes one character, or {', '.join(DELIMITERS)}.")
         if self.decimal not in (None, *DECIMAL_MARKS.values()):
-            raise ValueError("--decimal takes point or comma.")
+            raise InputError("--decimal takes point or comma.")
         if (self.header_line or 0) < 0 or not self.stream_above >= 0:
-            raise ValueError("--header-line and --stream-above cannot be negative.")
+            raise InputError("--header-line and --stream-above cannot be negative.")
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
-                raise ValueError(f"--{name.replace('_', '-')} takes {' or '.join(choices)}.")
+                raise InputError(f"--{name.replace('_', '-')} takes {' or '.join(choices)}.")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
-            raise ValueError(
+            raise InputError(
                 f"Unknown encoding {self.encoding!r}. Try utf-8, utf-16, cp1252 or cp1251."
             ) from None

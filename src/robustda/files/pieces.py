@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from robustda.core.arrays import Floats, Ints
+from robustda.errors import InputError
 from robustda.files.spelling import tidy
 from robustda.files.wording import joined, quote
 
@@ -84,7 +85,7 @@ class OpenFile:
 def name_columns(headings: Sequence[str], file: str) -> dict[str, str]:
     """Give each column a name of its own, or say which are repeated."""
     if len(headings) > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"{file} has {len(headings):,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Each case should be a row, and each measurement a column."
         )
@@ -97,12 +98,12 @@ def name_columns(headings: Sequence[str], file: str) -> dict[str, str]:
         if len(found) > 1
     ]
     if repeated:
-        raise ValueError(f"{file} repeats the column name {joined(repeated)}. Rename one of them.")
+        raise InputError(f"{file} repeats the column name {joined(repeated)}. Rename one of them.")
     return dict(zip(places, headings, strict=True))
 
 
 def no_header(file: str, line_word: str, line: int) -> ValueError:
-    return ValueError(
+    return InputError(
         f"{file} seems to have no column names: {line_word} {line} looks like data. "
         f"--header-line 0 names the columns V1, V2, ...; --header-line {line} takes it as names."
     )

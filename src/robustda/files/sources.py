@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from robustda.analysis.text import counted
+from robustda.errors import InputError
 from robustda.files.decoding import LocalFile, unzipped
 from robustda.files.delimited import open_text
 from robustda.files.options import ReadOptions
@@ -23,6 +23,7 @@ from robustda.files.typed_formats import open_parquet, open_statistical
 from robustda.files.wording import first_few, quoted
 from robustda.output import PathLike
 from robustda.progress import track
+from robustda.text.words import counted
 
 # In a folder, the first of these families that is present is the table.
 _FAMILIES = (
@@ -111,7 +112,7 @@ def input_files(path: PathLike) -> list[Path]:
         problem = f"No file matches {text}." if "*" in text else f"The file {text} does not exist."
     files = sorted(filter(Path.is_file, files), key=_natural_order)
     if not files:
-        raise ValueError(f"{problem} Check the path.")
+        raise InputError(f"{problem} Check the path.")
     return files
 
 
@@ -133,10 +134,10 @@ def open_source(path: PathLike, options: ReadOptions, expected: Mapping[str, boo
                 for file in track(input_files(path), "Opening files")
             ]
     except OSError as error:
-        raise ValueError(f"Cannot read {error.filename or name}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {error.filename or name}: {error.strerror}.") from None
     for file in files[1:]:
         if different := sorted(file.headings.keys() ^ files[0].headings.keys()):
-            raise ValueError(
+            raise InputError(
                 f"{file.name} and {files[0].name} differ in the columns {quoted(different)}. "
                 "Give a pattern such as 'folder/part*.csv' that matches files of one table."
             )
@@ -162,7 +163,7 @@ def _open(
 
         return open_workbook(file, name, options, expected)
     if options.sheet is not None:
-        raise ValueError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
+        raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
     if start.startswith(b"PAR1\x15") or name.lower().endswith(_FAMILIES[0]):
         return open_parquet(file, name)
     if start.startswith((b"$FL2", b"$FL3")) or _STATA.match(start):

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from robustda.errors import InputError
 from robustda.files.wording import quote, quoted
 
 _INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
@@ -42,7 +43,7 @@ def find_columns(wanted: Iterable[str], names: Sequence[str], source: str) -> li
     for name in map(tidy, wanted):
         matches = [name] if name in present else sorted(folded.get(fold(name), []))
         if len(matches) > 1:
-            raise ValueError(
+            raise InputError(
                 f"In {source}, {quote(name)} could be any of {quoted(matches)}. "
                 "Spell it in the file's letter case."
             )
@@ -51,5 +52,5 @@ def find_columns(wanted: Iterable[str], names: Sequence[str], source: str) -> li
     if absent:
         near = difflib.get_close_matches(absent[0], sorted(present - claimed)[:5000], n=1)
         advice = f"Did you mean {quote(near[0])}?" if near else f"It has {quoted(names)}."
-        raise ValueError(f"{source} has no column {quoted(absent)}. {advice}")
+        raise InputError(f"{source} has no column {quoted(absent)}. {advice}")
     return found

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from robustda.analysis.text import counted
+from robustda.errors import InputError
 from robustda.files import numbers as kind
 from robustda.files.conversion import Days, days
 from robustda.files.parsing import Parsed, parse
@@ -19,6 +19,7 @@ from robustda.files.pieces import Piece
 from robustda.files.sources import Source
 from robustda.files.tallies import Cell, Census, Tally
 from robustda.files.wording import first_few, joined, quote, quoted
+from robustda.text.words import counted
 from robustda.workers import Part, Result
 
 # A decimal mark wins if it is this many times as common as the other.
@@ -114,7 +115,7 @@ class Survey:
             if own is None and not (tally.kinds[kind.EITHER_COMMA] or commas):
                 own = self.source.files[0].usual_decimal
         if own is None:
-            raise ValueError(
+            raise InputError(
                 f"In {self.source.name}, column {quote(name)} has {self.shown(tally.doubtful)}, "
                 "which could be a fraction or over a thousand. Give --decimal point or --decimal "
                 "comma."
@@ -127,7 +128,7 @@ class Survey:
         cells = pl.Series(list(tally.spellings), dtype=pl.String)
         unread = [text for text in cells.filter(np.isnan(days(cells))) if not kind.is_blank(text)]
         if unread or tally.numbers:
-            raise ValueError(
+            raise InputError(
                 f"Column {quote(name)} of {self.source.name} is used as dates, but has "
                 f"{quoted(unread) or 'numbers'}. Write dates year first, as in 2024-01-31."
             )

@@ -11,12 +11,13 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from robustda.analysis.text import counted
 from robustda.core.arrays import Mask
+from robustda.errors import InputError
 from robustda.files.decoding import LocalFile, decode
 from robustda.files.dialects import BadQuotes, records
 from robustda.files.pieces import Cells
 from robustda.files.wording import quote
+from robustda.text.words import counted
 
 _STRIDE = 1 << 18  # Bytes compared at once: few enough to stay in the processor's cache.
 
@@ -138,7 +139,7 @@ class TextPiece:
                 elif any(map(str.strip, cells)):
                     raise self._wrong_length(self.first_line + offset, cells)
         except BadQuotes as error:
-            raise ValueError(
+            raise InputError(
                 f"Line {self.first_line + error.args[0]} of {layout.name} has a quotation mark "
                 'that is not closed at the end of its cell. Close it, or write "" inside quotes.'
             ) from None
@@ -148,7 +149,7 @@ class TextPiece:
         remedy = "Fill or remove that line"
         if len(cells) > len(layout.names):
             remedy = "Put quotation marks around a cell that holds the delimiter"
-        return ValueError(
+        return InputError(
             f"Line {line} of {layout.name} has {counted(len(cells), 'cell')}, but the header has "
             f"{len(layout.names):,}: {quote(layout.delimiter.join(cells))}. {remedy}. "
             "If the layout was misjudged, give --delimiter or --header-line."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from robustda.analysis.text import counted
+from robustda.errors import InputError
 from robustda.files import roles
 from robustda.files.conversion import Conversion, Numbers, Reading
 from robustda.files.holding import LEAST_SAMPLE, SAMPLE_CELLS, SAMPLE_ROWS, Held, hold
@@ -22,6 +22,7 @@ from robustda.files.wording import first_few, quote, quoted
 from robustda.model.model import Model
 from robustda.model.table import Categories, Table
 from robustda.output import PathLike
+from robustda.text.words import counted
 
 _GIVEAWAY_ROWS = 2_000
 
@@ -62,7 +63,7 @@ def read_training(
     groups = find_columns([group] if group else [], source.names, source.name)
     asked = find_columns(columns, source.names, source.name)
     if target in (*asked, *groups):
-        raise ValueError(f"{quote(target)} is the target, so it cannot be a feature or the group.")
+        raise InputError(f"{quote(target)} is the target, so it cannot be a feature or the group.")
     excluded = {target, *groups, *find_columns(ignore, source.names, source.name)}
     names = [name for name in dict.fromkeys(asked or source.names) if name not in excluded]
     if if_large is not None and source.is_large:
@@ -92,7 +93,7 @@ def read_test(
     """Read labelled rows to test a model on. Labels are positions in the model's classes."""
     target = target or model.source.get("target")
     if not isinstance(target, str):
-        raise ValueError("The model does not say which column holds the labels. Name the target.")
+        raise InputError("The model does not say which column holds the labels. Name the target.")
     source = open_source(path, options or ReadOptions(), expected_columns(model) | {target: False})
     *names, target = find_columns([*model.schema.names, target], source.names, source.name)
     pairs = zip(names, model.schema.features, strict=True)
@@ -113,7 +114,7 @@ def read_test(
 def _survey(source: Source, names: Sequence[str], labels: Collection[str], target: str) -> Survey:
     survey = Survey(source, names, labels, target)
     if not survey.rows:
-        raise ValueError(f"{source.name} has column names but no rows of data.")
+        raise InputError(f"{source.name} has column names but no rows of data.")
     return survey
 
 
@@ -151,7 +152,7 @@ def _sample_size(survey: Survey, conversion: Conversion) -> int:
     """Give 0 for a table that can be held, once its categories have become 0/1 columns."""
     width = conversion.width
     if width > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"The categories of {survey.source.name} would make {width:,} columns, and the limit "
             f"is {MAX_COLUMNS:,}. Leave some out with --ignore."
         )
@@ -180,7 +181,7 @@ def _left_out_notices(left_out: dict[str, str], source: Source, any_left: bool) 
     if notices:
         notices[-1] += " To use such a column, list it with the others in --columns."
     if not any_left:
-        raise ValueError(" ".join([f"{source.name} has no column to fit on.", *notices]))
+        raise InputError(" ".join([f"{source.name} has no column to fit on.", *notices]))
     return notices
 
 

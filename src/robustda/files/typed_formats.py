@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from robustda.errors import InputError
 from robustda.files.decoding import LocalFile
 from robustda.files.pieces import PIECE_CELLS, Cells, HeldPiece, OpenFile, name_columns
 from robustda.files.spelling import fold, tidy, tidy_label
@@ -47,7 +48,7 @@ def _parquet(file: LocalFile, name: str) -> Iterator[pl.LazyFrame]:
         yield pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).partition("\n")[0]
-        raise ValueError(f"{name} is a damaged Parquet file ({reason}). Get a new copy.") from None
+        raise InputError(f"{name} is a damaged Parquet file ({reason}). Get a new copy.") from None
 
 
 def _in_small_groups(file: LocalFile, step: int) -> LocalFile:
@@ -91,7 +92,7 @@ def open_statistical(
     try:
         frame, about = read(str(file.path), output_format="polars", encoding=encoding)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        raise ValueError(
+        raise InputError(
             f"{name} cannot be read as an {kind} file ({error}). Save it again, or give --encoding."
         ) from None
     headings = name_columns(frame.columns, name)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum
 
+from robustda.errors import InputError
 from robustda.files.decoding import LocalFile
 from robustda.files.header import HEAD_ROWS, find_header, header_position
 from robustda.files.options import ReadOptions
@@ -32,17 +33,17 @@ def open_workbook(
             sheet, grid, merged = _choose(book, _allowed(sheets, options.sheet, name), expected)
     except CalamineError as error:
         if "cell limit exceeded" in str(error).lower():
-            raise ValueError(
+            raise InputError(
                 f"A sheet of {name} spans more than {MAX_CELLS:,} cells, which is the limit. "
                 "Delete any stray cell far from the table (Ctrl+End finds it), pick another "
                 "--sheet, or save the table as CSV."
             ) from None
-        raise ValueError(
+        raise InputError(
             f"{name} cannot be read as a workbook ({error}). Unpack it if it is an archive, or "
             "save it again with no password."
         ) from None
     if not grid:
-        raise ValueError(f"{name} is empty" + (f" in sheet {quote(sheet)}." if sheet else "."))
+        raise InputError(f"{name} is empty" + (f" in sheet {quote(sheet)}." if sheet else "."))
     head = [list(map(_text, row)) for row in grid[: HEAD_ROWS + (options.header_line or 0)]]
     lines = range(1, len(grid) + 1)
     header = find_header(head, expected, header_position(options.header_line, lines, name))
@@ -71,7 +72,7 @@ def _allowed(sheets: list[str], wanted: str | int | None, name: str) -> list[str
     if isinstance(wanted, str):
         by_name |= {fold(tidy(sheet)): sheet for sheet in sheets}
     if (key := fold(tidy(str(wanted)))) not in by_name:
-        raise ValueError(f"{name} has no sheet {quote(wanted)}. It has {quoted(sheets)}.")
+        raise InputError(f"{name} has no sheet {quote(wanted)}. It has {quoted(sheets)}.")
     return [by_name[key]]
 
 

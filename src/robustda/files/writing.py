@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from robustda.errors import InputError
 from robustda.files.numbers import is_number
 from robustda.files.parsing import as_text
 from robustda.output import PathLike, whole_file
@@ -36,7 +37,7 @@ def check_format(path: PathLike | None) -> str:
     suffixes = Path(path or "").name.lower().split(".")[1:]
     extension = "".join(f".{part}" for part in suffixes[-2 if suffixes[-1:] == ["gz"] else -1 :])
     if extension not in _FORMATS:
-        raise ValueError(f"Cannot write {path}: end its name in .csv, .tsv, .xlsx or .parquet.")
+        raise InputError(f"Cannot write {path}: end its name in .csv, .tsv, .xlsx or .parquet.")
     return extension
 
 
@@ -160,14 +161,14 @@ def _write_workbook(path: Path, frames: Iterable[pl.DataFrame], name: str) -> No
         styles = {kind: book.add_format({"num_format": shape}) for kind, shape in shapes.items()}
         for frame in frames:
             if max(row, 1) + len(frame) > SHEET_ROWS or frame.width > SHEET_COLUMNS:
-                raise ValueError(
+                raise InputError(
                     f"Cannot write {name}: a sheet holds {SHEET_ROWS:,} rows and "
                     f"{SHEET_COLUMNS:,} columns. Write .csv or .parquet instead."
                 )
             for cells in chain([] if row else [frame.columns], frame.iter_rows()):
                 for place, cell in enumerate(cells):
                     if _write_cell(sheet, row, place, cell, styles):
-                        raise ValueError(
+                        raise InputError(
                             f"Cannot write {name}: row {row} has a cell of over {SHEET_CELL:,} "
                             "characters. Write .csv or .parquet instead."
                         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from difflib import get_close_matches
 from importlib import import_module
 
+from robustda.errors import InputError
 from robustda.methods.base import Method
 
 # Each method's name is that of its module. They are imported on first use.
@@ -32,7 +33,7 @@ def method_class(name: str) -> type[Method]:
     if name not in CLASSES:
         close = get_close_matches(name.lower(), NAMES, 1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise ValueError(f"There is no method {name!r}.{hint} The methods are {', '.join(NAMES)}.")
+        raise InputError(f"There is no method {name!r}.{hint} The methods are {', '.join(NAMES)}.")
     return getattr(import_module(f"{__name__}.{name}"), CLASSES[name])
 
 
@@ -41,7 +42,7 @@ def as_method(method: str | Method) -> Method:
     if isinstance(method, Method):
         return method
     if not isinstance(method, str):
-        raise ValueError(f"method must be a name or a robustda.methods.Method object: {method!r}.")
+        raise InputError(f"method must be a name or a robustda.methods.Method object: {method!r}.")
     return method_class(method)()
 
 

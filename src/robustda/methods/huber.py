@@ -9,11 +9,11 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats
-from robustda.methods.cloud import Cloud
-from robustda.methods.monotone import Monotone
-from robustda.methods.normal import expectation
-from robustda.methods.options import check_number
-from robustda.methods.search import Weighting
+from robustda.methods.shared.monotone_loss import Monotone
+from robustda.methods.shared.normal_constants import expectation
+from robustda.methods.shared.options import check_number
+from robustda.methods.shared.pooled_rows import PooledRows
+from robustda.methods.shared.search import Weighting
 
 # Steps on the scale between two fits. They cost little, and spare many fits.
 SCALE_STEPS = 8
@@ -49,15 +49,15 @@ class Huber(Monotone):
     def weights(self, distances: Floats, dimension: int) -> Floats:
         return 1 / np.maximum(distances / chi2.quantile(self.quantile, dimension), 1)
 
-    def step(self, cloud: Cloud, distances: Floats, kept: Floats) -> Weighting:
-        p, scale = cloud.dimension, 1.0
-        wanted = _normal_mean(chi2.quantile(self.quantile, p), p) * (kept @ cloud.shares)
+    def step(self, pool: PooledRows, distances: Floats, kept: Floats) -> Weighting:
+        p, scale = pool.dimension, 1.0
+        wanted = _normal_mean(chi2.quantile(self.quantile, p), p) * (kept @ pool.shares)
         for _ in range(SCALE_STEPS):
             pulled = kept * self.weights(distances / scale, p) * distances
-            scale = cloud.bounded(float(pulled @ cloud.shares / wanted))
+            scale = pool.bounded(float(pulled @ pool.shares / wanted))
         weights = kept * self.weights(distances / scale, p)
         # Leave-one-out distances hold only for centres that are the means under the same weights.
-        return Weighting(weights, scale, None if cloud.crowded else np.sqrt(weights))
+        return Weighting(weights, scale, None if pool.crowded else np.sqrt(weights))
 
 
 @lru_cache(maxsize=256)

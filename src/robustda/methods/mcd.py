@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from robustda.methods.cloud import Fit
-from robustda.methods.rejection import SubsetSearch
-from robustda.methods.sample import Sample
-from robustda.methods.subsets import least_determinant
+from robustda.methods.shared.pooled_rows import Fit
+from robustda.methods.shared.rejection import SubsetSearch
+from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.subsets import least_determinant
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from robustda.core.rows import MappedRows, Rows
 from robustda.core.scatter import combine
 from robustda.methods.auto import Auto
 from robustda.methods.base import Method
-from robustda.methods.options import check_number
-from robustda.methods.sample import standardised
-from robustda.methods.standardise import Standardised
+from robustda.methods.shared.options import check_number
+from robustda.methods.shared.search_sample import standardised
+from robustda.methods.shared.standardise import Standardised
 
 STEPS = 100
 TOLERANCE = 1e-9

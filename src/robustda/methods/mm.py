@@ -7,12 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from robustda.methods.cloud import Cloud, Fit
-from robustda.methods.normal import expectation, root
-from robustda.methods.options import check_number
 from robustda.methods.s import S
-from robustda.methods.search import Weighting
-from robustda.methods.smooth import bisquare_weights, iterate, rejection_point
+from robustda.methods.shared.normal_constants import expectation, root
+from robustda.methods.shared.options import check_number
+from robustda.methods.shared.pooled_rows import Fit, PooledRows
+from robustda.methods.shared.search import Weighting
+from robustda.methods.shared.smooth_weights import bisquare_weights, iterate, rejection_point
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,17 @@ class MM(S):
         super().__post_init__()
         check_number(self, "efficiency", 0.5, 0.999)
 
-    def refine(self, cloud: Cloud, fit: Fit) -> Weighting:
-        first, p = super().refine(cloud, fit), cloud.dimension
-        start = cloud.fit(first.weights)
+    def refine(self, pool: PooledRows, fit: Fit) -> Weighting:
+        first, p = super().refine(pool, fit), pool.dimension
+        start = pool.fit(first.weights)
         point = _efficient_point(self.efficiency, self.breakdown, p)
 
         def weigh(fit: Fit) -> Weighting:
             shrunk = np.exp((start.log_determinant - fit.log_determinant) / p)
-            scale = cloud.bounded(first.factor * shrunk)
+            scale = pool.bounded(first.factor * shrunk)
             return Weighting(bisquare_weights(fit.distances / (scale * point)), scale)
 
-        return iterate(cloud, start, weigh)
+        return iterate(pool, start, weigh)
 
 
 @lru_cache(maxsize=256)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.methods.cloud import Fit
-from robustda.methods.concentration import nearest
-from robustda.methods.rejection import SubsetSearch
-from robustda.methods.sample import Sample
-from robustda.methods.subsets import candidates, finalists
+from robustda.methods.shared.concentration import nearest
+from robustda.methods.shared.pooled_rows import Fit
+from robustda.methods.shared.rejection import SubsetSearch
+from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.subsets import candidates, finalists
 
 STEPS = 30
 # The steps end when none lowers a log determinant by this much.

@@ -11,12 +11,12 @@ from robustda.core.arrays import Floats
 from robustda.core.rows import BLOCK_CELLS
 from robustda.core.scatter import squared_norms
 from robustda.core.spread import middle
-from robustda.methods.cloud import Cloud, Fit
-from robustda.methods.concentration import nearest
-from robustda.methods.options import check_number
-from robustda.methods.rejection import rejecting
-from robustda.methods.sample import CENTRAL, Sample
-from robustda.methods.search import Search, Weighting
+from robustda.methods.shared.concentration import nearest
+from robustda.methods.shared.options import check_number
+from robustda.methods.shared.pooled_rows import Fit, PooledRows
+from robustda.methods.shared.rejection import rejecting
+from robustda.methods.shared.search import Search, Weighting
+from robustda.methods.shared.search_sample import CENTRAL, Sample
 from robustda.progress import track
 
 # Maronna and Zamar's constants for the tau location and scale, in median absolute deviations.
@@ -68,10 +68,10 @@ class OGK(Search):
             return sample.fit(central.astype(float))
         return Fit(np.ones(len(distances)), distances, 0.0)
 
-    def refine(self, cloud: Cloud, fit: Fit) -> Weighting:
-        scale = max(cloud.median_scale(fit.distances), float(cloud.tied))
-        cutoff = scale * chi2.quantile(self.quantile, cloud.dimension)
-        return rejecting(cloud, fit.distances, cutoff, self.quantile)
+    def refine(self, pool: PooledRows, fit: Fit) -> Weighting:
+        scale = max(pool.median_scale(fit.distances), float(pool.tied))
+        cutoff = scale * chi2.quantile(self.quantile, pool.dimension)
+        return rejecting(pool, fit.distances, cutoff, self.quantile)
 
 
 def _pairwise(columns: Floats) -> Floats:

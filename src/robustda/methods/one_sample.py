@@ -12,6 +12,7 @@ from robustda.core.moments import weighted_estimate
 from robustda.core.rank import regular_estimate
 from robustda.core.rows import ArrayRows
 from robustda.core.threads import one_blas_thread
+from robustda.errors import InputError
 from robustda.methods import Method, as_method
 
 
@@ -45,11 +46,11 @@ def one_sample(X: ArrayLike, method: str | Method = "mcd") -> OneSample:
     """
     values, method = np.asarray(X, dtype=float), as_method(method)
     if values.ndim != 2 or len(values) < 2 or not values.size:
-        raise ValueError(f"X must be a table with two rows or more. Its shape is {values.shape}.")
+        raise InputError(f"X must be a table with two rows or more. Its shape is {values.shape}.")
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
-        raise ValueError(f"X[{row}, {column}] is blank or infinite. Drop the row or fill the cell.")
+        raise InputError(f"X[{row}, {column}] is blank or infinite. Drop the row or fill the cell.")
     if method.finds_direction:
-        raise ValueError(f"Method {method.name!r} needs two classes. Use a scatter method.")
+        raise InputError(f"Method {method.name!r} needs two classes. Use a scatter method.")
     rows = ArrayRows(values, np.zeros(len(values), dtype=np.intp), 1)
     with one_blas_thread(), np.errstate(all="ignore"):
         found = method.estimate(rows, False)

@@ -12,11 +12,11 @@ from robustda.core.rows import Rows
 from robustda.core.spread import middle
 from robustda.methods.auto import Auto
 from robustda.methods.base import Method
-from robustda.methods.options import check_number
-from robustda.methods.sample import FARTHEST
-from robustda.methods.smooth import bisquare_weights, m_scales, rejection_point
-from robustda.methods.standardise import Standardised
-from robustda.methods.tuning import tune
+from robustda.methods.shared.options import check_number
+from robustda.methods.shared.search_sample import SEARCH_REACH
+from robustda.methods.shared.smooth_weights import bisquare_weights, m_scales, rejection_point
+from robustda.methods.shared.standardise import Standardised
+from robustda.methods.shared.tuning import tune
 
 # The direction comes from this many rows of each class at most.
 CLASS_ROWS = 5000
@@ -58,7 +58,7 @@ class Pursuit(Method):
         evidence = found.evidence or rows.sample().weighted(found.weigh(rows.sample()))
         scatter = tune(found, evidence, self.default_shrinkage, 1.0, None).estimate.pooled
         standard = Standardised(sample, 2)
-        residuals = np.clip(standard.residuals, -FARTHEST, FARTHEST) * standard.scales
+        residuals = np.clip(standard.residuals, -SEARCH_REACH, SEARCH_REACH) * standard.scales
         whitened = scatter.whiten(residuals)
         start = scatter.whiten(np.diff(found.centres, axis=0))[0]
         if not start.any():  # The centres coincide, so no direction is better than another.

@@ -16,6 +16,7 @@ from robustda.core.moments import weighted_estimate
 from robustda.core.rank import regular_estimate, varying_columns
 from robustda.core.rows import Block, Rows
 from robustda.core.scatter import DenseScatter, Scatter
+from robustda.errors import InputError
 from robustda.methods.base import Method
 
 
@@ -42,9 +43,9 @@ class Reweighted(Method):
 
     def __post_init__(self) -> None:
         if not isinstance(self.alpha, Real) or not 0 < self.alpha <= 1:
-            raise ValueError(f"alpha must be above 0 and at most 1, such as 0.975: {self.alpha!r}.")
+            raise InputError(f"alpha must be above 0 and at most 1, such as 0.975: {self.alpha!r}.")
         if not isinstance(self.epsilon, Real) or not 0 <= self.epsilon < np.inf:
-            raise ValueError(f"epsilon must be a number, 0 or more: {self.epsilon!r}.")
+            raise InputError(f"epsilon must be a number, 0 or more: {self.epsilon!r}.")
 
     def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
         classical = weighted_estimate(rows, by_class=quadratic)
@@ -55,7 +56,7 @@ class Reweighted(Method):
         judge = regular_estimate(classical)
         kept = weighted_estimate(rows, partial(_near, judge, cutoff), quadratic)
         if kept.freedom <= 0:
-            raise ValueError(f"alpha={self.alpha} sets nearly every row aside. Raise it.")
+            raise InputError(f"alpha={self.alpha} sets nearly every row aside. Raise it.")
         flattened = varying & ~_varying(kept)
         if flattened.any():
             usual = np.where(flattened & (kept.counts[:, None] > 0), kept.centres, np.nan)

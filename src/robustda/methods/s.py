@@ -7,12 +7,17 @@ from functools import partial
 
 import numpy as np
 
-from robustda.methods.cloud import Cloud, Fit
-from robustda.methods.options import check_number
-from robustda.methods.sample import Sample
-from robustda.methods.search import Search, Weighting
-from robustda.methods.smooth import bisquare_weights, iterate, m_scales, rejection_point
-from robustda.methods.subsets import candidates, finalists
+from robustda.methods.shared.options import check_number
+from robustda.methods.shared.pooled_rows import Fit, PooledRows
+from robustda.methods.shared.search import Search, Weighting
+from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.smooth_weights import (
+    bisquare_weights,
+    iterate,
+    m_scales,
+    rejection_point,
+)
+from robustda.methods.shared.subsets import candidates, finalists
 
 # Reweighting steps by which the finalists are compared.
 STEPS = 3
@@ -56,12 +61,10 @@ class S(Search):
         best = (volumes + sample.dimension * np.log(points)).round(8).argmin()
         return Fit(weights[best], distances[best], volumes[best])
 
-    def refine(self, cloud: Cloud, fit: Fit) -> Weighting:
-        return iterate(cloud, fit, partial(self._weigh, cloud))
+    def refine(self, pool: PooledRows, fit: Fit) -> Weighting:
+        return iterate(pool, fit, partial(self._weigh, pool))
 
-    def _weigh(self, cloud: Cloud, fit: Fit) -> Weighting:
-        point = rejection_point(self.breakdown, cloud.dimension)
-        scale = cloud.bounded(
-            m_scales(fit.distances[None], self.breakdown, cloud.shares)[0] / point
-        )
+    def _weigh(self, pool: PooledRows, fit: Fit) -> Weighting:
+        point = rejection_point(self.breakdown, pool.dimension)
+        scale = pool.bounded(m_scales(fit.distances[None], self.breakdown, pool.shares)[0] / point)
         return Weighting(bisquare_weights(fit.distances / (scale * point)), scale)

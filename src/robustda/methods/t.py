@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from robustda.core.arrays import Floats
-from robustda.methods.cloud import Cloud
-from robustda.methods.monotone import Monotone
-from robustda.methods.normal import expectation, root
-from robustda.methods.options import check_number
-from robustda.methods.search import Weighting
+from robustda.methods.shared.monotone_loss import Monotone
+from robustda.methods.shared.normal_constants import expectation, root
+from robustda.methods.shared.options import check_number
+from robustda.methods.shared.pooled_rows import PooledRows
+from robustda.methods.shared.search import Weighting
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ class StudentT(Monotone):
     def weights(self, distances: Floats, dimension: int) -> Floats:
         return (self.freedom + dimension) / (self.freedom + distances)
 
-    def step(self, cloud: Cloud, distances: Floats, kept: Floats) -> Weighting:
+    def step(self, pool: PooledRows, distances: Floats, kept: Floats) -> Weighting:
         # The weights average 1 at the solution, so their sum serves as the divisor, and that
         # converges faster (Kent, Tyler and Vardi, 1994).
-        p = cloud.dimension
+        p = pool.dimension
         return Weighting(kept * self.weights(distances, p), consistency(self.freedom, p))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows, Block, MappedRows, Rows
+from robustda.errors import InputError
 from robustda.model.schema import Schema
 from robustda.model.table import Categories, Table
 
@@ -68,7 +69,7 @@ class Dataset:
             return self
         if not counts.all():
             name = self.classes.tolist()[counts.argmin()]
-            raise ValueError(f"Class {name!r} has no row without a blank.")
+            raise InputError(f"Class {name!r} has no row without a blank.")
         if isinstance(self.rows, ArrayRows):
             return self.take(_complete(self.rows.block))
         rows = MappedRows(self.rows, _without_blanks, self.rows.n_columns)

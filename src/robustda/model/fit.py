@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from functools import partial
 
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import not_finite
-from robustda.core.calibration import calibrate
+from robustda.core.distance_tail import calibrate
 from robustda.core.estimate import Estimate, full_weight
 from robustda.core.impute import expected_values
 from robustda.core.limits import cell_limits
@@ -17,8 +16,9 @@ from robustda.core.rank import regular_estimate
 from robustda.core.rows import ArrayRows, Block, Rows
 from robustda.core.spread import LARGEST, spread, tie_slack
 from robustda.core.threads import one_blas_thread
+from robustda.errors import InputError, warn
 from robustda.methods import Method, as_method
-from robustda.methods.tuning import tune
+from robustda.methods.shared.tuning import tune
 from robustda.model.dataset import MAX_CLASSES, Dataset
 from robustda.model.model import Model, Settings
 from robustda.model.recipe import Recipe
@@ -45,7 +45,7 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     sample = rows.sample()
     evidence = estimate.evidence or _weighed(sample, estimate)
     if evidence.weights is not None and not evidence.weights.any():
-        raise ValueError(f"Method {method.name!r} sets nearly every row aside. Check the data.")
+        raise InputError(f"Method {method.name!r} sets nearly every row aside. Check the data.")
     shrinkage = method.default_shrinkage if recipe.shrinkage is None else recipe.shrinkage
     tuned = tune(estimate, evidence, shrinkage, recipe.pooling, penalty)
     limits = None
@@ -75,16 +75,16 @@ def check_classes(data: Dataset) -> None:
     counts, g = data.rows.counts, len(data.classes)
     if g < 2:
         found = f"only one class, {data.classes.tolist()[0]!r}" if g else "no labelled row"
-        raise ValueError(f"The data have {found}. A rule needs at least two classes.")
+        raise InputError(f"The data have {found}. A rule needs at least two classes.")
     if g > MAX_CLASSES:
-        raise ValueError(f"There are {g:,} classes, and the limit is {MAX_CLASSES:,}.")
+        raise InputError(f"There are {g:,} classes, and the limit is {MAX_CLASSES:,}.")
     if counts.sum() <= g * (1 + 1e-9):
         if data.rows.n_rows <= g:
-            raise ValueError(
+            raise InputError(
                 "Every class has a single row, so nothing shows how rows vary within a class. "
                 "Check that the labels are classes, not identifiers or measurements."
             )
-        raise ValueError(
+        raise InputError(
             f"sample_weight counts rows, and a total of {counts.sum():g} leaves no degrees of "
             f"freedom for {g} classes. Scale the weights up to sum to the number of rows."
         )
@@ -93,7 +93,7 @@ def check_classes(data: Dataset) -> None:
 def _check_estimate(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) -> None:
     g, p = data.rows.n_classes, data.rows.n_columns
     if estimate.centres.shape != (g, p) or len(estimate.scatters) != (g if recipe.quadratic else 1):
-        raise ValueError(
+        raise InputError(
             f"Method {method.name!r} must give {g} x {p} centres, and one scatter per class if "
             "asked for a quadratic rule, else one."
         )
@@ -102,9 +102,9 @@ def _check_estimate(data: Dataset, recipe: Recipe, method: Method, estimate: Est
     size = np.abs(estimate.centres).max(axis=0)
     for j in np.flatnonzero((size < 1 / LARGEST) & (size > 0) & (estimate.pooled.variances == 0)):
         name = data.schema.encoded_names[j]
-        raise ValueError(f"Column {name!r} has values too small to square. Rescale it.")
+        raise InputError(f"Column {name!r} has values too small to square. Rescale it.")
     for k in np.flatnonzero(estimate.counts == 0):
-        warnings.warn(
+        warn(
             f"Every row of class {data.classes.tolist()[k]!r} was set aside, so its centre is "
             "that of all its rows (the classical mean, or the medians).",
             stacklevel=5,
@@ -117,12 +117,12 @@ def _no_estimate(data: Dataset, method: Method, estimate: Estimate) -> ValueErro
         return data.schema.blank_error(unseen, method.name)
     columns = huge if huge.any() else estimate.unusable_columns()
     if columns.any():
-        return ValueError(
+        return InputError(
             f"Column {data.schema.encoded_names[columns.argmax()]!r} has values too large for "
             f"method {method.name!r} to square. Correct or rescale them; method auto sets a few "
             "such cells aside."
         )
-    return ValueError(
+    return InputError(
         f"Method {method.name!r} kept no class with two rows, so nothing shows how rows vary. "
         "Add rows."
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields, is_dataclass
 from functools import cached_property
@@ -13,13 +12,14 @@ from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, not_finite, row_counts
-from robustda.core.calibration import Calibration
+from robustda.core.distance_tail import Calibration
 from robustda.core.estimate import Estimate
 from robustda.core.limits import Limits
 from robustda.core.rows import over_slices, take_rows
 from robustda.core.rule import Canonical, Rule, canonical, log_posteriors, make_rule, posteriors
 from robustda.core.spread import LARGEST
 from robustda.core.threads import one_blas_thread
+from robustda.errors import warn
 from robustda.methods import Method
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
@@ -225,7 +225,7 @@ class Model:
                 measured, impossible = self._block(measure, block, blanks)
                 result = finish(measured).T
         if impossible:
-            warnings.warn(
+            warn(
                 f"{impossible:,} {'cell' if impossible == 1 else 'cells'} that no class could have "
                 "produced counted as blank. diagnose() names the rows and columns.",
                 ImpossibleCellsWarning,

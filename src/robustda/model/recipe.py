@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robustda.core.arrays import Floats
+from robustda.errors import InputError
 from robustda.methods import Method, as_method
 from robustda.model.schema import positions
 from robustda.model.table import Label
@@ -38,7 +39,7 @@ class Recipe:
         if self.shrinkage is not None:
             _check_share("shrinkage", self.shrinkage)
         if not in_memory and not method.streams:
-            raise ValueError(
+            raise InputError(
                 f"Method {method.name!r} needs all rows in memory. For a table this large use "
                 "auto, reweighted or classical."
             )
@@ -50,7 +51,7 @@ class Recipe:
                 f"separate {n_classes} classes": n_classes is not None and n_classes > 2,
             }
             for what in (what for what, asked in refused.items() if asked):
-                raise ValueError(
+                raise InputError(
                     f"Method {method.name!r} finds one direction between two classes, so it cannot "
                     f"{what}. Use a scatter method, such as auto."
                 )
@@ -70,20 +71,20 @@ class Recipe:
             )
             lacking = [label for k, label in enumerate(classes) if k not in by_class]
             if lacking:
-                raise ValueError(
+                raise InputError(
                     f"priors has no value for class {lacking[0]!r}. Give one for each."
                 )
             priors = [by_class[k] for k in range(len(classes))]
         try:
             vector = np.array(priors, dtype=float).reshape(len(classes))
         except (TypeError, ValueError):
-            raise ValueError(
+            raise InputError(
                 f'priors must be None, "equal", a dict by class, or {len(classes)} numbers in the '
                 f"order {_listed(classes)}. It is {priors!r}."
             ) from None
         # The tolerance lets through shares that were typed to two decimals, such as 0.33 thrice.
         if not ((vector >= 0).all() and abs(vector.sum() - 1) <= min(0.005 * len(classes), 0.05)):
-            raise ValueError(f"priors must be 0 or more and sum to 1. They are {vector.tolist()}.")
+            raise InputError(f"priors must be 0 or more and sum to 1. They are {vector.tolist()}.")
         return vector / vector.sum()
 
     def cost_matrix(self, classes: Sequence[Label]) -> Floats | None:
@@ -93,11 +94,11 @@ class Recipe:
         if not isinstance(self.costs, Mapping) or not all(
             isinstance(pair, tuple) and len(pair) == 2 for pair in self.costs
         ):
-            raise ValueError("costs must be a dict such as {(true, predicted): 5}.")
+            raise InputError("costs must be a dict such as {(true, predicted): 5}.")
         matrix = 1 - np.eye(len(classes))
         for pair, cost in self.costs.items():
             if not isinstance(cost, Real) or not 0 <= float(cost) < np.inf:
-                raise ValueError(f"The cost of {pair!r} must be a number, 0 or more: {cost!r}.")
+                raise InputError(f"The cost of {pair!r} must be a number, 0 or more: {cost!r}.")
             matrix[tuple(_places("costs", classes, pair))] = cost
         return matrix
 
@@ -106,13 +107,13 @@ class Recipe:
             return None
         matrix = np.asarray(self.penalty, dtype=float)
         if matrix.shape != (n_columns, n_columns) or not np.isfinite(matrix).all():
-            raise ValueError(
+            raise InputError(
                 f"penalty must be a finite {n_columns} x {n_columns} matrix, with a row for each "
                 f"encoded column. Its shape is {matrix.shape}."
             )
         slack = 1e-9 * np.abs(matrix).max()
         if np.abs(matrix - matrix.T).max() > slack or np.linalg.eigvalsh(matrix)[0] < -slack:
-            raise ValueError(
+            raise InputError(
                 "penalty must be symmetric with no negative eigenvalue, as D.T @ D is."
             )
         return matrix
@@ -120,7 +121,7 @@ class Recipe:
 
 def _check_share(name: str, value: object) -> None:
     if not (value == "auto" if isinstance(value, str) else _is_share(value)):
-        raise ValueError(f'{name} must be "auto" or a number from 0 to 1. It is {value!r}.')
+        raise InputError(f'{name} must be "auto" or a number from 0 to 1. It is {value!r}.')
 
 
 def _is_share(value: object) -> bool:
@@ -130,7 +131,7 @@ def _is_share(value: object) -> bool:
 def _places(option: str, classes: Sequence[Label], labels: Sequence[Label]) -> list[int]:
     places = positions(classes, labels)
     if -1 in places:
-        raise ValueError(
+        raise InputError(
             f"{option} names {labels[places.index(-1)]!r}, which is not a class. "
             f"The classes are {_listed(classes)}."
         )

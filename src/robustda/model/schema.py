@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.errors import InputError
 from robustda.model.table import Categories, Column, Label, Table
 
 # Each level but one becomes a column of the covariance matrix.
@@ -38,7 +39,7 @@ def category_feature(name: str, levels: Sequence[Label], counts: Ints) -> Featur
     """The levels that occur, the commonest first: the others are set against it."""
     seen = sorted(((level, n) for level, n in zip(levels, counts, strict=True) if n), key=_by_text)
     if len(seen) > MAX_LEVELS:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} has {len(seen):,} different labels, and the limit is "
             f"{MAX_LEVELS:,}. Leave it out, or group its labels."
         )
@@ -97,14 +98,14 @@ class Schema:
             close = get_close_matches(missing[0], present.difference(self.names), 1)
             hint = f" Is {close[0]!r} meant for {missing[0]!r}? Then rename it." if close else ""
             listed = ", ".join(map(repr, missing[:8])) + (", ..." if len(missing) > 8 else "")
-            raise ValueError(f"The model needs columns that the table lacks: {listed}.{hint}")
+            raise InputError(f"The model needs columns that the table lacks: {listed}.{hint}")
 
     def blank_error(self, columns: Mask, method: str) -> ValueError:
         """The refusal of blanks in those encoded columns."""
         owners = np.unique(self.owners[columns])
         names = ", ".join(repr(self.names[j]) for j in owners[:8])
         unseen = ", or unseen levels" if any(self.features[j].levels for j in owners) else ""
-        return ValueError(
+        return InputError(
             f"There are blank (NaN) or infinite (inf) cells{unseen} in column {names}. Method "
             f"{method!r} needs complete rows: drop or fill those, or use RobustLDA."
         )
@@ -138,7 +139,7 @@ def _numbers(name: str, column: Column) -> Floats:
     try:
         return np.array([*column.levels, np.nan], dtype=float)[column.codes]
     except ValueError as error:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} held numbers when the model was fitted, but now has text ({error}). "
             "Correct those cells, or make them blank."
         ) from None

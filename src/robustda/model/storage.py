@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.calibration import Calibration
+from robustda.core.distance_tail import Calibration
 from robustda.core.estimate import Estimate
 from robustda.core.limits import Limits
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter
+from robustda.errors import InputError
 from robustda.model.model import Model, Settings
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Feature, Schema
@@ -33,17 +34,17 @@ def load_model(path: PathLike) -> Model:
     try:
         document = json.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise ValueError(
+        raise InputError(
             f"{path} is not a robustda model file, or it has been cut off: it is not whole JSON "
             f"({error}). Give a file written by save() or by fit --model."
         ) from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ValueError(
+        raise InputError(
             f"{path} is not a robustda model file. Give one written by save() or by fit --model."
         )
     version = document.get("version")
     if isinstance(version, int) and version > VERSION:
-        raise ValueError(
+        raise InputError(
             f"{path} was saved by a newer robustda, in format version {version}; this one reads "
             f"up to version {VERSION}. Upgrade robustda."
         )
@@ -52,7 +53,7 @@ def load_model(path: PathLike) -> Model:
             return _model(document)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError, ArithmeticError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"The model file {path} is damaged: {cause}. Save it again.") from None
+        raise InputError(f"The model file {path} is damaged: {cause}. Save it again.") from None
 
 
 def _lines(value: Any, indent: str = "") -> Iterator[str]:
@@ -77,7 +78,7 @@ def _nested(value: Any) -> bool:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    raise ValueError(f"Cannot save {value!r}: labels and levels must be text, numbers or booleans.")
+    raise InputError(f"Cannot save {value!r}: labels and levels must be text, numbers or booleans.")
 
 
 def _document(model: Model) -> dict[str, Any]:
@@ -139,7 +140,7 @@ def _array(fields: Mapping[str, Any], key: str, *shape: int) -> Floats:
         want in (-1, got) for want, got in zip(shape, array.shape, strict=True)
     )
     if not fits or not np.isfinite(array).all():
-        raise ValueError(f"{key!r} does not hold the numbers that its columns and classes call for")
+        raise InputError(f"{key!r} does not hold the numbers that its columns and classes call for")
     return array
 
 
@@ -161,7 +162,7 @@ def _scatters(entries: Sequence[Mapping[str, Any]], p: int) -> Iterator[Scatter]
 
 def _model(document: Mapping[str, Any]) -> Model:
     if document["version"] != VERSION:
-        raise ValueError(f"there is no format version {document['version']!r}")
+        raise InputError(f"there is no format version {document['version']!r}")
     levels = {name: tuple(labels) for name, labels in document["levels"].items()}
     features = tuple(Feature(name, levels.get(name)) for name in document["columns"])
     schema = Schema(features, bool(document["named"]))
@@ -169,7 +170,7 @@ def _model(document: Mapping[str, Any]) -> Model:
     g, p = len(classes), len(schema.owners)
     scatters = tuple(_scatters(document["scatters"], p))
     if len(scatters) not in (1, g):
-        raise ValueError("it needs one scatter, or one for each class")
+        raise InputError("it needs one scatter, or one for each class")
     estimate = Estimate(
         _array(document, "centres", g, p),
         scatters,

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.analysis.diagnosis import VERDICTS
-from robustda.analysis.effects import closest_pair, column_shares
-from robustda.analysis.hits import Difference
+from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
-from robustda.analysis.text import clip, counted, figure, listed
+from robustda.analysis.tables.effects import closest_pair, column_shares
+from robustda.analysis.validation.hit_ratios import Difference
 from robustda.core.rule import separations
+from robustda.text.terminal import clip
+from robustda.text.words import counted, figure, listed
 
 # Words for the share of the chance rate's mistakes that the rule avoids.
 GRADES = ((0.9, "very well"), (0.7, "well"), (0.35, "moderately well"), (0.0, "only weakly"))

@@ -15,9 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from robustda import __version__
-from robustda.analysis.text import harmless
 from robustda.output import PathLike, whole_file
 from robustda.report.figures.style import GREY, INK
+from robustda.text.terminal import harmless
 
 HALF, WHOLE = (4.5, 3.5), (7.6, 4.9)
 STYLE = {

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from robustda import __version__
 from robustda.analysis.study import Study
-from robustda.analysis.text import clip, counted
 from robustda.model.model import Model
+from robustda.text.terminal import clip
+from robustda.text.words import counted
 
 # By the name under which the text cites them.
 REFERENCES = {

@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.analysis.diagnosis import VERDICTS
-from robustda.analysis.effects import closest_pair
+from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
-from robustda.analysis.summary import refit, study_summary
-from robustda.analysis.tables import ResultTable, written
-from robustda.analysis.text import counted, listed
+from robustda.analysis.tables.effects import closest_pair
+from robustda.analysis.tables.summary import refit, study_summary
 from robustda.model.model import Model
 from robustda.output import PathLike
 from robustda.progress import track
@@ -21,6 +19,8 @@ from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.report.findings import findings
 from robustda.report.markup import HALF, WHOLE, Plate, write_page
 from robustda.report.methods_text import study_methods
+from robustda.text.tables import ResultTable, written
+from robustda.text.words import counted, listed
 
 # Bound the page's size. The workbook and the JSON have the rest.
 PAGE_CELLS, TABLE_CELLS, TABLE_COLUMNS = 42_000, 8_000, 128

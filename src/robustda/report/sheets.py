@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xlsxwriter
 
-from robustda.analysis.text import harmless
+from robustda.text.terminal import harmless
 
 # Excel's limits.
 MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT = 1_048_576, 16_384, 32_767

@@ -8,9 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from robustda.analysis.simulation import ORACLE, Outcome, Simulation
-from robustda.analysis.tables import Column, Kind, ResultTable, names
-from robustda.analysis.text import counted, figure, listed
+from robustda.analysis.simulation.experiment import ORACLE, Outcome, Simulation
 from robustda.core.rows import Block
 from robustda.output import PathLike
 from robustda.progress import track
@@ -19,6 +17,8 @@ from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.report.findings import Finding
 from robustda.report.markup import HALF, WHOLE, Plate, write_page
 from robustda.report.methods_text import Methods, cited, estimator_of
+from robustda.text.tables import Column, Kind, ResultTable, names
+from robustda.text.words import counted, figure, listed
 
 PAPERS_METHODS = ("classical", "reweighted")
 # The paper draws two rules on two data sets.

@@ -9,11 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 from xlsxwriter.exceptions import FileCreateError
 
-from robustda.analysis.diagnosis import OK, VERDICTS, WRONG_LABEL
+from robustda.analysis.diagnosis.verdicts import OK, VERDICTS, WRONG_LABEL
 from robustda.analysis.study import Study
-from robustda.analysis.summary import Summary, study_summary
-from robustda.analysis.tables import ResultTable
-from robustda.analysis.text import counted
+from robustda.analysis.tables.summary import Summary, study_summary
 from robustda.core.arrays import Ints
 from robustda.model.table import Categories, Column, Table
 from robustda.output import PathLike, whole_file
@@ -22,6 +20,8 @@ from robustda.report.findings import findings
 from robustda.report.methods_text import study_methods
 from robustda.report.score_sheet import write_scoring
 from robustda.report.sheets import MOST_COLUMNS, MOST_ROWS, Book, Sheet
+from robustda.text.tables import ResultTable
+from robustda.text.words import counted
 
 # Each million cells takes some seconds to write and to open. Beyond these, rows are left out.
 DATA_CELLS, TABLE_CELLS = 2_500_000, 150_000

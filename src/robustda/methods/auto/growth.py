@@ -8,8 +8,8 @@ from robustda.core import chi2
 from robustda.core.arrays import Floats, Mask
 from robustda.core.spread import NORMAL_MAD
 from robustda.methods.auto.workspace import Trial, Workspace
-from robustda.methods.concentration import concentrate
-from robustda.methods.starts import starting_distances
+from robustda.methods.shared.concentration import concentrate
+from robustda.methods.shared.starts import starting_distances
 
 # The share of each class in the core. The rest is the most that can be outliers.
 CORE = 0.55

@@ -15,7 +15,7 @@ from robustda.core.moments import block_estimate
 from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, combine
 from robustda.core.spread import LARGEST, NORMAL_MAD
-from robustda.methods.standardise import Standardised, own_span
+from robustda.methods.shared.standardise import Standardised, own_span
 
 # A cell this many robust deviations beyond every class is wild. Less repairs real tails; more
 # leaves bad cells to cost their whole row.

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 
-from robustda.analysis.text import width
 from robustda.core.arrays import Floats
 from robustda.report.figures.style import GREY, INK, literal
+from robustda.text.terminal import width
 
 # Where a text may go, in the order of trying: above, below, beside, then on the diagonals.
 SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.calibration import with_slack
+from robustda.core.distance_tail import with_slack
 from robustda.core.distances import own_distances
 from robustda.core.estimate import Estimate
 from robustda.core.rule import log_posteriors

@@ -10,8 +10,7 @@ from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from robustda.analysis.effects import column_shares
-from robustda.analysis.text import counted
+from robustda.analysis.tables.effects import column_shares
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.model.model import Model
 from robustda.report.figures.style import (
@@ -25,6 +24,7 @@ from robustda.report.figures.style import (
     shape,
     short,
 )
+from robustda.text.words import counted
 
 BARS = 15
 # Up to this many classes, each has its name and each cell its count.

@@ -10,12 +10,12 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from robustda.analysis.text import clip
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import Block
 from robustda.model.model import Model
 from robustda.report.figures.labels import Labels
 from robustda.report.figures.style import INK, Span, colour, key, legend, shape, short
+from robustda.text.terminal import clip
 
 # More points than these add ink and bytes, and show nothing new.
 POINTS = 1800

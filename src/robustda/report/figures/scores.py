@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
-from robustda.analysis.effects import closest_pair
+from robustda.analysis.tables.effects import closest_pair
 from robustda.core import chi2
 from robustda.core.arrays import Floats
 from robustda.core.blanks import complete

@@ -12,8 +12,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from robustda.analysis.text import clip, width
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.text.terminal import clip, width
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness. Their yellow
 # is too faint on white. Seven colours by six shapes tell 42 classes apart, in grey print too.

@@ -1,0 +1,1 @@
+"""Which rows to check, and why."""

@@ -1,0 +1,53 @@
+"""How much each column, and each pair of classes, is set apart."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustda.analysis.tables.class_moments import ClassMoments, model_variances
+from robustda.core.arrays import Floats, Ints
+from robustda.core.rule import separations
+from robustda.model.model import Model
+
+
+def closest_pair(model: Model) -> tuple[int, int]:
+    first, second = np.triu_indices(len(model.classes), 1)
+    closest = separations(model.estimate)[first, second].argmin()
+    return int(first[closest]), int(second[closest])
+
+
+def between_squares(moments: ClassMoments) -> Floats:
+    """Each column's sum of squares between the classes."""
+    estimate = moments.model.estimate
+    return estimate.counts @ (estimate.centres - moments.model.canonical.origin) ** 2
+
+
+def anova_ratios(moments: ClassMoments) -> Floats:
+    """Each column's between over within sum of squares: NaN for a constant column."""
+    estimate = moments.model.estimate
+    ratios = between_squares(moments) / (moments.variances * estimate.freedom)
+    differs = ~np.isclose(estimate.centres, estimate.centres[0], 1e-12, 0).all(axis=0)
+    return np.where(moments.varying, ratios, np.where(differs, np.inf, np.nan))
+
+
+class Shares(NamedTuple):
+    """The share of each column's variance that lies between the classes, and their ranking."""
+
+    alone: Floats
+    added: Floats  # once the other columns are allowed for
+    order: Ints
+
+
+def column_shares(model: Model) -> Shares:
+    """One less each column's own Wilks' lambda, and one less its partial one.
+
+    The latter is (T^-1)_jj / (W^-1)_jj, and T^-1 = W^-1 - A diag(e / (1 + e)) A' on Fisher's axes.
+    """
+    with np.errstate(all="ignore"):
+        alone = np.nan_to_num(1 - 1 / (1 + anova_ratios(model_variances(model))))
+    fisher = model.canonical
+    explained = fisher.scalings**2 @ (fisher.eigenvalues / (1 + fisher.eigenvalues))
+    added = (explained / model.estimate.pooled.precisions).clip(0, 1)
+    return Shares(alone, added, np.argsort(-(alone + added), kind="stable"))

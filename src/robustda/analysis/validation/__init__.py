@@ -1,0 +1,1 @@
+"""How well rules do on rows that they did not see."""

@@ -1,0 +1,90 @@
+"""Methods ranked on the same folds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robustda.analysis.validation.cross_validation import Plan, validate
+from robustda.analysis.validation.hit_ratios import NOISE_LEVEL, Validation
+from robustda.analysis.validation.rivals import QUADRATIC, Entrant, named
+from robustda.methods import NAMES, method_class
+from robustda.model.dataset import Dataset
+from robustda.model.recipe import Recipe
+from robustda.text.terminal import Printable, aligned, wrapped
+from robustda.text.words import figure
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Printable):
+    """Methods from the best down. `validation` has each one's predictions and confusion matrix."""
+
+    validation: Validation
+
+    @property
+    def best(self) -> str:
+        return self.validation.lead.name
+
+    @cached_property
+    def p_values(self) -> dict[str, float]:
+        """For each method's gap to the best, adjusted by Holm's rule for the number of gaps."""
+        others = list(self.validation.scores)[1:]
+        plain = np.array([self.validation.difference(self.best, name).p_value for name in others])
+        order, adjusted = np.argsort(plain), np.empty(len(plain))
+        adjusted[order] = np.maximum.accumulate(plain[order] * np.arange(len(plain), 0, -1))
+        return {self.best: 1.0} | dict(zip(others, np.minimum(adjusted, 1).tolist(), strict=True))
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        """Each method's percentage, its gap to the best, and the seconds that a fit took."""
+        return {
+            name: {
+                "hit_ratio": score.hit_ratio.percent,
+                "standard_error": score.hit_ratio.standard_error,
+                "behind": self.validation.hit_ratio - score.hit_ratio.percent,
+                "p_value": self.p_values[name],
+                "within_noise": self.p_values[name] >= NOISE_LEVEL,
+                "seconds": score.seconds,
+            }
+            for name, score in self.validation.scores.items()
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """`to_dict`, with a row for each method."""
+        import pandas as pd
+
+        return pd.DataFrame.from_dict(self.to_dict(), orient="index").rename_axis("method")
+
+    def __str__(self) -> str:
+        rows, found = [["method", "hit ratio", "s.e.", "fit, ms", "behind", ""]], self.validation
+        for name, row in self.to_dict().items():
+            verdict = "within noise" if row["within_noise"] else "worse"
+            gap = ["", "best"] if name == self.best else [figure(row["behind"]), verdict]
+            numbers = row["hit_ratio"], row["standard_error"], 1000 * row["seconds"]
+            rows.append([name, *map(figure, numbers), *gap])
+        rows.append(["chance", figure(found.chance), "", "", "", ""])
+        notes = [*found.notes, *found.omissions]
+        heading = f"Hit ratio, % ({found.description})"
+        return "\n".join([heading, aligned(rows, {0, 5}), *(wrapped(n, "  ") for n in notes)])
+
+
+def every_method(n_classes: int) -> list[str]:
+    """All the methods that suit that many classes, linear and quadratic."""
+    scatter = [name for name in NAMES if not method_class(name).finds_direction]
+    return [*(NAMES if n_classes == 2 else scatter), *(name + QUADRATIC for name in scatter)]
+
+
+def compare(
+    data: Dataset, methods: Iterable[Entrant] | None, base: Recipe, plan: Plan
+) -> Comparison:
+    """Rank the methods, or all of them. Those given by name take `base`'s other options."""
+    recipes = named(every_method(len(data.classes)) if methods is None else methods, base)
+    found = validate(data, recipes, plan, detailed=False)
+    ranked = sorted(found.scores.items(), key=lambda pair: -round(pair[1].hit_ratio.percent, 9))
+    return Comparison(replace(found, scores=dict(ranked)))

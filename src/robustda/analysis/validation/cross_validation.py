@@ -1,0 +1,271 @@
+"""Trying rules on held-out rows, with everything that they learn refitted in each fold."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+
+import numpy as np
+
+from robustda.analysis.diagnosis.bad_cells import MISFIT
+from robustda.analysis.diagnosis.suspects import diagnose
+from robustda.analysis.stepwise import select
+from robustda.analysis.validation.folds import Scheme, Splits, make_splits
+from robustda.analysis.validation.hit_ratios import Score, Tested, Validation
+from robustda.analysis.validation.rivals import (
+    complete_enough,
+    complete_mask,
+    narrowed,
+    quietly,
+    refuses_blanks,
+)
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.distance_tail import with_slack
+from robustda.core.distances import leave_one_out
+from robustda.core.rows import Block
+from robustda.core.rule import posteriors
+from robustda.errors import InputError
+from robustda.model.dataset import Dataset
+from robustda.model.fit import check_classes, fit
+from robustda.model.model import Model
+from robustda.model.recipe import Recipe
+from robustda.progress import track
+from robustda.text.words import counted, listed
+
+# A row this far out when left out spans a direction alone, where the closed form loses its digits.
+CLOSED_FORM_REACH = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How to validate.
+
+    Attributes
+    ----------
+    groups
+        A whole number for each row, or -1. A group stays in one fold.
+    select
+        The recipe by which each fold chooses its columns, for all the methods.
+    counts
+        The classes' rows in the whole table, if the data are a sample that favours rare classes.
+    """
+
+    scheme: Scheme = field(default_factory=Scheme)
+    groups: Ints | None = None
+    select: Recipe | None = None
+    counts: Floats | None = None
+
+
+class _Answers:
+    """One rule's answers, filled in fold by fold."""
+
+    def __init__(self, n_rows: int, n_classes: int, detailed: bool) -> None:
+        self.predicted = np.full(n_rows, -1, dtype=np.int16)
+        self.probabilities = np.zeros((n_rows if detailed else 0, n_classes))
+        self.seconds: list[float] = []
+
+    def note(self, places: Ints, classes: Ints, predicted: Ints, probabilities: Floats) -> None:
+        """`classes` are the positions of the classes that the fold knew."""
+        self.predicted[places] = classes[predicted]
+        if len(self.probabilities):
+            self.probabilities[np.ix_(places, classes)] = probabilities
+
+    def ask(self, model: Model, values: Floats, places: Ints, classes: Ints) -> None:
+        scores = model.log_probabilities(values)
+        self.note(places, classes, model.decide(scores.T), np.exp(scores))
+
+    def score(self, name: str, tested: Tested, ok: Mask) -> Score:
+        seconds = float(np.median(self.seconds or [np.nan]))
+        return Score(name, tested, ok, self.predicted, self.probabilities, seconds)
+
+
+class _FoldRunner:
+    def __init__(
+        self, data: Dataset, recipes: Mapping[str, Recipe], plan: Plan, n_tests: int, detailed: bool
+    ) -> None:
+        self.data, self.plan, self.recipes = data, plan, dict(recipes)
+        self.lead = next(iter(recipes)) if detailed else None
+        self.answers = {name: _Answers(n_tests, len(data.classes), detailed) for name in recipes}
+        self.ok = np.ones(n_tests, dtype=bool)
+        self.failures: dict[str, str] = {}
+        self.selected: Counter[str] = Counter()
+        self.blanks = not np.isfinite(data.block.values).all()
+        # Leaving a row out would tilt estimated priors against its class, so they are held fixed.
+        self.priors = plan.counts
+        if plan.counts is None and plan.scheme.name == "loo":
+            self.priors = data.rows.counts
+
+    def fail(self, name: str, error: Exception) -> None:
+        if name == self.lead or len(self.recipes) == 1:
+            raise InputError(f"Method {name!r} cannot be validated. {error}") from error
+        self.failures[name] = str(error)
+        del self.recipes[name]
+
+    def check(self) -> None:
+        """Refuse wrong options now, and leave out the rules that have too few complete rows."""
+        for name, recipe in list(self.recipes.items()):
+            self.for_classes(recipe, np.arange(len(self.data.classes)))
+            try:
+                recipe.checked_method(len(self.data.classes))
+                if self.blanks and refuses_blanks(recipe) and self.plan.select is None:
+                    complete_enough(self.data)
+            except InputError as error:
+                self.fail(name, error)
+
+    def for_classes(self, recipe: Recipe, present: Ints) -> Recipe:
+        """The recipe with its priors and costs cut down to the classes that a fold has."""
+        classes = self.data.classes.tolist()
+        priors, costs = recipe.prior_vector(classes), recipe.cost_matrix(classes)
+        priors = self.priors if priors is None else priors
+        if priors is not None:
+            total = priors[present].sum()
+            recipe = replace(recipe, priors=priors[present] / total if total else None)
+        if costs is None or len(present) == len(classes):
+            return recipe
+        pairs = {(classes[i], classes[j]): costs[i, j] for i in present for j in present}
+        return replace(recipe, costs=pairs)
+
+    def usable(self, training: Dataset, recipe: Recipe) -> Dataset:
+        if self.blanks and refuses_blanks(recipe):
+            return training.take(complete_mask(training))
+        return training
+
+    def fold(self, training: Dataset, values: Floats, places: Ints) -> None:
+        recipes = {
+            n: r for n, r in self.recipes.items() if self.answers[n].predicted[places[0]] < 0
+        }
+        if self.plan.select and _fits(rows := self.usable(training, self.plan.select)):
+            chosen = select(rows, self.plan.select)
+            self.selected.update(chosen.columns)
+            recipes = {name: narrowed(r, training, chosen.features) for name, r in recipes.items()}
+            values = values[:, training.schema.select(chosen.features)[1]]
+            training = training.select(chosen.features)
+        for name, recipe in recipes.items():
+            try:
+                self.attempt(name, recipe, self.usable(training, recipe), values, places)
+            except InputError as error:
+                self.fail(name, error)
+
+    def attempt(
+        self, name: str, recipe: Recipe, training: Dataset, values: Floats, places: Ints
+    ) -> None:
+        answers, present = self.answers[name], np.searchsorted(self.data.classes, training.classes)
+        if not len(present):
+            raise InputError("A fold is left with no rows to train on.")
+        if not _fits(training):
+            shares = training.rows.counts / training.rows.counts.sum()
+            answers.note(places, present, np.full(len(places), shares.argmax()), shares)
+            return
+        start = perf_counter()
+        model = fit(training, self.for_classes(recipe, present))
+        answers.seconds.append(perf_counter() - start)
+        answers.ask(model, values, places, present)
+        if name == self.lead:
+            self.ok[places] = diagnose(model, values).verdict == 0
+
+    def closed_form(self, name: str, rows: Ints, units: Ints) -> None:
+        """The classical linear rule's leave-one-out answers, wherever they equal a refit's."""
+        recipe, every = self.recipes[name], np.arange(len(self.data.classes))
+        plain = not (recipe.quadratic or recipe.shrinkage or recipe.penalty is not None)
+        if recipe.checked_method().name != "classical" or not plain or self.blanks:
+            return
+        model, block = fit(self.data, self.for_classes(recipe, every)), self.data.block.take(rows)
+        left_out = leave_one_out(model.estimate, block)
+        exact = (np.bincount(units)[units] == 1) & (self.data.rows.sizes[block.labels] > 1)
+        exact &= left_out.distances[block.labels, np.arange(len(rows))] < CLOSED_FORM_REACH
+        if model.estimate.pooled.ridge.any() or model.estimate.freedom <= 1:
+            return
+        scores, places = left_out.scores(model.rule.log_priors)[:, exact], np.flatnonzero(exact)
+        self.answers[name].note(places, every, model.decide(scores), posteriors(scores).T)
+        if name == self.lead:
+            judge = with_slack(model.estimate, model.calibration.slack)
+            nearest = leave_one_out(judge, block).distances.min(axis=0)
+            self.ok[:] = model.calibration.p_values(nearest) >= MISFIT
+
+
+def _fits(training: Dataset) -> bool:
+    """Whether there are rows enough for a rule. Without one, a fold names its largest class."""
+    return 1 < len(training.classes) < training.rows.n_rows
+
+
+def validate(
+    data: Dataset, recipes: Mapping[str, Recipe], plan: Plan | None = None, detailed: bool = True
+) -> Validation:
+    """Score the recipes on the same held-out rows of a table in memory.
+
+    If `detailed`, probabilities are kept, and the first recipe says which rows look sound. Any
+    other recipe that fails is left out, with the reason.
+    """
+    plan, block, g = plan or Plan(), data.block, len(data.classes)
+    check_classes(data)
+    splits = make_splits(block, plan.scheme, plan.groups)
+    rows, ends = np.concatenate(splits.tests), np.cumsum([len(test) for test in splits.tests])
+    units = rows if splits.units is None else splits.units[rows]
+    runner = _FoldRunner(data, recipes, plan, len(rows), detailed)
+    runner.check()
+    if plan.scheme.name == "loo" and plan.groups is None and plan.select is None:
+        for name in runner.recipes:
+            runner.closed_form(name, rows, units)
+    waiting = np.any([runner.answers[n].predicted[ends - 1] < 0 for n in runner.recipes], axis=0)
+    for j in track(np.flatnonzero(waiting), "Validating"):
+        test = splits.tests[j]
+        places = np.arange(ends[j] - len(test), ends[j])
+        with quietly():
+            runner.fold(data.take(splits.training(test)), block.take(test).values, places)
+    tested = Tested(rows, block.labels[rows], units, _weights(block.labels, plan.counts)[rows], g)
+    selected = {name: count / len(ends) for name, count in runner.selected.most_common()}
+    return Validation(
+        data.classes,
+        splits.description,
+        {name: runner.answers[name].score(name, tested, runner.ok) for name in runner.recipes},
+        runner.failures,
+        _notes(data, plan, splits),
+        selected if plan.select else None,
+    )
+
+
+def _weights(labels: Ints, counts: Floats | None) -> Floats:
+    """The rows of the whole table that each row stands for."""
+    if counts is None:
+        return np.ones(len(labels))
+    return counts[labels] / np.bincount(labels)[labels]
+
+
+def _notes(data: Dataset, plan: Plan, splits: Splits) -> tuple[str, ...]:
+    notes, labels = [], data.block.labels
+    if plan.select:
+        notes.append("Each fold chose its own columns.")
+    if splits.copies is not None:
+        extra = counted(splits.n_rows - splits.copies.max() - 1, "duplicate row")
+        notes.append(f"No row was tested by a rule that had seen its copy ({extra}).")
+    units = data.rows.sizes
+    if splits.units is not None:
+        pairs = np.unique(splits.units * len(units) + labels)
+        units = np.bincount(pairs % len(units))
+    if (units == 1).any():
+        what = "row" if plan.groups is None else "group"
+        notes.append(
+            f"A class of one {what} cannot be learnt and tested at once, so it scores no hit: "
+            f"{listed(data.classes[units == 1])}."
+        )
+    return tuple(notes)
+
+
+def assess(
+    models: Mapping[str, Model], test: Block, description: str, counts: Floats | None = None
+) -> Validation:
+    """Score fitted models, the chosen one first, on a separate table."""
+    lead, rows = next(iter(models.values())), np.arange(len(test))
+    g, scores = len(lead.classes), {}
+    if not len(test):
+        raise InputError("No test row has one of the model's classes as its label.")
+    tested = Tested(rows, test.labels, rows, _weights(test.labels, counts), g)
+    ok = diagnose(lead, test.values).verdict == 0
+    for name, model in models.items():
+        answers = _Answers(len(test), g, detailed=True)
+        with quietly():
+            answers.ask(model, test.values, rows, np.arange(g))
+        scores[name] = answers.score(name, tested, ok)
+    return Validation(lead.classes, description, scores)

@@ -1,0 +1,281 @@
+"""Hit ratios on rows that a rule did not see, and how far they can be trusted."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.text.terminal import Printable, aligned, wrapped
+from robustda.text.words import figure, listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NOISE_LEVEL = 0.05
+
+
+class Ratio(NamedTuple):
+    """A percentage, with its standard error and its 95% interval."""
+
+    percent: float
+    standard_error: float
+    low: float
+    high: float
+    rows: int
+
+
+class Difference(NamedTuple):
+    """One hit ratio less another on the same rows, in points."""
+
+    points: float
+    standard_error: float
+    p_value: float
+
+    @property
+    def real(self) -> bool:
+        """Whether it is more than noise."""
+        return self.p_value < NOISE_LEVEL
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """The rows that were tested. Those of one unit are not independent of each other."""
+
+    rows: Ints
+    labels: Ints
+    units: Ints
+    weights: Floats
+    n_classes: int
+
+    def ratio(self, hits: Mask, among: Mask | None = None) -> Ratio:
+        """Wilson's interval on the effective number of rows (Korn and Graubard, 1998)."""
+        from scipy.special import stdtrit
+
+        weights = self.weights if among is None else self.weights * among
+        sizes = np.bincount(self.units, weights)
+        total, units = float(sizes.sum()), int(np.count_nonzero(sizes))
+        rows = int(np.count_nonzero(np.bincount(self.rows, weights)))
+        if not rows:
+            return Ratio(math.nan, math.nan, math.nan, math.nan, 0)
+        share = min(float(np.bincount(self.units, weights * hits).sum() / total), 1.0)
+        errors = np.bincount(self.units, weights * (hits - share)) / total
+        variance = float(errors @ errors) * units / max(units - 1, 1)
+        # With no spread to measure, each unit counts once.
+        n = share * (1 - share) / variance if variance > 1e-20 else total**2 / (sizes @ sizes)
+        n = min(float(n), rows)
+        k = float(stdtrit(max(units - 1, 1), 0.975)) ** 2 / n
+        middle, reach = share + k / 2, math.sqrt(k * share * (1 - share) + k * k / 4)
+        low, high = max((middle - reach) / (1 + k), 0.0), min((middle + reach) / (1 + k), 1.0)
+        return Ratio(
+            100 * share, 100 * math.sqrt(share * (1 - share) / n), 100 * low, 100 * high, rows
+        )
+
+    def difference(self, first: Mask, second: Mask) -> Difference:
+        """McNemar's test with a continuity correction, on the units' sums."""
+        total = self.weights.sum()
+        gains = np.bincount(self.units, self.weights * (first.astype(float) - second)) / total
+        gain, changed = float(gains.sum()), np.abs(gains[np.abs(gains) > 1e-15])
+        if not len(changed):
+            return Difference(0.0, 0.0, 1.0)
+        z = max(abs(gain) - changed.min(), 0) / np.linalg.norm(changed)
+        spread = np.linalg.norm(gains - gain * np.bincount(self.units, self.weights) / total)
+        return Difference(100 * gain, 100 * float(spread), math.erfc(z / math.sqrt(2)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Score:
+    """What one method said of the tested rows, and the mean seconds that a fit took."""
+
+    name: str
+    tested: Tested
+    ok: Mask
+    predicted: Ints
+    probabilities: Floats
+    seconds: float
+
+    def __repr__(self) -> str:
+        return f"Score({self.name!r}, {self.hit_ratio})"
+
+    @property
+    def hits(self) -> Mask:
+        return np.asarray(self.predicted == self.tested.labels)
+
+    @cached_property
+    def hit_ratio(self) -> Ratio:
+        return self.tested.ratio(self.hits)
+
+    @cached_property
+    def ok_hit_ratio(self) -> Ratio | None:
+        """Over the rows that looked sound to the fold's model, which did not see their labels."""
+        return self.tested.ratio(self.hits, self.ok) if self.ok.any() else None
+
+    def _table(self, weights: Floats | None) -> NDArray[Any]:
+        g = self.tested.n_classes
+        cells = self.tested.labels.astype(np.intp) * g + self.predicted
+        return np.bincount(cells, weights, g * g).reshape(g, g)
+
+    @cached_property
+    def confusion(self) -> Ints:
+        """Counts by true class (rows) and predicted class (columns)."""
+        return self._table(None)
+
+    @cached_property
+    def sensitivity(self) -> Floats:
+        """The percentage of each class's rows that were put in it."""
+        return _percent(self.confusion.diagonal(), self.confusion.sum(axis=1))
+
+    @cached_property
+    def specificity(self) -> Floats:
+        """The percentage of the other classes' rows that were kept out of each class."""
+        table = self._table(self.tested.weights)
+        others = table.sum() - table.sum(axis=1)
+        return 100 - _percent(table.sum(axis=0) - table.diagonal(), others)
+
+
+def _percent(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
+    return 100 * part / np.where(whole > 1e-9, whole, np.nan)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Printable):
+    """Several methods' results on the same held-out rows. Ratios are percentages.
+
+    Attributes
+    ----------
+    scores
+        By method, the chosen one first.
+    failures
+        Why each method that is missing from `scores` was left out.
+    selected
+        If columns were chosen in each fold, the share of the folds that chose each.
+    """
+
+    classes: NDArray[Any]
+    description: str
+    scores: dict[str, Score]
+    failures: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    selected: dict[str, float] | None = None
+
+    @property
+    def lead(self) -> Score:
+        return next(iter(self.scores.values()))
+
+    @property
+    def hit_ratio(self) -> float:
+        """The chosen method's percentage over all rows."""
+        return self.lead.hit_ratio.percent
+
+    @property
+    def rows(self) -> Ints:
+        """The position of each tested row in the data. Repeated splits test a row many times."""
+        return self.lead.tested.rows
+
+    @property
+    def labels(self) -> Ints:
+        return self.lead.tested.labels
+
+    @property
+    def ok(self) -> Mask:
+        return self.lead.ok
+
+    @property
+    def chance(self) -> float:
+        """The hit ratio of always naming the largest class."""
+        sizes = np.bincount(self.labels, self.lead.tested.weights)
+        return float(100 * sizes.max() / sizes.sum())
+
+    @property
+    def omissions(self) -> list[str]:
+        """`failures` as sentences, one for each reason."""
+        by_reason: dict[str, list[str]] = {}
+        for name, why in self.failures.items():
+            by_reason.setdefault(why, []).append(name)
+        return [f"Left out: {listed(names)}. {why}" for why, names in by_reason.items()]
+
+    def difference(self, first: str, second: str) -> Difference:
+        return self.lead.tested.difference(self.scores[first].hits, self.scores[second].hits)
+
+    def contrast(self, first: str, second: str) -> str:
+        """The difference between two methods, as a sentence."""
+        gap = self.difference(first, second)
+        if abs(gap.points) < 0.005:
+            return f"{first} and {second} do equally well."
+        if gap.points < 0:
+            first, second = second, first
+        size = figure(abs(gap.points), 1 if abs(gap.points) >= 0.1 else 2)
+        p_value = "p < 0.001" if gap.p_value < 0.001 else f"p = {gap.p_value:.2g}"
+        verdict = "more than noise" if gap.real else "within noise"
+        return f"{first} is {size} points ahead of {second}, which is {verdict} ({p_value})."
+
+    def to_dict(self) -> dict[str, dict[str, float]]:
+        """Each method's hit ratio, standard error, interval, and hit ratio on the `ok` rows."""
+        return {
+            name: {
+                "hit_ratio": score.hit_ratio.percent,
+                "standard_error": score.hit_ratio.standard_error,
+                "low": score.hit_ratio.low,
+                "high": score.hit_ratio.high,
+                "ok_hit_ratio": score.ok_hit_ratio.percent if score.ok_hit_ratio else math.nan,
+            }
+            for name, score in self.scores.items()
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """`to_dict`, with a row for each method."""
+        import pandas as pd
+
+        return pd.DataFrame.from_dict(self.to_dict(), orient="index").rename_axis("method")
+
+    def by_class(self, method: str | None = None) -> pd.DataFrame:
+        """Each class's tested rows, sensitivity and specificity."""
+        import pandas as pd
+
+        score = self.scores[method] if method else self.lead
+        columns = {
+            "rows": score.confusion.sum(axis=1),
+            "sensitivity": score.sensitivity,
+            "specificity": score.specificity,
+        }
+        return pd.DataFrame(columns, pd.Index(self.classes, name="class"))
+
+    def confusion(self, method: str | None = None) -> pd.DataFrame:
+        import pandas as pd
+
+        counts = (self.scores[method] if method else self.lead).confusion
+        axes = (pd.Index(self.classes, name=name) for name in ("true", "predicted"))
+        return pd.DataFrame(counts, *axes)
+
+    def text(self, separations: dict[str, float] | None = None) -> str:
+        """The table of hit ratios, and what it shows."""
+        rows = [["method", "all rows", "95% interval", "ok rows"]]
+        for name, found in self.to_dict().items():
+            interval = f"{figure(found['low'])} to {figure(found['high'])}"
+            rows.append([name, figure(found["hit_ratio"]), interval, figure(found["ok_hit_ratio"])])
+        rows.append(["chance", figure(self.chance), "", ""])
+        if separations:
+            shown = {"method": "separation"} | {k: figure(v, 2) for k, v in separations.items()}
+            rows = [[*row, shown.get(row[0], "")] for row in rows]
+        lead, notes = self.lead.name, list(self.notes)
+        if separations:
+            pair = "the centres" if len(self.classes) == 2 else "the two closest centres"
+            notes.insert(0, f"separation: the Mahalanobis distance between {pair}.")
+        if not self.ok.all():
+            share = figure(100 * self.ok.mean())
+            notes.insert(0, f"ok rows: the {share}% that look sound without their labels.")
+        if "classical" in self.scores and lead != "classical":
+            notes.insert(0, self.contrast(lead, "classical"))
+        elif "reweighted" in self.scores and lead == "classical":
+            notes.insert(0, self.contrast(lead, "reweighted"))
+        notes += self.omissions
+        heading = f"Hit ratio, % ({self.description})"
+        return "\n".join([wrapped(heading), aligned(rows), *(wrapped(n, "  ") for n in notes)])
+
+    def __str__(self) -> str:
+        return self.text()

@@ -1,0 +1,98 @@
+"""The rules that are set against each other, and the rows that each can be fitted on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from robustda.core.arrays import Mask
+from robustda.errors import InputError, muted
+from robustda.methods import Method
+from robustda.model.dataset import Dataset
+from robustda.model.recipe import Recipe
+from robustda.progress import listening
+from robustda.text.words import counted
+
+QUADRATIC = "-quadratic"
+
+Entrant = str | Method | Recipe
+
+
+def with_rivals(recipe: Recipe, scheme: str) -> dict[str, Recipe]:
+    """The recipe, then the paper's rule and the classical one with the same priors and costs."""
+    recipes = {recipe.checked_method().name: recipe}
+    if scheme == "loo" and "classical" in recipes:
+        return recipes  # Alone, it needs no refit.
+    for name in ("reweighted", "classical"):
+        recipes.setdefault(name, replace(recipe, method=name, shrinkage=None, penalty=None))
+    return recipes
+
+
+def named(entrants: Iterable[Entrant], base: Recipe) -> dict[str, Recipe]:
+    """Recipes by name. "mcd-quadratic" is the quadratic rule of method "mcd"."""
+    recipes: dict[str, Recipe] = {}
+    for entrant in entrants:
+        if isinstance(entrant, Recipe):
+            recipe = entrant
+        elif isinstance(entrant, str) and entrant.endswith(QUADRATIC):
+            recipe = replace(base, method=entrant.removesuffix(QUADRATIC), quadratic=True)
+        else:
+            recipe = replace(base, method=entrant)
+        name = stem = recipe.checked_method().name + QUADRATIC * recipe.quadratic
+        # Two objects of one method may differ in their options.
+        while name in recipes and not isinstance(entrant, str):
+            name = f"{stem} ({sum(other.startswith(stem) for other in recipes) + 1})"
+        recipes.setdefault(name, recipe)
+    if not recipes:
+        raise InputError("Name at least one method, such as auto.")
+    return recipes
+
+
+def refuses_blanks(recipe: Recipe) -> bool:
+    return recipe.checked_method().blanks == "refused"
+
+
+def complete_mask(data: Dataset) -> Mask:
+    return np.asarray(np.isfinite(data.block.values).all(axis=1))
+
+
+def complete_enough(data: Dataset) -> Dataset:
+    """The rows without a blank, if they can stand for the table."""
+    try:
+        complete = data.complete_rows()
+    except InputError as error:
+        raise InputError(f"Too few rows are complete. {error} Method auto takes blanks.") from None
+    kept, total = complete.rows.counts, data.rows.counts
+    few_in_all = kept.sum() < min(total.sum() / 2, data.rows.n_columns + len(kept))
+    if few_in_all or (kept < np.minimum(total, 2)).any():
+        where = (
+            "" if few_in_all else f", one of them in class {data.classes.tolist()[kept.argmin()]!r}"
+        )
+        raise InputError(
+            f"Too few rows are complete: {kept.sum():,.0f} of {total.sum():,.0f}{where}, for "
+            f"{counted(data.rows.n_columns, 'column')}. Method auto takes blanks."
+        )
+    return complete
+
+
+def usable(data: Dataset, recipe: Recipe) -> Dataset:
+    return complete_enough(data) if refuses_blanks(recipe) else data
+
+
+def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe:
+    """The recipe for those features alone."""
+    penalty = recipe.penalty_matrix(data.rows.n_columns)
+    if penalty is None:
+        return recipe
+    columns = data.schema.select(features)[1]
+    return replace(recipe, penalty=penalty[np.ix_(columns, columns)])
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For one of many fits, whose warnings and progress would drown those of the whole job."""
+    with muted(), listening(lambda *_: None):
+        yield

@@ -1,0 +1,1 @@
+"""Fitting and scoring Dask arrays and frames where they are."""

@@ -1,0 +1,126 @@
+"""Choosing shrinkage and pooling, by leave-one-out scores on the sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from robustda.core.arrays import Floats
+from robustda.core.distances import leave_one_out
+from robustda.core.estimate import Estimate
+from robustda.core.rows import Block
+from robustda.core.rule import posteriors
+from robustda.methods.shared.regularise import Regularised, regularise
+
+SHRINKAGES = (0.1, 0.5)
+POOLINGS = (1.0, 0.5, 0.2, 0.05, 0.005)
+# The standard errors by which a candidate must lower the loss to replace the cautious choice.
+SHRINKAGE_EVIDENCE = 0.5
+POOLING_EVIDENCE = 1.0
+# Past this many rows per column a covariance is well measured: shrinking it takes ever stronger
+# evidence, and pooling is no longer the cautious choice.
+PLENTY = 60
+# Losses within this many rows are alike, and the likelihood settles the pooling.
+ALIKE = 0.25
+# With rows to spare, shrinkage stays within this many sampling errors of the smallest eigenvalue,
+# since near-collinear columns often differ between classes in just that direction.
+EIGENVALUE_ERRORS = 5
+LEAST_SHRINKAGE = 1e-6
+
+
+class _Candidate(NamedTuple):
+    shrinkage: float
+    pooling: float
+    losses: Floats
+    deviance: float
+
+
+def tune(
+    estimate: Estimate,
+    evidence: Block,
+    shrinkage: float | str,
+    pooling: float | str,
+    penalty: Floats | None,
+) -> Regularised:
+    """Regularise the estimate, choosing whichever of shrinkage and pooling is "auto"."""
+    if not estimate.quadratic:
+        pooling = 1.0
+    if not isinstance(shrinkage, str) and not isinstance(pooling, str):
+        return regularise(estimate, shrinkage, pooling, penalty)
+    rows = evidence if evidence.weights is None else evidence.take(evidence.weights > 0)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    shares = estimate.counts + 1e-9 if estimate.shares is None else estimate.shares
+    # A rare class is over-represented in the sample.
+    expansion = (estimate.counts + 1e-9) / np.maximum(
+        np.bincount(rows.labels, weights, len(shares)), 1
+    )
+    weights = weights * (expansion / expansion.max())[rows.labels]
+    own, plenty = (rows.labels, np.arange(len(rows))), PLENTY * rows.values.shape[1]
+
+    def attempt(shrinkage: float, pooling: float) -> _Candidate:
+        fit = regularise(estimate, shrinkage, pooling, penalty)
+        scores = leave_one_out(fit.estimate, rows, fit.influence).scores(np.log(shares))
+        return _Candidate(
+            shrinkage, pooling, weights * (1 - posteriors(scores)[own]) ** 2, -weights @ scores[own]
+        )
+
+    # In a table far larger than its sample, the least pooling leaves a large class its own spread
+    # and still gives a small one the pooled.
+    if isinstance(pooling, str) and estimate.counts.max() > max(plenty, len(evidence)):
+        pooling = POOLINGS[-1]
+    least = _ledoit_wolf(estimate, rows, weights) if isinstance(shrinkage, str) else shrinkage
+    if isinstance(pooling, str):
+        candidates = [attempt(least, level) for level in POOLINGS]
+        likeliest = min(candidates, key=_deviance)
+        best = likeliest if estimate.counts.min() > plenty else candidates[0]
+        best = _better(best, candidates, POOLING_EVIDENCE)
+        best = min((c for c in candidates if _alike(c, best)), key=_deviance)
+    else:
+        best = attempt(least, pooling)
+    if isinstance(shrinkage, str):
+        stronger = [attempt(level, best.pooling) for level in SHRINKAGES if level > least]
+        best = _better(
+            best, stronger, SHRINKAGE_EVIDENCE * max(estimate.freedom / plenty, 1) ** 0.5
+        )
+    return regularise(estimate, best.shrinkage, best.pooling, penalty)
+
+
+def _deviance(candidate: _Candidate) -> float:
+    return candidate.deviance
+
+
+def _alike(candidate: _Candidate, best: _Candidate) -> bool:
+    return bool(np.abs(candidate.losses - best.losses).sum() <= ALIKE)
+
+
+def _better(cautious: _Candidate, others: Sequence[_Candidate], evidence: float) -> _Candidate:
+    """The lowest loss among those that beat the cautious choice by that many standard errors."""
+
+    def beats(candidate: _Candidate) -> bool:
+        gains = cautious.losses - candidate.losses
+        return bool(gains.sum() > evidence * np.sqrt(gains @ gains) + 1e-3)
+
+    return min(filter(beats, others), key=lambda c: float(c.losses.sum()), default=cautious)
+
+
+def _ledoit_wolf(estimate: Estimate, rows: Block, weights: Floats) -> float:
+    """Half the level at which Ledoit and Wolf would shrink the correlations, or less."""
+    variances = estimate.pooled.variances
+    varying = variances > 0
+    residuals = (rows.values - estimate.centres.take(rows.labels, axis=0))[:, varying]
+    residuals *= np.sqrt(weights / weights.sum())[:, None]
+    residuals /= np.sqrt(np.maximum(np.einsum("ij,ij->j", residuals, residuals), 1e-300))
+    n, p = estimate.freedom, residuals.shape[1]
+    if p < 2:
+        return 0.0
+    gram = residuals.T @ residuals if p <= len(residuals) else residuals @ residuals.T
+    correlation = max(float(np.vdot(gram, gram)) - p, 1e-12)
+    squares = residuals**2
+    fourth = (squares.sum(axis=1) ** 2 - np.einsum("ij,ij->i", squares, squares)) / weights
+    level = 0.5 * min((weights.sum() * fourth.sum() - correlation) / n / correlation, 1)
+    if n > 3 * p:
+        eigenvalues = np.linalg.eigvalsh(gram)
+        level = min(level, EIGENVALUE_ERRORS * eigenvalues[eigenvalues > 1e-9][0] * p / n)
+    return max(float(level), LEAST_SHRINKAGE)

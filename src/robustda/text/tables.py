@@ -1,0 +1,252 @@
+"""A statistical table, and its forms: text, HTML, JSON and a frame."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from html import escape
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustda.text.terminal import (
+    LONGEST_CELL,
+    Printable,
+    aligned,
+    clip,
+    harmless,
+    line_width,
+    width,
+    wrapped,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Kind = Literal["text", "count", "number", "share", "percent", "error", "p"]
+
+# A table of more characters than this is broken into parts, so that it fits a sheet of paper.
+PAGE_WIDTH = 132
+# What a terminal or a notebook shows of a long table. Its frame has the rest.
+WHOLE_ROWS, SHOWN_ROWS, SHOWN_COLUMNS = 100, 20, 40
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Values of one kind. `fit` is "robust" or "classical" where two fits stand side by side."""
+
+    name: str
+    values: NDArray[Any]
+    kind: Kind = "number"
+    fit: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (classical)" if self.fit == "classical" else self.name
+
+    def plain(self) -> list[Any]:
+        """The values as JSON has them: None where there is no finite number."""
+        values = self.values.tolist()
+        return [None if isinstance(v, float) and not math.isfinite(v) else v for v in values]
+
+    def written(self) -> list[str]:
+        return [written(value, self.kind) for value in self.values.tolist()]
+
+
+def names(name: str, values: Iterable[Any]) -> Column:
+    return Column(name, np.array(list(values), dtype=object), "text")
+
+
+def written(value: Any, kind: Kind = "number") -> str:
+    """A value as a reader wants it: three decimals, or what its size calls for."""
+    if value is None or value != value:
+        return ""
+    if kind == "text":
+        return harmless(value)
+    size = abs(value)
+    if kind == "p" and size < 0.001:
+        return "<0.001"
+    if kind in ("p", "share"):
+        return f"{value:z.3f}"
+    if kind == "error" and size < 1e4:
+        return f"{value:.2f}"
+    if size >= 1e9 or (kind == "number" and 0 < size < 1e-4):
+        return f"{value:.2e}"
+    if size >= 1e4 or (kind == "count" and value == round(value)):
+        return f"{value:,.0f}"
+    if kind != "number" or size >= 1000:
+        return f"{value:,.1f}"
+    return f"{value:#.3g}" if 0 < size < 0.1 else f"{value:z.3f}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ResultTable(Printable):
+    """`stub` names the rows. In a `matrix`, each fit's columns stay together."""
+
+    title: str
+    stub: tuple[Column, ...]
+    columns: tuple[Column, ...]
+    note: str = ""
+    matrix: bool = False
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def noted(self, *sentences: str) -> ResultTable:
+        return replace(self, note=" ".join(filter(None, (self.note, *sentences))))
+
+    def beside(self, classical: ResultTable) -> ResultTable:
+        """This robust table with the classical values of the same rows."""
+        own = [replace(column, fit="robust") for column in self.columns]
+        columns = own + [replace(column, fit="classical") for column in classical.columns]
+        if not self.matrix:
+            longer = max(classical.columns, self.columns, key=len)
+            order = {column.name: place for place, column in enumerate(longer)}
+            columns.sort(key=lambda column: order.get(column.name, len(order)))
+        return replace(self, columns=tuple(columns))
+
+    def head(self, rows: int, columns: int, rest: str) -> ResultTable:
+        """At most that many rows and columns, with a note that says where the rest are."""
+        kept = self.columns[:columns]
+        if self.matrix:
+            blocks = [list(block) for _, block in groupby(self.columns, lambda c: c.fit)]
+            kept = tuple(column for block in blocks for column in block[: columns // len(blocks)])
+        sizes = (rows, len(self), "rows"), (len(kept), len(self.columns), "columns")
+        cut = " and ".join(f"{shown:,} of {n:,} {noun}" for shown, n, noun in sizes if shown < n)
+        if not cut:
+            return self
+        stub, kept = (
+            tuple(replace(c, values=c.values[:rows]) for c in part) for part in (self.stub, kept)
+        )
+        return replace(self, stub=stub, columns=kept).noted(f"The first {cut} are shown; {rest}.")
+
+    def headings(self) -> list[list[tuple[str, int]]]:
+        """One or two rows of headings over the columns, each with the number that it spans."""
+        lower = [(c.fit if c.fit and not self.matrix else c.name, 1) for c in self.columns]
+        if not any(column.fit for column in self.columns):
+            return [lower]
+        upper = [c.fit if self.matrix or not c.fit else c.name for c in self.columns]
+        return [[(text, len(list(run))) for text, run in groupby(upper)], lower]
+
+    def cells(self) -> list[list[str]]:
+        """The rows as text, with a stub's name written only where it changes."""
+        columns = [column.written() for column in self.stub + self.columns]
+        if len(self.stub) > 1:
+            first = columns[0]
+            columns[0] = ["" if i and v == first[i - 1] else v for i, v in enumerate(first)]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def parts(self, characters: int) -> Iterator[ResultTable]:
+        """The table in pieces of about that width, keeping a heading's columns together."""
+        room = characters - sum(_width([column], False) for column in self.stub)
+        spanned = not self.matrix and any(column.fit for column in self.columns)
+        groups = [list(run) for _, run in groupby(self.columns, lambda column: column.name)]
+        widths = [_width(group, spanned) for group in groups]
+        part: list[Column] = []
+        used, whole = 0, sum(widths) <= room
+        for group, needed in zip(groups, widths, strict=True):
+            other_fit = self.matrix and part and part[-1].fit != group[0].fit
+            if part and not whole and (used + needed > room or other_fit):
+                yield replace(self, columns=tuple(part))
+                part, used = [], 0
+            part += group
+            used += needed
+        yield replace(self, columns=tuple(part))
+
+    def frame(self) -> pd.DataFrame:
+        """A pandas frame, in which the classical fit's columns end in " (classical)"."""
+        import pandas as pd
+
+        frame = pd.DataFrame(dict(enumerate(column.values for column in self.stub + self.columns)))
+        if self.stub:
+            frame = frame.infer_objects().set_index(list(range(len(self.stub))))
+            frame.index.names = [column.name for column in self.stub]
+        return frame.set_axis([column.label for column in self.columns], axis=1)
+
+    def to_json(self) -> dict[str, Any]:
+        columns = self.stub + self.columns
+        return {
+            "title": self.title,
+            "columns": [column.label for column in columns],
+            "rows": [list(row) for row in zip(*(c.plain() for c in columns), strict=True)],
+            "note": self.note,
+        }
+
+    def grids(self) -> str:
+        """The HTML tables of the parts, without the title and note."""
+        return "\n".join(_html(part) for part in self.parts(PAGE_WIDTH))
+
+    def _shown(self) -> ResultTable:
+        return self.head(
+            SHOWN_ROWS if len(self) > WHOLE_ROWS else WHOLE_ROWS,
+            SHOWN_COLUMNS,
+            "its frame has them all",
+        )
+
+    def _repr_html_(self) -> str:
+        shown = self._shown()
+        note = f"<p><small>{escape(shown.note)}</small></p>" if shown.note else ""
+        return f"<h4>{escape(shown.title)}</h4>\n{shown.grids()}{note}"
+
+    def __str__(self) -> str:
+        shown = self._shown()
+        grids = "\n\n".join(_text(part) for part in shown.parts(line_width()))
+        note = wrapped(shown.note, "  ")
+        return "\n".join(filter(None, (shown.title, grids, note)))
+
+
+def _width(columns: list[Column], spanned: bool) -> int:
+    """The characters that columns of one name take, if the name is written once or over each."""
+    total = 0
+    for column in columns:
+        texts = [written(value, column.kind) for value in column.values[:100].tolist()]
+        longest = max(map(width, [column.fit if spanned else column.name, *texts]))
+        total += min(longest, LONGEST_CELL) + 2
+    return max(total, min(width(columns[0].name), LONGEST_CELL) + 2)
+
+
+def _text(table: ResultTable) -> str:
+    columns = table.stub + table.columns
+    *upper, lower = table.headings()
+    titles = [column.name for column in table.stub] + [text for text, _ in lower]
+    rows = [[clip(cell) for cell in row] for row in [titles, *table.cells()]]
+    widths = [max(map(width, cells)) + 2 for cells in zip(*rows, strict=True)]
+    start = len(table.stub)
+    over = " " * sum(widths[:start])
+    for text, span in upper[0] if upper else ():
+        start, heading = start + span, clip(text)
+        spare = sum(widths[start - span : start]) - 2 - width(heading)
+        if spare < 0:
+            last = rows[0][start - 1]
+            rows[0][start - 1] = " " * (widths[start - 1] - 2 - spare - width(last)) + last
+        over += "  " + " " * spare + heading
+    left = {j for j, column in enumerate(columns) if column.kind == "text"}
+    return f"{over}\n" * bool(upper) + aligned(rows, left)
+
+
+def _html(table: ResultTable) -> str:
+    styles = [
+        " ".join(filter(None, ("text" * (c.kind == "text"), "classical" * (c.fit == "classical"))))
+        for c in table.stub + table.columns
+    ]
+    styles = [f' class="{style}"' if style else "" for style in styles]
+    *upper, lower = table.headings()
+    head = []
+    for headings in upper:
+        spans = [f'<th colspan="{n}">{escape(harmless(text))}</th>' for text, n in headings]
+        head.append(f'<tr class="spans">{"<td></td>" * len(table.stub)}{"".join(spans)}</tr>')
+    titles = [column.name for column in table.stub] + [harmless(text) for text, _ in lower]
+    head.append(_html_row("th", styles, titles))
+    body = "\n".join(_html_row("td", styles, row) for row in table.cells())
+    return (
+        f'<div class="scroll"><table><thead>{"".join(head)}</thead>\n'
+        f"<tbody>{body}</tbody></table></div>"
+    )
+
+
+def _html_row(tag: str, styles: Sequence[str], texts: Sequence[str]) -> str:
+    cells = (f"<{tag}{s}>{escape(text)}</{tag}>" for s, text in zip(styles, texts, strict=True))
+    return f"<tr>{''.join(cells)}</tr>"
