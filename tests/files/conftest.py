@@ -58,6 +58,6 @@ def read(save):
 def either_way(request, monkeypatch):
     """Run a test on a small file as it is, and as though it were large and in many pieces."""
     if request.param == "in bulk":
-        monkeypatch.setattr("robustda.files.delimited._BULK_BYTES", 200)
-        monkeypatch.setattr("robustda.files.delimited._PIECE_BYTES", 900)
-        monkeypatch.setattr("robustda.files.delimited.HEAD_ROWS", 20)
+        monkeypatch.setattr("robustda.files.formats.delimited._BULK_BYTES", 200)
+        monkeypatch.setattr("robustda.files.formats.delimited._PIECE_BYTES", 900)
+        monkeypatch.setattr("robustda.files.formats.delimited.HEAD_ROWS", 20)

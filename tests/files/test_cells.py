@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from robustda import read_table
-from robustda.files.numbers import read_cell, read_cells
+from robustda.files.cells import read_cell, read_cells
 
 NAN = float("nan")
 CELLS = {

@@ -54,7 +54,7 @@ def test_the_sheet_with_the_data_is_found(iris, frame, read, tmp_path):
     assert (data.line_word, data.lines[0]) == ("sheet row", 4)
     assert "'Data'. --sheet picks another" in data.notices[0]
     assert len(read(path, sheet="old").rows) == len(read(path, sheet="3").rows) == 2
-    with pytest.raises(ValueError, match=r"no sheet 'New'. It has 'Notes', 'Data', 'Old'"):
+    with pytest.raises(ValueError, match=r"no sheet 'New'. It has 'Notes', 'Data' and 'Old'"):
         read(path, sheet="New")
 
 

@@ -36,7 +36,7 @@ def test_a_rare_spelling_is_merged(read, either_way):
 
 def test_two_common_spellings_are_ambiguous(read):
     text = table(["AA"] * 90 + ["Aa"] * 8 + ["b"] * 9)
-    with pytest.raises(ValueError, match=r"'AA', 'Aa'.*--letter-case"):
+    with pytest.raises(ValueError, match=r"'AA' and 'Aa'.*--letter-case"):
         read(text)
     assert read(text, letter_case="keep").class_counts == {"AA": 90, "Aa": 8, "b": 9}
     assert read(text, letter_case="merge").class_counts == {"AA": 98, "b": 9}

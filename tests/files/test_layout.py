@@ -160,7 +160,7 @@ def test_a_faulty_row_is_named(iris, read, number, row, problem):
     [
         ("", "is empty"),
         ("x,class\n", "no rows of data"),
-        ("x,y,x ,class\n1,2,3,a\n", r"repeats the column name 'x' \(columns 1, 3\)"),
+        ("x,y,x ,class\n1,2,3,a\n", r"repeats the column name 'x' \(columns 1 and 3\)"),
         ("x,klass\n1,a\n", "no column 'class'. Did you mean 'klass'"),
         ("x,Class,CLASS\n1,a,b\n", "could be any of"),
         ("x,class\n1,\n2,\n", "No row"),
@@ -177,6 +177,6 @@ def test_refusals(read, content, message):
 
 
 def test_limit_on_columns(iris, read, monkeypatch):
-    monkeypatch.setattr("robustda.files.pieces.MAX_COLUMNS", 4)
+    monkeypatch.setattr("robustda.files.formats.pieces.MAX_COLUMNS", 4)
     with pytest.raises(ValueError, match="5 columns, and the limit is 4"):
         read(iris.text())

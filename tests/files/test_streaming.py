@@ -87,8 +87,8 @@ def test_a_caller_can_refuse_large_input_before_it_is_parsed(save):
 
 
 def test_huge_row_groups_are_split(iris, read, tmp_path, monkeypatch):
-    monkeypatch.setattr("robustda.files.typed_formats._GROUP_BYTES", 100)
-    monkeypatch.setattr("robustda.files.typed_formats.PIECE_CELLS", 100)
+    monkeypatch.setattr("robustda.files.formats.parquet._GROUP_BYTES", 100)
+    monkeypatch.setattr("robustda.files.formats.parquet.PIECE_CELLS", 100)
     pl.read_csv(iris.text().encode()).write_parquet(tmp_path / "a.parquet")
     data = read(tmp_path / "a.parquet", stream_above=0)
     iris.check(data)
@@ -104,7 +104,7 @@ def test_folders_named_for_a_column(save, tmp_path):
 def test_files_of_different_tables_are_refused(save, tmp_path):
     save("x,class\n1,a\n", "a.csv")
     save("y,class\n1,a\n", "b.csv")
-    with pytest.raises(ValueError, match="differ in the columns 'x', 'y'"):
+    with pytest.raises(ValueError, match="differ in the columns 'x' and 'y'"):
         read_training(tmp_path, "class")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from robustda import load
 from robustda.cli.main import main
-from robustda.files.typed_formats import ParquetPiece
+from robustda.files.formats.parquet import ParquetPiece
 from robustda.workers import in_tree
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustda.ImpossibleCellsWarning")

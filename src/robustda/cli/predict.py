@@ -45,8 +45,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _scored(model: Model, rows: NewRows, as_numbers: bool) -> Iterator[dict[str, Any]]:
-    from robustda.files.wording import quoted
-    from robustda.text.words import counted
+    from robustda.text.words import counted, quoted
 
     added = ["predicted", *(f"p_{label}" for label in model.classes.tolist()), "verdict", "column"]
     headings = _free_names(rows.headings, added)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import csv
 from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from robustda.cli.options import given
+from robustda.cli.options import given, listing
 from robustda.files.options import CHOICES, DECIMAL_MARKS, STREAM_ABOVE, ReadOptions
 from robustda.workers import Cluster
 
 if TYPE_CHECKING:
     from robustda.files.labelled import Labelled
 
+_NAMES = listing(str, "A,B")
 DATA_HELP = (
     "a CSV, TSV, xlsx, xls, ods, Parquet, SPSS or Stata file; a folder or a quoted pattern of "
     "files; or - for standard input"
@@ -29,7 +29,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         "--columns": "use just these columns, even those that would be left out",
         "--ignore": "leave these columns out",
     }.items():
-        parser.add_argument(flag, type=_names, action="extend", metavar="A,B", help=purpose)
+        parser.add_argument(flag, type=_NAMES, action="extend", metavar="A,B", help=purpose)
     parser.add_argument(
         "--group",
         metavar="COLUMN",
@@ -85,10 +85,3 @@ def training_from(
         group=args.group,
         if_large=if_large,
     )
-
-
-def _names(text: str) -> list[str]:
-    """Split A,B as a line of CSV, so that "mass, g" in quotation marks is one name."""
-    return [
-        name for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name
-    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,29 +12,29 @@ import polars as pl
 
 from robustda.core.arrays import Ints
 from robustda.core.rows import ArrayRows
-from robustda.files.conversion import Conversion, Days, Numbers
-from robustda.files.holding import Held
-from robustda.files.numbers import factorise
-from robustda.files.parsing import Parsed, as_text
-from robustda.files.pieces import Piece
-from robustda.files.roles import EMPTY, NAMING_ROWS
-from robustda.files.streaming import Encoding, FileDataset, FileRows
-from robustda.files.survey import Loader, Survey
+from robustda.files.cells import factorise
+from robustda.files.columns.conversion import Conversion, Days, Numbers
+from robustda.files.columns.parsing import Parsed, as_text
+from robustda.files.columns.roles import EMPTY, NAMING_ROWS
+from robustda.files.columns.scan import Loader, Scan
+from robustda.files.formats.pieces import Piece
+from robustda.files.kept_rows import KeptRows
+from robustda.files.streamed_rows import FileDataset, FileRows, PieceEncoding
 from robustda.model.dataset import Dataset
 from robustda.model.schema import Feature, Schema, category_feature
 from robustda.model.table import Categories, Column, Label, Table
 
 
 @dataclass(frozen=True, eq=False)
-class Typed:
+class TypedColumns:
     """Columns as they stand in the file, and the data-row number of each row, in order."""
 
     table: Table
     rows: Ints
 
 
-@dataclass(frozen=True, eq=False)
-class Labelled:
+@dataclass(eq=False, repr=False)
+class Labelled(KeptRows):
     """A table read for fitting or testing.
 
     Where `streamed` is true, `dataset` streams every labelled row from the files, and `features`,
@@ -47,57 +47,37 @@ class Labelled:
     """
 
     target: str
-    streamed: bool
     notices: tuple[str, ...]
     left_out: dict[str, str]
-    _held: Held = field(repr=False)
-    _survey: Survey = field(repr=False)
-    _conversion: Conversion = field(repr=False)
+    _scan: Scan
+    _conversion: Conversion
 
     @property
-    def features(self) -> Table:
-        return self._held.table
-
-    @property
-    def labels(self) -> Categories:
-        return self._held.labels
-
-    @property
-    def groups(self) -> Categories | None:
-        return self._held.groups
-
-    @property
-    def rows(self) -> Ints:
-        """Each row's number among the data rows, from 1."""
-        return self._held.rows
-
-    @property
-    def lines(self) -> Ints:
-        """Each row's line or sheet row in its file."""
-        return self._held.lines
+    def streamed(self) -> bool:
+        return self.rates is not None
 
     @property
     def line_word(self) -> str:
-        return self._survey.source.files[0].line_word
+        return self._scan.source.files[0].line_word
 
     @property
     def file_names(self) -> Categories | None:
         """Each row's file, where there are several."""
-        source = self._survey.source
+        source = self._scan.source
         if len(source.files) == 1:
             return None
-        pieces = np.searchsorted(self._survey.starts[1:], self.rows)
+        pieces = np.searchsorted(self._scan.starts[1:], self.rows)
         names = tuple(file.name for file in source.files)
         return Categories(np.array(source.piece_files)[pieces], names)
 
     @property
     def class_counts(self) -> dict[Label, int]:
         """The rows of each class in the whole input."""
-        return dict(zip(self.labels.levels, self._held.counts[self.target].tolist(), strict=True))
+        return dict(zip(self.labels.levels, self.totals.sizes.tolist(), strict=True))
 
     @property
     def unlabelled(self) -> int:
-        return self._survey.rows - sum(self.class_counts.values())
+        return self._scan.rows - sum(self.class_counts.values())
 
     @property
     def identifier(self) -> str | None:
@@ -108,15 +88,15 @@ class Labelled:
     @property
     def description(self) -> str:
         """How the file was read."""
-        mark = {".": ", decimal point", ",": ", decimal comma", None: ""}[self._survey.decimal]
-        return self._survey.source.description + mark
+        mark = {".": ", decimal point", ",": ", decimal comma", None: ""}[self._scan.decimal]
+        return self._scan.source.description + mark
 
     @property
     def source(self) -> dict[str, Any]:
         """What a model should remember, to read new files in the same way."""
         readings = self._conversion.readings
         dates = [name for name in self.features.names if isinstance(readings[name], Days)]
-        return {"target": self.target, "decimal": self._survey.decimal, "dates": dates}
+        return {"target": self.target, "decimal": self._scan.decimal, "dates": dates}
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -125,22 +105,21 @@ class Labelled:
 
     def _streaming(self, held: Dataset) -> Dataset:
         schema = held.schema
-        encoding = Encoding(
+        encoding = PieceEncoding(
             self._conversion.select([*schema.names, self.target]), schema, self.target
         )
         return FileDataset(
             schema,
             held.classes,
-            FileRows(encoding, self._held, held.block, self._survey.source.options.workers),
+            FileRows(encoding, self, held.block, self._scan.source.options.workers),
             has_blanks=not all(map(self._is_complete, schema.names)),
             narrowed=lambda features: self._streaming(held.select(features)),
         )
 
     def _is_complete(self, name: str) -> bool:
-        counts = self._held.counts
-        if name in counts:
-            return bool(counts[name].sum() == counts[self.target].sum())
-        return self._survey.tallies[name].numbers == self._survey.rows
+        if name in self.counts:
+            return bool(self.counts[name].sum() == self.totals.sizes.sum())
+        return self._scan.contents[name].numbers == self._scan.rows
 
     @cached_property
     def held(self) -> Dataset:
@@ -149,7 +128,7 @@ class Labelled:
             return self._held_dataset()
         schema = Schema(
             tuple(
-                category_feature(name, column.levels, self._held.counts[name])
+                category_feature(name, column.levels, self.counts[name])
                 if isinstance(column, Categories)
                 else Feature(name)
                 for name, column in zip(self.features.names, self.features.columns, strict=True)
@@ -169,16 +148,16 @@ class Labelled:
             column if isinstance(column, Categories) else values[:, first]
             for column, first in zip(self.features.columns, firsts, strict=True)
         )
-        self._held.table = Table(self.features.names, columns)
+        self.features = Table(self.features.names, columns)
         return data
 
-    def typed(self, names: Sequence[str] | None = None) -> Typed:
+    def typed(self, names: Sequence[str] | None = None) -> TypedColumns:
         """Read columns again (by default all), with the unlabelled rows unless `streamed`.
 
         A feature in which every cell was a number or a blank comes as floats, and any other
         column as categories of its text.
         """
-        source = self._survey.source
+        source = self._scan.source
         if names is None:
             hidden = {name for name in source.unnamed if self.left_out.get(name, EMPTY) == EMPTY}
             names = [n for n in source.names if n not in hidden or n in self._conversion.readings]
@@ -188,20 +167,20 @@ class Labelled:
             for name in names
             if name in features
             and isinstance(self._conversion.readings[name], Numbers)
-            and self._survey.tallies[name].is_clean
+            and self._scan.contents[name].is_clean
         ])  # fmt: skip
-        rows = self.rows if self.streamed else np.arange(1, self._survey.rows + 1)
-        starts = self._survey.starts
+        rows = self.rows if self.streamed else np.arange(1, self._scan.rows + 1)
+        starts = self._scan.starts
         splits = np.split(rows, np.searchsorted(rows, starts[1:-1], "right"))
         parts = [
             (number, piece, some - (starts[number] + 1))
-            for (number, piece), some in zip(self._survey.parts, splits, strict=True)
+            for (number, piece), some in zip(self._scan.parts, splits, strict=True)
             if len(some)
         ]
         load = Loader(names, set(names) - numbers.readings.keys())
-        loaded = self._survey.total(load, partial(_as_typed, numbers), parts)
+        loaded = self._scan.total(load, partial(_as_typed, numbers), parts)
         columns = tuple(_joined([part[name] for part in loaded]) for name in names)
-        return Typed(Table(tuple(names), columns), rows)
+        return TypedColumns(Table(tuple(names), columns), rows)
 
 
 def _as_typed(

@@ -12,24 +12,24 @@ import polars as pl
 from robustda.core.arrays import Floats
 from robustda.core.rows import LEAST_BLOCK_ROWS
 from robustda.errors import InputError
-from robustda.files.conversion import TRUTHS, Conversion, Numbers, Reading, Truths
-from robustda.files.labels import known_levels
+from robustda.files.columns.contents import Contents
+from robustda.files.columns.conversion import Conversion, Numbers, Reading
+from robustda.files.columns.labels import known_levels
+from robustda.files.columns.scan import Scan
+from robustda.files.formats.pieces import Cells, HeldPiece, Piece
 from robustda.files.options import DECIMAL_MARKS, ReadOptions
-from robustda.files.pieces import Cells, HeldPiece, Piece
 from robustda.files.sources import open_source
 from robustda.files.spelling import find_columns, fold
-from robustda.files.survey import Survey
-from robustda.files.tallies import Tally
-from robustda.files.wording import first_few, quote, quoted
 from robustda.model.model import Model
 from robustda.model.schema import Schema
 from robustda.model.table import Table
 from robustda.output import PathLike
-from robustda.text.words import counted
+from robustda.text.words import counted, first_few, quote, quoted
 from robustda.workers import Result, slices
 
 # Larger batches use more threads. On a file of outliers, four times this doubled the peak memory.
 _BATCH_CELLS = 500_000
+_TRUTHS = {"true": 1.0, "false": 0.0}  # For a model that was fitted on booleans as numbers.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +86,12 @@ class NewRows:
         pairs = zip(self.names, model.schema.features, strict=True)
         labels = {name for name, feature in pairs if feature.levels is not None}
         spare = [name for name in source.unnamed if name not in self.names]
-        self._survey = survey = Survey(source, [*self.names, *spare], labels)
-        readings, notices = model_readings(survey, self.names, model)
+        self._scan = scan = Scan(source, [*self.names, *spare], labels)
+        readings, notices = model_readings(scan, self.names, model)
         self._conversion = Conversion(readings)
-        empty = {n for n in spare if not survey.tallies[n].numbers + survey.tallies[n].words}
+        empty = {n for n in spare if not scan.contents[n].numbers + scan.contents[n].words}
         self._passed = [name for name in source.names if name not in empty]
-        self.count = survey.rows
+        self.count = scan.rows
         self.notices = [*source.notices, *notices]
 
     def _match(self, model: Model) -> list[str]:
@@ -118,11 +118,11 @@ class NewRows:
 
     def map(self, job: Callable[[Batch], Result], as_numbers: bool = False) -> Iterator[Result]:
         """Do a job on each batch in order. `as_numbers` gives clean number features as floats."""
-        tallies, source = self._survey.tallies, self.source
+        contents, source = self._scan.contents, self.source
         clean = {
             name
             for name, how in self._conversion.readings.items()
-            if as_numbers and isinstance(how, Numbers) and tallies[name].is_clean
+            if as_numbers and isinstance(how, Numbers) and contents[name].is_clean
         }
         width = max(len(self.schema.owners), self._n_classes)
         batching = _Batching(self._conversion, self.schema, self._passed, clean, width)
@@ -137,7 +137,7 @@ def expected_columns(model: Model) -> dict[str, bool]:
 
 
 def model_readings(
-    survey: Survey, names: Sequence[str], model: Model
+    scan: Scan, names: Sequence[str], model: Model
 ) -> tuple[dict[str, Reading], list[str]]:
     """Decide how to read the columns that stand, in order, for the model's features."""
     decimal, dates = model.source.get("decimal"), model.source.get("dates") or ()
@@ -145,31 +145,31 @@ def model_readings(
     readings: dict[str, Reading] = {}
     notices = []
     for name, feature in zip(names, model.schema.features, strict=True):
-        tally = survey.tallies[name]
+        content = scan.contents[name]
         if feature.levels is not None:
-            readings[name], unseen = known_levels(tally, feature.levels)
+            readings[name], unseen = known_levels(content, feature.levels)
             if unseen:
                 notices.append(
                     f"Column {quote(name)} has labels that the model has not seen, read as blank: "
                     f"{quoted(unseen)}."
                 )
         elif feature.name in dates:
-            readings[name] = survey.dates_of(name)
-        elif _holds_truths(tally):
-            readings[name] = Truths()
-        elif tally.words > 4 and not tally.numbers:
+            readings[name] = scan.dates_of(name)
+        elif _holds_truths(content):
+            readings[name] = Numbers(words=_TRUTHS)
+        elif content.words > 4 and not content.numbers:
             raise InputError(
-                f"The model needs numbers in column {quote(name)}, but {survey.source.name} has "
-                f"only text there, such as {survey.shown(tally.strays[0])}."
+                f"The model needs numbers in column {quote(name)}, but {scan.source.name} has "
+                f"only text there, such as {scan.shown(content.strays[0])}."
             )
         else:
-            readings[name] = Numbers(survey.decimal_of(name, fallback))
-    numbers = [name for name in names if isinstance(readings[name], Numbers)]
-    return readings, first_few(notices) + survey.number_notices(numbers)
+            readings[name] = Numbers(scan.decimal_of(name, fallback))
+    numbers = [n for n, how in readings.items() if isinstance(how, Numbers) and not how.words]
+    return readings, first_few(notices) + scan.number_notices(numbers)
 
 
-def _holds_truths(tally: Tally) -> bool:
-    if tally.numbers or not tally.words:
+def _holds_truths(content: Contents) -> bool:
+    if content.numbers or not content.words:
         return False
-    found = sum(rows for text, rows in tally.spellings.items() if fold(text.strip()) in TRUTHS)
-    return found == tally.words
+    found = sum(rows for text, rows in content.spellings.items() if fold(text.strip()) in _TRUTHS)
+    return found == content.words

@@ -21,22 +21,10 @@ STREAM_ABOVE = 22.0
 class ReadOptions:
     """How to read a file. Whatever is left as None is worked out from the file.
 
+    `read_table` describes the options that are not described here.
+
     Parameters
     ----------
-    sheet : str or int, optional
-        A workbook's sheet, by name or by position from 1.
-    encoding : str, optional
-        The encoding of a text file, such as ``"cp1251"``.
-    delimiter : str, optional
-        One character, or ``"comma"``, ``"semicolon"``, ``"tab"``, ``"bar"`` or ``"spaces"``.
-    decimal : {"point", "comma"}, optional
-        The decimal mark in numbers such as 1,234 that can be read both ways.
-    header_line : int, optional
-        The line or sheet row that holds the column names. With 0 they are V1, V2, ...
-    letter_case : {"keep", "merge"}, optional
-        Whether labels that differ only in letter case stay apart.
-    na_text : {"keep", "blank"}, optional
-        Whether NA, None and their like are labels or blanks, in a column of labels.
     stream_above : float
         Input of more than this many million cells is streamed, not held in memory.
     keep_blank_rows : bool

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -11,17 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from robustda.files.conversion import Conversion, Numbers, Reading, days, stack
-from robustda.files.labels import category_levels
-from robustda.files.numbers import PLAIN
+from robustda.errors import warn
+from robustda.files.cells import PLAIN
+from robustda.files.columns.conversion import Conversion, Numbers, Reading, days, stack
+from robustda.files.columns.labels import category_levels
+from robustda.files.columns.parsing import Parsed, as_text
+from robustda.files.columns.scan import Scan
+from robustda.files.formats.pieces import Piece
 from robustda.files.options import ReadOptions
-from robustda.files.parsing import Parsed, as_text
-from robustda.files.sources import Source, open_source
-from robustda.files.survey import Survey
-from robustda.files.wording import first_few
+from robustda.files.sources import open_source
 from robustda.model.schema import MAX_LEVELS
 from robustda.model.table import Categories, Column
 from robustda.output import PathLike
+from robustda.text.words import first_few
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,15 +43,31 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
     path : str or path
         A CSV or TSV file (perhaps gzipped), a workbook, a Parquet, SPSS or Stata file, or a
         folder or pattern of files with the same columns.
-    **options
-        What the file leaves in doubt: ``sheet``, ``encoding``, ``delimiter``, ``decimal``,
-        ``header_line``, ``letter_case`` and ``na_text``, as in `ReadOptions`.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1.
+    encoding : str, optional
+        The encoding of a text file, such as ``"cp1251"``.
+    delimiter : str, optional
+        One character, or ``"comma"``, ``"semicolon"``, ``"tab"``, ``"bar"`` or ``"spaces"``.
+    decimal : {"point", "comma"}, optional
+        The decimal mark in numbers such as 1,234 that can be read both ways.
+    header_line : int, optional
+        The line or sheet row that holds the column names. With 0 they are V1, V2, ...
+    letter_case : {"keep", "merge"}, optional
+        Whether labels that differ only in letter case stay apart.
+    na_text : {"keep", "blank"}, optional
+        Whether NA, None and their like are labels or blanks, in a column of labels.
 
     Returns
     -------
     pandas.DataFrame
         Numbers as floats, labels as categories, dates written year first as datetimes, and
         anything else (names, notes, codes such as 007) as text.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or can be read in two ways that no option settles.
 
     Warns
     -----
@@ -69,53 +86,46 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
     import pandas as pd
 
     source = open_source(path, replace(ReadOptions(**options), stream_above=np.inf), {})
-    survey = Survey(source, source.names)
-    tallies, unnamed = survey.tallies, set(source.unnamed)
-    names = [n for n, t in tallies.items() if t.numbers + t.words or n not in unnamed]
-    codes = _codes(source, [n for n in names if 0 < tallies[n].kinds[PLAIN] == tallies[n].numbers])
-    texts = {n for n in names if tallies[n].holds_labels or tallies[n].holds_dates or n in codes}
-    survey.count_labels(texts)
-    readings: dict[str, Reading] = {
-        n: Numbers(survey.decimal_of(n)) for n in names if n not in texts
-    }
-    notices = survey.number_notices(list(readings))
+    scan = Scan(source, source.names)
+    contents, unnamed = scan.contents, set(source.unnamed)
+    names = [n for n, t in contents.items() if t.numbers + t.words or n not in unnamed]
+    whole = [n for n in names if 0 < contents[n].kinds[PLAIN] == contents[n].numbers]
+    codes = {name for piece in source.pieces for name in _codes(whole, piece)}
+    texts = {n for n in names if contents[n].holds_labels or contents[n].holds_dates or n in codes}
+    scan.count_labels(texts)
+    readings: dict[str, Reading] = {n: Numbers(scan.decimal_of(n)) for n in names if n not in texts}
+    notices = scan.number_notices(list(readings))
     for name in names:
-        tally = tallies[name]
-        distinct = len({text.strip() for text in tally.spellings} - {""})
-        if tally.holds_labels and distinct <= min((tally.words + tally.numbers) / 2, MAX_LEVELS):
-            readings[name], said = category_levels(name, tally, source.options)
+        content = contents[name]
+        distinct = len({text.strip() for text in content.spellings} - {""})
+        if content.holds_labels and distinct <= min(
+            (content.words + content.numbers) / 2, MAX_LEVELS
+        ):
+            readings[name], said = category_levels(name, content, source.options)
             notices += said
     for notice in (*source.notices, *first_few(notices)):
-        warnings.warn(notice, ReadingWarning, stacklevel=2)
-    pieces = list(map(survey.loader(names, texts), survey.parts))
+        warn(notice, ReadingWarning, stacklevel=2)
+    pieces = list(map(scan.loader(names, texts), scan.parts))
     if not pieces:
         return pd.DataFrame(columns=names)
     table = stack([Conversion(readings).convert(parsed) for parsed in pieces])
     columns = dict(zip(table.names, map(_for_pandas, table.columns), strict=True))
     for name in texts - readings.keys():
-        columns[name] = _text(pieces, name, tallies[name].words if tallies[name].holds_dates else 0)
+        columns[name] = _text(
+            pieces, name, contents[name].words if contents[name].holds_dates else 0
+        )
     # Stacked columns are our own already. pandas is slow on many columns that it has not joined.
     copy = len(pieces) == 1 or len(names) > 50
     return pd.DataFrame({name: columns[name] for name in names}, copy=copy)
 
 
-def _codes(source: Source, names: Sequence[str]) -> set[str]:
-    """Find the columns of digits that are not amounts, by the first piece's text."""
-    if not names:
-        return set()
-    columns = source.pieces[0].load(names, set(names)).columns
-    heads = {
-        name: cells.head(5000)
-        for name, cells in columns.items()
-        if cells.dtype in (pl.String, pl.Int64, pl.UInt64)
-    }
-    if not heads:
-        return set()
-    found = (
-        pl.concat([as_text(cells) for cells in heads.values()]).str.contains(_CODE).fill_null(False)
-    )
-    coded = np.count_nonzero(found.to_numpy().reshape(len(heads), -1), axis=1)
-    return set(compress(heads, coded.tolist()))
+def _codes(names: Sequence[str], piece: Piece) -> Iterator[str]:
+    """Find the columns of digits that are not amounts."""
+    columns = piece.load(names, set(names)).columns if names else {}
+    texts = {name: as_text(cells) for name, cells in columns.items() if not cells.dtype.is_float()}
+    if texts:
+        found = pl.concat(texts.values()).str.contains(_CODE).fill_null(False).to_numpy()
+        yield from compress(texts, found.reshape(len(texts), -1).any(axis=1))
 
 
 def _for_pandas(column: Column) -> Any:

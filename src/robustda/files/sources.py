@@ -15,15 +15,15 @@ from urllib.parse import unquote
 import polars as pl
 
 from robustda.errors import InputError
-from robustda.files.decoding import LocalFile, unzipped
-from robustda.files.delimited import open_text
+from robustda.files.formats.decoding import LocalFile, unzipped
+from robustda.files.formats.delimited import open_text
+from robustda.files.formats.parquet import open_parquet
+from robustda.files.formats.pieces import Cells, OpenFile, Piece
+from robustda.files.formats.statistical import open_statistical
 from robustda.files.options import ReadOptions
-from robustda.files.pieces import Cells, OpenFile, Piece
-from robustda.files.typed_formats import open_parquet, open_statistical
-from robustda.files.wording import first_few, quoted
 from robustda.output import PathLike
 from robustda.progress import track
-from robustda.text.words import counted
+from robustda.text.words import counted, first_few, quoted
 
 # In a folder, the first of these families that is present is the table.
 _FAMILIES = (
@@ -159,7 +159,7 @@ def _open(
         file = unzipped(file, name)
     start = file.read(16)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from robustda.files.workbooks import open_workbook
+        from robustda.files.formats.workbooks import open_workbook
 
         return open_workbook(file, name, options, expected)
     if options.sheet is not None:

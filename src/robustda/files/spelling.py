@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from robustda.errors import InputError
-from robustda.files.wording import quote, quoted
+from robustda.text.words import quote, quoted
 
 _INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")

@@ -17,8 +17,8 @@ import numpy as np
 import polars as pl
 
 from robustda.errors import InputError
-from robustda.files.numbers import is_number
-from robustda.files.parsing import as_text
+from robustda.files.cells import is_number
+from robustda.files.columns.parsing import as_text
 from robustda.output import PathLike, whole_file
 from robustda.progress import track
 
@@ -64,11 +64,8 @@ def write_table(path: PathLike | None, chunks: Iterable[Chunk]) -> None:
         elif keeps_types(path):
             _write_parquet(scratch, frames)
         else:
-            with (
-                gzip.open(scratch, "wb", 3)
-                if extension.endswith(".gz")
-                else scratch.open("wb") as file
-            ):
+            zipped = extension.endswith(".gz")
+            with gzip.open(scratch, "wb", 3) if zipped else scratch.open("wb") as file:
                 file.writelines(_delimited(frames, "\t" if ".tsv" in extension else ",", False))
 
 

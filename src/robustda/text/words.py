@@ -6,13 +6,38 @@ from collections.abc import Iterable
 
 from robustda.text.terminal import clip
 
+SHOWN = 8  # Items named in one message: enough to act on, few enough to read.
 
-def listed(names: Iterable[object], most: int = 8) -> str:
-    """ "a, b and c", or "a, b and 7 more"."""
-    shown = [clip(name) for name in names]
-    if len(shown) > most:
-        shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
+
+def joined(items: Iterable[str], most: int = SHOWN, total: int | None = None) -> str:
+    """ "a, b and c", or "a, b and 7 more". With `total`, the items are the first of that many."""
+    shown = list(items)
+    total = total or len(shown)
+    if total > min(most, len(shown)):
+        shown = shown[: most - 1]
+        shown.append(f"{total - len(shown):,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def listed(names: Iterable[object], most: int = SHOWN) -> str:
+    return joined(map(clip, names), most)
+
+
+def quote(text: object) -> str:
+    """A user's text in quotation marks, with its control characters made visible."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def quoted(names: Iterable[object]) -> str:
+    return joined(map(quote, names))
+
+
+def first_few(notices: list[str]) -> list[str]:
+    """Keep a table of thousands of columns from giving thousands of notices of one kind."""
+    kept = 3 * SHOWN
+    more = len(notices) - kept
+    return notices if more < 2 else [*notices[:kept], f"{more:,} more notices like these."]
 
 
 def counted(count: float, noun: str) -> str:

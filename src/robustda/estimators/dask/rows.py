@@ -15,7 +15,7 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import Block, Rows, Summary, reduce_block
+from robustda.core.rows import Block, Summary
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError
 from robustda.estimators import frames, inputs
@@ -32,8 +32,9 @@ from robustda.estimators.dask.partitions import (
 )
 from robustda.model.dataset import MAX_CLASSES, Dataset
 from robustda.model.schema import MAX_LEVELS, Feature, Schema, category_feature
+from robustda.model.streamed import ClassTotals, StreamedRows, reduce_part
 from robustda.model.table import Categories, Label
-from robustda.workers import in_tree, slices
+from robustda.workers import slices
 
 
 def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
@@ -60,16 +61,18 @@ def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
     elif sample_weight is not None:
         columns.append([task(np.full, length, sample_weight) for length in lengths])
     parts = [_Part(*both) for both in zip(lengths, zip(*columns, strict=True), strict=True)]
-    tally = _Tally(found.sizes, found.sizes.astype(float), lengths, False)
+    totals = ClassTotals(found.sizes, found.sizes.astype(float), lengths)
     if sample_weight is not None:
-        tally = total(
-            task(partial(_Tally.of, found.classes, k), *part.cells[1:])
+        totals = total(
+            task(partial(_totals, found.classes, k), *part.cells[1:])
             for k, part in enumerate(parts)
         ).compute()
-        if not tally.sizes.any():
-            raise InputError(inputs.ALL_ZERO)
-    classes = found.classes[tally.sizes > 0]
-    return Dataset(schema, classes, LazyRows(_Encoding(schema, classes), parts, tally))
+    present = totals.sizes > 0
+    if not present.any():
+        raise InputError(inputs.ALL_ZERO)
+    classes = found.classes[present]
+    totals = replace(totals, sizes=totals.sizes[present], counts=totals.counts[present])
+    return Dataset(schema, classes, LazyRows(_Encoding(schema, classes), parts, totals))
 
 
 def checked(X: Any) -> Any:
@@ -163,31 +166,10 @@ class _Levels:
         return category_feature(name, levels, np.array(list(self.counts[name].values())))
 
 
-@dataclass(frozen=True, eq=False)
-class _Tally:
-    """The rows of each class that have any weight, their weight, and those rows by partition."""
-
-    sizes: Ints
-    counts: Floats
-    lengths: list[int]
-    fractional: bool
-
-    @staticmethod
-    def of(classes: NDArray[Any], number: int, y: Any, sample_weight: Any) -> _Tally:
-        with in_partition(number):
-            weights = inputs.row_weights(sample_weight, len(y))
-        labels = inputs.known_labels(y, classes, len(y))
-        sizes = np.bincount(labels[weights > 0], minlength=len(classes))
-        counts = np.bincount(labels, weights, len(classes)).astype(float)
-        return _Tally(sizes, counts, [int(sizes.sum())], bool((weights % 1).any()))
-
-    def __add__(self, other: _Tally) -> _Tally:
-        return _Tally(
-            self.sizes + other.sizes,
-            self.counts + other.counts,
-            self.lengths + other.lengths,
-            self.fractional or other.fractional,
-        )
+def _totals(classes: NDArray[Any], number: int, y: Any, sample_weight: Any) -> ClassTotals:
+    with in_partition(number):
+        weights = inputs.row_weights(sample_weight, len(y))
+    return ClassTotals.of(inputs.known_labels(y, classes, len(y)), weights, len(classes))
 
 
 class _Part(NamedTuple):
@@ -200,7 +182,11 @@ class _Part(NamedTuple):
 def encoded(X: Any, schema: Schema) -> Iterator[tuple[slice, Floats]]:
     """A partition's values, a bounded number of rows at a time."""
     for rows in slices(len(X), len(schema.owners)):
-        yield rows, inputs.new_values(getattr(X, "iloc", X)[rows], schema, "the model")
+        yield rows, _values(X, schema, rows)
+
+
+def _values(X: Any, schema: Schema, rows: slice) -> Floats:
+    return inputs.new_values(getattr(X, "iloc", X)[rows], schema, "the model")
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +194,14 @@ class _Encoding:
     schema: Schema
     classes: NDArray[Any]
 
-    def blocks(self, positions: range, X: Any, y: Any, weights: Any = None) -> Iterator[Block]:
+    def reduce(
+        self,
+        pass_: Callable[[Block], Summary],
+        positions: range,
+        X: Any,
+        y: Any,
+        weights: Any = None,
+    ) -> Summary:
         """As in memory, rows of weight 0 are not part of the table."""
         if weights is not None:
             weights = np.asarray(weights, dtype=float)
@@ -218,14 +211,9 @@ class _Encoding:
         if not len(X) == len(y) == len(positions):
             raise InputError("X or y has other rows each time that it is computed. Persist both.")
         labels = inputs.known_labels(y, self.classes, len(y))
-        for rows, values in encoded(X, self.schema):
-            yield Block(
-                values, labels[rows], None if weights is None else weights[rows], positions[rows]
-            )
-
-    def reduce(self, pass_: Callable[[Block], Summary], positions: range, *cells: Any) -> Summary:
+        encode, width = partial(_values, X, self.schema), len(self.schema.owners)
         with one_blas_thread(), np.errstate(all="ignore"):
-            return in_tree(reduce_block(pass_, block) for block in self.blocks(positions, *cells))
+            return reduce_part(pass_, encode, width, labels, weights, positions)
 
     def weigh(self, weigh: Callable[[Block], Floats], positions: range, *cells: Any) -> Floats:
         found = np.zeros(len(cells[0]))
@@ -235,18 +223,13 @@ class _Encoding:
         return found
 
 
-class LazyRows(Rows):
+class LazyRows(StreamedRows):
     """Partitions that are computed again for each pass, by Dask's current scheduler."""
 
-    def __init__(self, encoding: _Encoding, parts: list[_Part], tally: _Tally) -> None:
-        present = tally.sizes > 0
-        super().__init__(len(encoding.schema.owners), tally.sizes[present], tally.counts[present])
-        self._encoding, self._fractional = encoding, tally.fractional
-        self._parts = list(zip(spans(tally.lengths), parts, strict=True))
-
-    @property
-    def sampled(self) -> bool:
-        return self._fractional or super().sampled
+    def __init__(self, encoding: _Encoding, parts: list[_Part], totals: ClassTotals) -> None:
+        super().__init__(len(encoding.schema.owners), totals)
+        self._encoding = encoding
+        self._parts = list(zip(spans(totals.lengths), parts, strict=True))
 
     def reduce(self, pass_: Callable[[Block], Summary]) -> Summary:
         return total(

@@ -77,9 +77,8 @@ def _read_digits(digits: str) -> tuple[str, int]:
     if grouped := _GROUPED.fullmatch(digits):
         whole, separator, mark, fraction = grouped.groups("")
         mark = mark or {",": ".", ".": ","}.get(separator, "")
-        return f"{whole.replace(separator, '')}.{fraction}", {".": POINT, ",": COMMA, "": PLAIN}[
-            mark
-        ]
+        kind = {".": POINT, ",": COMMA, "": PLAIN}[mark]
+        return f"{whole.replace(separator, '')}.{fraction}", kind
     return "", WORD
 
 

@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.rows import Block, Rows, Summary, draw_rows, reduce_block
-from robustda.files.conversion import Conversion
-from robustda.files.holding import Held, Placed, labelled_rows
+from robustda.core.rows import Block, Summary, draw_rows
+from robustda.files.columns.conversion import Conversion
+from robustda.files.kept_rows import KeptRows, Placed, labelled_rows
 from robustda.model.dataset import Dataset
 from robustda.model.schema import Schema
+from robustda.model.streamed import StreamedRows, reduce_part
 from robustda.model.table import Table
-from robustda.workers import Workers, in_tree, slices
+from robustda.workers import Workers
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class PieceEncoding:
     """All that is needed to make blocks of a piece. It can be pickled."""
 
     conversion: Conversion
@@ -39,20 +40,20 @@ class Encoding:
         self, pass_: Callable[[Block], Summary], part: Placed, loaded: tuple[Table, Ints]
     ) -> Summary:
         table, labels = loaded
+        encode, width = partial(self._encode, table), len(self.schema.owners)
+        return reduce_part(pass_, encode, width, labels, None, part.positions)
 
-        def block(rows: slice) -> Block:
-            values = self.schema.encode(table.take(rows))
-            return Block(values, labels[rows].astype(np.intp), None, part.positions[rows])
-
-        steps = slices(len(labels), len(self.schema.owners))
-        return in_tree(reduce_block(pass_, block(rows)) for rows in steps)
+    def _encode(self, table: Table, rows: slice) -> Floats:
+        return self.schema.encode(table.take(rows))
 
 
-class FileRows(Rows):
+class FileRows(StreamedRows):
     """The labelled rows of files, of which `sample` is the held block."""
 
-    def __init__(self, encoding: Encoding, held: Held, sample: Block, workers: Workers) -> None:
-        super().__init__(len(encoding.schema.owners), held.counts[encoding.target])
+    def __init__(
+        self, encoding: PieceEncoding, held: KeptRows, sample: Block, workers: Workers
+    ) -> None:
+        super().__init__(len(encoding.schema.owners), held.totals)
         self.parts = [part for part in held.parts if part.positions]
         self._encoding, self._workers = encoding, workers
         self._held = Block(sample.values, sample.labels, None, held.positions)

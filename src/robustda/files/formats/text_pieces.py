@@ -13,11 +13,10 @@ import polars as pl
 
 from robustda.core.arrays import Mask
 from robustda.errors import InputError
-from robustda.files.decoding import LocalFile, decode
-from robustda.files.dialects import BadQuotes, records
-from robustda.files.pieces import Cells
-from robustda.files.wording import quote
-from robustda.text.words import counted
+from robustda.files.formats.decoding import LocalFile, decode
+from robustda.files.formats.delimiters import BadQuotes, records
+from robustda.files.formats.pieces import Cells
+from robustda.text.words import counted, quote
 
 _STRIDE = 1 << 18  # Bytes compared at once: few enough to stay in the processor's cache.
 
@@ -32,7 +31,7 @@ class Bulk:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     file: LocalFile
     name: str
     delimiter: str
@@ -44,7 +43,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class TextPiece:
-    layout: Layout
+    layout: TextLayout
     start: int
     size: int
     first_line: int
@@ -63,9 +62,7 @@ class TextPiece:
         if bulk is None or (self.quoted and f'{self.layout.delimiter} "'.encode() in data):
             return None
         if data.endswith(self.layout.delimiter.encode()):
-            data += (
-                b"\n"  # Or Polars would overlook the last, empty cell of a row that is too long.
-            )
+            data += b"\n"  # Or Polars would miss the last, empty cell of a row that is too long.
         numbers = {name: blank for name, blank in bulk.numbers.items() if name not in text}
         frame = self._parse(data, numbers, bulk.decimal == ",") if numbers else None
         # Polars takes 1.234 as a fraction even under a decimal comma.
@@ -144,7 +141,7 @@ class TextPiece:
                 'that is not closed at the end of its cell. Close it, or write "" inside quotes.'
             ) from None
 
-    def _wrong_length(self, line: int, cells: list[str]) -> ValueError:
+    def _wrong_length(self, line: int, cells: list[str]) -> InputError:
         layout = self.layout
         remedy = "Fill or remove that line"
         if len(cells) > len(layout.names):

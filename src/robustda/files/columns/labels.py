@@ -8,16 +8,15 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from robustda.errors import InputError
-from robustda.files.conversion import Known, Levels
-from robustda.files.numbers import may_be_blank, read_cell
+from robustda.files.cells import may_be_blank, read_cell
+from robustda.files.columns.contents import Contents
+from robustda.files.columns.conversion import Levels
 from robustda.files.options import ReadOptions
 from robustda.files.spelling import fold, tidy_label
-from robustda.files.tallies import Tally
-from robustda.files.wording import joined, quote, quoted
 from robustda.model.dataset import MAX_CLASSES
 from robustda.model.schema import MAX_LEVELS
 from robustda.model.table import Label
-from robustda.text.words import counted
+from robustda.text.words import counted, joined, quote, quoted
 
 # A spelling with at most this share of its label's rows is a slip; a commoner one may be meant.
 _RARE_SHARE = 0.1
@@ -26,10 +25,10 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1)+")
 
 
-def class_levels(name: str, tally: Tally, options: ReadOptions) -> tuple[Levels, list[str]]:
+def class_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Levels, list[str]]:
     """Read the target column, refusing what could be two things."""
-    _refuse_continuous(name, tally)
-    merger = _Merger(name, tally.spellings, options, is_target=True)
+    _refuse_continuous(name, content)
+    merger = _Merger(name, content.spellings, options, is_target=True)
     classes = list(merger.counts)
     if len(classes) > MAX_CLASSES:
         raise InputError(
@@ -45,8 +44,8 @@ def class_levels(name: str, tally: Tally, options: ReadOptions) -> tuple[Levels,
     return merger.levels(), merger.notices
 
 
-def category_levels(name: str, tally: Tally, options: ReadOptions) -> tuple[Levels, list[str]]:
-    merger = _Merger(name, tally.spellings, options, is_target=False)
+def category_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Levels, list[str]]:
+    merger = _Merger(name, content.spellings, options, is_target=False)
     if len(merger.counts) > MAX_LEVELS:
         raise InputError(
             f"Column {quote(name)} has more than {MAX_LEVELS:,} different labels, which is the "
@@ -55,28 +54,28 @@ def category_levels(name: str, tally: Tally, options: ReadOptions) -> tuple[Leve
     return merger.levels(), merger.notices
 
 
-def known_levels(tally: Tally, levels: Sequence[Label]) -> tuple[Known, Counter[str]]:
+def known_levels(content: Contents, levels: Sequence[Label]) -> tuple[Levels, Counter[str]]:
     """Match a new file's spellings to a model's labels. Also count those that match none."""
-    known = Known(tuple(levels))
+    known = Levels(tuple(levels), {tidy_label(level): k for k, level in enumerate(levels)})
     unseen = Counter[str]()
-    for spelling, rows in tally.spellings.items():
+    for spelling, rows in content.spellings.items():
         if known.code(spelling) < 0 and (text := tidy_label(spelling)) and not may_be_blank(text):
             unseen[text] += rows
     return known, unseen
 
 
-def _refuse_continuous(name: str, tally: Tally) -> None:
+def _refuse_continuous(name: str, content: Contents) -> None:
     counts = Counter[float]()
-    for spelling, rows in tally.spellings.items():
+    for spelling, rows in content.spellings.items():
         if (value := read_cell(spelling)[0]) == value:
             counts[value] += rows
-    if 2 * counts.total() <= tally.spellings.total():
+    if 2 * counts.total() <= content.spellings.total():
         return
     fractions = not all(value.is_integer() for value in counts)
     single = sum(rows == 1 for rows in counts.values())
     scattered = len(counts) > (5 if fractions else 12) and 5 * single > len(counts)
-    if tally.too_many or scattered or (fractions and len(counts) > 20):
-        many = f"over {MAX_CLASSES:,}" if tally.too_many else f"{len(counts):,}"
+    if content.too_many or scattered or (fractions and len(counts) > 20):
+        many = f"over {MAX_CLASSES:,}" if content.too_many else f"{len(counts):,}"
         raise InputError(
             f"The target {quote(name)} looks continuous: it holds {many} different numbers. "
             "Choose the column that holds each row's class, or group these numbers into classes."

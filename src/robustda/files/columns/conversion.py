@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,39 +13,34 @@ import polars as pl
 
 from robustda.core.arrays import Floats
 from robustda.core.threads import in_threads
-from robustda.files.numbers import EITHER_COMMA, EITHER_POINT, KINDS, may_be_blank
-from robustda.files.parsing import Parsed, parse
-from robustda.files.pieces import Piece
-from robustda.files.spelling import fold, tidy_label
+from robustda.files.cells import EITHER_COMMA, EITHER_POINT, KINDS, may_be_blank
+from robustda.files.columns.parsing import Parsed, parse
+from robustda.files.formats.pieces import Piece
+from robustda.files.spelling import fold, tidy, tidy_label
 from robustda.model.table import Categories, Column, Label, Table
-
-TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
 class Numbers:
+    """Numbers with this decimal mark. `words` gives the values of some words, in lower case."""
+
     decimal: str = "."
+    words: Mapping[str, float] = field(default_factory=dict)
 
     def __call__(self, parsed: Parsed, name: str) -> Floats:
         values = parsed.values[name]
         grouped = EITHER_COMMA if self.decimal == "." else EITHER_POINT
         if parsed.counts[name][grouped::KINDS].any():
-            thousands = parsed.kinds[name] % KINDS == grouped
-            values = values.copy()
-            values[thousands] = (values[thousands] * 1000).round(6)
+            values = np.where(
+                parsed.kinds[name] % KINDS == grouped, (values * 1000).round(6), values
+            )
+        if self.words and name in parsed.text:
+            codes, texts = parsed.factorised(name)
+            meant = np.array(
+                [*(self.words.get(fold(tidy(text)), np.nan) for text in texts), np.nan]
+            )
+            values = np.where(np.isnan(meant[codes]), values, meant[codes])
         return values
-
-
-@dataclass(frozen=True)
-class Truths:
-    """TRUE and FALSE, for a model that was fitted on booleans as numbers."""
-
-    def __call__(self, parsed: Parsed, name: str) -> Floats:
-        if name not in parsed.text:
-            return parsed.values[name]
-        column = parsed.categories(name)
-        values = [TRUTHS.get(str(level).strip().lower(), np.nan) for level in column.levels]
-        return np.array([*values, np.nan])[column.codes]
 
 
 @dataclass(frozen=True)
@@ -69,46 +63,30 @@ def days(cells: pl.Series) -> Floats:
 
 
 @dataclass(frozen=True)
-class Labels(ABC):
+class Levels:
+    """Labels, with the position in `levels` of each known spelling, or -1 for a blank."""
+
     levels: tuple[Label, ...]
-
-    @abstractmethod
-    def code(self, spelling: str) -> int:
-        """Give the position in `levels`, or -1 for a blank."""
-
-    def __call__(self, parsed: Parsed, name: str) -> Categories:
-        column = parsed.categories(name)
-        recode = [self.code(str(spelling)) for spelling in column.levels]
-        return Categories(np.array([*recode, -1], np.int32)[column.codes], self.levels)
-
-
-@dataclass(frozen=True)
-class Levels(Labels):
-    """Labels whose every spelling was seen in the first pass."""
-
     codes: Mapping[str, int]
 
     def code(self, spelling: str) -> int:
-        return self.codes.get(spelling, -1)
-
-
-@dataclass(frozen=True)
-class Known(Labels):
-    """A model's labels, matched in any letter case that leaves no doubt."""
+        """Other spellings are matched in any letter case that leaves no doubt."""
+        text = spelling if spelling in self.codes else tidy_label(spelling)
+        if text in self.codes or may_be_blank(text):
+            return self.codes.get(text, -1)
+        return self._in_any_case.get(fold(text), -1)
 
     @cached_property
-    def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
-        exact = {tidy_label(level): code for code, level in enumerate(self.levels)}
-        folds = Counter(map(fold, exact))
-        return exact, {fold(text): code for text, code in exact.items() if folds[fold(text)] == 1}
+    def _in_any_case(self) -> dict[str, int]:
+        folds = Counter(map(fold, self.codes))
+        return {fold(text): code for text, code in self.codes.items() if folds[fold(text)] == 1}
 
-    def code(self, spelling: str) -> int:
-        exact, loose = self._codes
-        text = tidy_label(spelling)
-        return exact.get(text, -1 if may_be_blank(text) else loose.get(fold(text), -1))
+    def __call__(self, parsed: Parsed, name: str) -> Categories:
+        codes, spellings = parsed.factorised(name)
+        return Categories(np.array([*map(self.code, spellings), -1], np.int32)[codes], self.levels)
 
 
-Reading = Numbers | Truths | Days | Levels | Known
+Reading = Numbers | Days | Levels
 
 
 @dataclass(frozen=True)
@@ -123,12 +101,12 @@ class Conversion:
 
     @property
     def labels(self) -> set[str]:
-        return {name for name, reading in self.readings.items() if isinstance(reading, Labels)}
+        return {name for name, reading in self.readings.items() if isinstance(reading, Levels)}
 
     @property
     def width(self) -> int:
         """About how many columns there are once each level has its own."""
-        levels = (len(how.levels) for how in self.readings.values() if isinstance(how, Labels))
+        levels = (len(how.levels) for how in self.readings.values() if isinstance(how, Levels))
         return len(self.readings) + sum(max(count - 2, 0) for count in levels)
 
     def select(self, names: Sequence[str]) -> Conversion:

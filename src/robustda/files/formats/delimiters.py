@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from robustda.files.numbers import is_number
+from robustda.files.cells import is_number
 from robustda.files.options import DELIMITERS
 
 GAPS = "  "  # Columns aligned by two spaces or more, so that a cell can hold single ones.

@@ -12,14 +12,13 @@ import numpy as np
 import polars as pl
 
 from robustda.errors import InputError
-from robustda.files import numbers as kind
-from robustda.files.conversion import Days, days
-from robustda.files.parsing import Parsed, parse
-from robustda.files.pieces import Piece
+from robustda.files import cells as kind
+from robustda.files.columns.contents import Cell, Contents, TableContents
+from robustda.files.columns.conversion import Days, days
+from robustda.files.columns.parsing import Parsed, parse
+from robustda.files.formats.pieces import Piece
 from robustda.files.sources import Source
-from robustda.files.tallies import Cell, Census, Tally
-from robustda.files.wording import first_few, joined, quote, quoted
-from robustda.text.words import counted
+from robustda.text.words import counted, first_few, joined, quote, quoted
 from robustda.workers import Part, Result
 
 # A decimal mark wins if it is this many times as common as the other.
@@ -41,8 +40,8 @@ class Loader:
         return parse(piece, self.names, self.labels)
 
 
-class Survey:
-    """The tallies of some columns of a source. A source that is not large is kept parsed."""
+class Scan:
+    """The contents of some columns of a source. A source that is not large is kept parsed."""
 
     def __init__(
         self,
@@ -54,16 +53,18 @@ class Survey:
         self.source, self.names = source, names
         self.parts = list(enumerate(source.pieces))
         self._kept: dict[int, Parsed] | None = None if source.is_large else {}
-        census = self._census(names, frozenset(labels), target)
-        self.tallies, self._marks = census.tallies, census.marks
-        self.piece_labels = census.piece_labels
+        found = self._count(names, frozenset(labels), target)
+        self.contents, self._marks = found.contents, found.marks
+        self.piece_labels = found.piece_labels
         #: The data rows before each piece, and then in all.
-        self.starts = np.cumsum([0, *census.piece_rows])
+        self.starts = np.cumsum([0, *found.piece_rows])
         self.rows = int(self.starts[-1])
 
-    def _census(self, names: Sequence[str], labels: Collection[str], target: str | None) -> Census:
+    def _count(
+        self, names: Sequence[str], labels: Collection[str], target: str | None
+    ) -> TableContents:
         if not self.parts:
-            return Census({name: Tally() for name in names}, Counter(), [], [])
+            return TableContents({name: Contents() for name in names}, Counter(), [], [])
         count = partial(_counted, names, target, self._kept)
         return self.total(Loader(names, labels), count, self.parts)
 
@@ -83,12 +84,14 @@ class Survey:
     def count_labels(self, names: Collection[str]) -> None:
         """Read again any columns of labels of which some pieces held only numbers or blanks."""
         again = [
-            n for n in names if not (self.tallies[n].has_all_spellings or self.tallies[n].too_many)
+            n
+            for n in names
+            if not (self.contents[n].has_all_spellings or self.contents[n].too_many)
         ]
         if again:
-            for name, tally in self._census(again, set(again), None).tallies.items():
-                self.tallies[name].spellings = tally.spellings
-                self.tallies[name].has_all_spellings = True
+            for name, content in self._count(again, set(again), None).contents.items():
+                self.contents[name].spellings = content.spellings
+                self.contents[name].has_all_spellings = True
 
     def loader(self, names: Sequence[str], labels: Collection[str]) -> Loader:
         """For going through the pieces again. Any that were kept are given up as they are used."""
@@ -98,25 +101,25 @@ class Survey:
     @cached_property
     def decimal(self) -> str | None:
         """The decimal mark of the source as a whole, if it was given or is evident."""
-        kinds = [tally.kinds for tally in self.tallies.values()]
+        kinds = [content.kinds for content in self.contents.values()]
         points = self._marks["."] + sum(counts[kind.POINT] for counts in kinds)
         commas = self._marks[","] + sum(counts[kind.COMMA] for counts in kinds)
         return self.source.options.decimal or _leader(points, commas)
 
     def decimal_of(self, name: str, fallback: str | None = None) -> str:
         """Settle how a column's numbers such as 1,234 are read: by itself, else by the file."""
-        tally = self.tallies[name]
-        if not tally.doubtful or self.source.options.decimal:
+        content = self.contents[name]
+        if not content.doubtful or self.source.options.decimal:
             return self.decimal or "."
-        points, commas = tally.kinds[kind.POINT], tally.kinds[kind.COMMA]
+        points, commas = content.kinds[kind.POINT], content.kinds[kind.COMMA]
         own = _leader(points, commas) if points + commas > 2 else None
         if own is None and points + commas <= 2:
             own = self.decimal or fallback
-            if own is None and not (tally.kinds[kind.EITHER_COMMA] or commas):
+            if own is None and not (content.kinds[kind.EITHER_COMMA] or commas):
                 own = self.source.files[0].usual_decimal
         if own is None:
             raise InputError(
-                f"In {self.source.name}, column {quote(name)} has {self.shown(tally.doubtful)}, "
+                f"In {self.source.name}, column {quote(name)} has {self.shown(content.doubtful)}, "
                 "which could be a fraction or over a thousand. Give --decimal point or --decimal "
                 "comma."
             )
@@ -124,10 +127,10 @@ class Survey:
 
     def dates_of(self, name: str) -> Days:
         """Refuse dates in which the day and the month could be either way round."""
-        tally = self.tallies[name]
-        cells = pl.Series(list(tally.spellings), dtype=pl.String)
+        content = self.contents[name]
+        cells = pl.Series(list(content.spellings), dtype=pl.String)
         unread = [text for text in cells.filter(np.isnan(days(cells))) if not kind.is_blank(text)]
-        if unread or tally.numbers:
+        if unread or content.numbers:
             raise InputError(
                 f"Column {quote(name)} of {self.source.name} is used as dates, but has "
                 f"{quoted(unread) or 'numbers'}. Write dates year first, as in 2024-01-31."
@@ -137,23 +140,24 @@ class Survey:
     def number_notices(self, names: Sequence[str]) -> list[str]:
         notices = []
         for name in names:
-            tally = self.tallies[name]
-            if tally.words:
+            content = self.contents[name]
+            if content.words:
+                strays = joined(map(self.shown, content.strays), total=content.words)
                 notices.append(
-                    f"Column {quote(name)} has {counted(tally.words, 'cell')} with no number, read "
-                    f"as blank: {joined(map(self.shown, tally.strays), tally.words)}."
+                    f"Column {quote(name)} has {counted(content.words, 'cell')} with no number, "
+                    f"read as blank: {strays}."
                 )
-            if tally.below_limit:
+            if content.below_limit:
                 notices.append(
-                    f"Column {quote(name)} has {counted(tally.below_limit, 'cell')} below a limit "
-                    "(written with <), counted as half the limit."
+                    f"Column {quote(name)} has {counted(content.below_limit, 'cell')} below a "
+                    "limit (written with <), counted as half the limit."
                 )
-            if tally.debits:
+            if content.debits:
                 notices.append(
-                    f"Column {quote(name)} has {counted(tally.debits, 'number')} in brackets or "
+                    f"Column {quote(name)} has {counted(content.debits, 'number')} in brackets or "
                     "with a minus sign at the end, read as negative."
                 )
-        mixed = [n for n in names if all(self.tallies[n].kinds[kind.POINT : kind.COMMA + 1])]
+        mixed = [n for n in names if all(self.contents[n].kinds[kind.POINT : kind.COMMA + 1])]
         if mixed:
             notices.append(f"Both . and , are read as decimal marks in column {quoted(mixed)}.")
         return first_few(notices)
@@ -165,10 +169,10 @@ def _counted(
     kept: dict[int, Parsed] | None,
     part: tuple[int, Piece],
     parsed: Parsed,
-) -> Census:
+) -> TableContents:
     if kept is not None:
         kept.setdefault(part[0], parsed).text.update(parsed.text)
-    return Census.of(parsed, part[0], names, target)
+    return TableContents.of(parsed, part[0], names, target)
 
 
 def _leader(points: int, commas: int) -> str | None:

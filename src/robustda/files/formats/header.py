@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from robustda.errors import InputError
-from robustda.files.numbers import PLAIN, WORD, read_cell
+from robustda.files.cells import PLAIN, WORD, read_cell
 from robustda.files.spelling import tidy
-from robustda.files.wording import quote
+from robustda.text.words import quote
 
 HEAD_ROWS = 200  # Rows looked at: more allows a longer preamble, and costs time on every file.
 _HEAD_COLUMNS = 60

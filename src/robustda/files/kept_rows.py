@@ -13,14 +13,15 @@ import polars as pl
 from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import LEAST_CLASS_SAMPLE, Block, draw_rows
 from robustda.errors import InputError
-from robustda.files.conversion import Conversion, Labels, stack
-from robustda.files.numbers import factorise
-from robustda.files.parsing import Parsed
-from robustda.files.pieces import Piece
+from robustda.files.cells import factorise
+from robustda.files.columns.conversion import Conversion, Levels, stack
+from robustda.files.columns.parsing import Parsed
+from robustda.files.columns.scan import Scan
+from robustda.files.formats.pieces import Piece
 from robustda.files.spelling import tidy_label
-from robustda.files.survey import Survey
-from robustda.files.wording import quote
-from robustda.model.table import Categories, Column, Table
+from robustda.model.streamed import ClassTotals
+from robustda.model.table import Categories, Table
+from robustda.text.words import quote
 
 # The sample of a streamed table: more rows give a surer hit ratio, and slower validation.
 SAMPLE_ROWS = 50_000
@@ -39,18 +40,22 @@ class Placed(NamedTuple):
 
 
 @dataclass(eq=False)
-class Held:
+class KeptRows:
     """The rows that were kept, and exact counts over all labelled rows.
 
     Attributes
     ----------
+    rows, lines
+        Each row's number among the data rows, from 1, and its line or sheet row in its file.
+    counts
+        For each column of labels, the rows of each level.
     positions
         Where each kept row stands among the labelled rows, if they are a sample.
     rates
         The share of each class that was drawn, if they are a sample.
     """
 
-    table: Table
+    features: Table
     labels: Categories
     groups: Categories | None
     rows: Ints
@@ -59,6 +64,7 @@ class Held:
     rates: Floats | None
     parts: list[Placed]
     counts: dict[str, Ints]
+    totals: ClassTotals
 
 
 class _Kept(NamedTuple):
@@ -70,13 +76,13 @@ class _Kept(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Haul:
+class _Found:
     kept: list[_Kept]
     counts: dict[str, Any]
 
-    def __add__(self, other: _Haul) -> _Haul:
+    def __add__(self, other: _Found) -> _Found:
         counts = {name: count + other.counts[name] for name, count in self.counts.items()}
-        return _Haul(self.kept + other.kept, counts)
+        return _Found(self.kept + other.kept, counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +92,7 @@ class _Keeper:
     groups: list[str]
     rates: Floats | None
 
-    def __call__(self, part: Placed, parsed: Parsed) -> _Haul:
+    def __call__(self, part: Placed, parsed: Parsed) -> _Found:
         table = self.conversion.convert(parsed)
         codes, labelled = labelled_rows(table, self.target, part.positions)
         counts = {
@@ -101,57 +107,56 @@ class _Keeper:
             drawn = draw_rows(self.rates, self.rates >= 1, block)
             kept, positions = labelled[drawn], drawn + part.positions.start
         if not len(kept):
-            return _Haul([], counts)
+            return _Found([], counts)
         table = table if len(kept) == len(codes) else table.take(kept)
         groups = [parsed.text[name].gather(kept) for name in self.groups]
         found = _Kept(table, groups, kept + (part.start + 1), parsed.lines[kept], positions)
-        return _Haul([found], counts)
+        return _Found([found], counts)
 
 
 def labelled_rows(table: Table, target: str, positions: range) -> tuple[Ints, Ints]:
     """A piece's labels, and the rows that have one. The first pass counted those."""
-    codes = _categories(table.columns[table.names.index(target)]).codes
+    codes = _labels(table, target).codes
     labelled = np.flatnonzero(codes >= 0)
     if len(labelled) != len(positions):
         raise InputError("An input file changed while it was being read. Try again.")
     return codes, labelled
 
 
-def hold(
-    survey: Survey, conversion: Conversion, target: str, group: str | None, sample: int
-) -> Held:
+def keep_rows(
+    scan: Scan, conversion: Conversion, target: str, group: str | None, sample: int
+) -> KeptRows:
     """Keep about `sample` labelled rows, or with 0 all of them."""
     classes = conversion.readings[target]
-    assert isinstance(classes, Labels)
-    codes = {spelling: classes.code(spelling) for spelling in survey.tallies[target].spellings}
-    if survey.tallies[target].too_many:
-        raise InputError(
-            f"{quote(target)} in {survey.source.name} has too many labels for classes."
-        )
-    sizes = _class_sizes(survey.tallies[target].spellings, codes, len(classes.levels))
+    assert isinstance(classes, Levels)
+    codes = {spelling: classes.code(spelling) for spelling in scan.contents[target].spellings}
+    if scan.contents[target].too_many:
+        raise InputError(f"{quote(target)} in {scan.source.name} has too many labels for classes.")
+    sizes = _class_sizes(scan.contents[target].spellings, codes, len(classes.levels))
     if not sizes.any():
-        raise InputError(f"No row of {survey.source.name} has a usable label in {quote(target)}.")
-    labelled = (int(_class_sizes(some, codes, len(sizes)).sum()) for some in survey.piece_labels)
-    places = zip(survey.starts.tolist(), pairwise(accumulate(labelled, initial=0)), strict=False)
+        raise InputError(f"No row of {scan.source.name} has a usable label in {quote(target)}.")
+    labelled = (int(_class_sizes(some, codes, len(sizes)).sum()) for some in scan.piece_labels)
+    places = zip(scan.starts.tolist(), pairwise(accumulate(labelled, initial=0)), strict=False)
     parts = [
         Placed(*part, start, range(*ends))
-        for part, (start, ends) in zip(survey.parts, places, strict=True)
+        for part, (start, ends) in zip(scan.parts, places, strict=True)
     ]
     rates, extra = _rates(sizes, sample) if sample else None, [group] if group is not None else []
-    load = survey.loader([*conversion.names, *extra], {*conversion.labels, *extra})
-    haul = survey.total(load, _Keeper(conversion, target, extra, rates), parts)
-    tables, groups, rows, lines, positions = zip(*haul.kept, strict=True)
+    load = scan.loader([*conversion.names, *extra], {*conversion.labels, *extra})
+    found = scan.total(load, _Keeper(conversion, target, extra, rates), parts)
+    tables, groups, rows, lines, positions = zip(*found.kept, strict=True)
     table = stack(tables)
-    return Held(
+    return KeptRows(
         table.select([name for name in table.names if name != target]),
-        _categories(table.columns[table.names.index(target)]),
+        _labels(table, target),
         _groups([some[0] for some in groups]) if extra else None,
         np.concatenate(rows),
         np.concatenate(lines),
         np.concatenate(positions),
         rates,
         parts,
-        haul.counts,
+        found.counts,
+        ClassTotals(sizes, sizes.astype(float), []),
     )
 
 
@@ -161,7 +166,8 @@ def _rates(sizes: Ints, wanted: int) -> Floats:
     return np.minimum(np.maximum(wanted / sizes.sum(), least / np.maximum(sizes, 1)), 1)
 
 
-def _categories(column: Column) -> Categories:
+def _labels(table: Table, target: str) -> Categories:
+    (column,) = table.select([target]).columns
     assert isinstance(column, Categories)
     return column
 

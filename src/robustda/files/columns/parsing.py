@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from robustda.core.arrays import Floats, Ints
-from robustda.files.numbers import ALL_KINDS, DATE, PLAIN, WORD, factorise, read_cells
-from robustda.files.pieces import Piece
-from robustda.model.table import Categories
+from robustda.files.cells import ALL_KINDS, DATE, PLAIN, WORD, factorise, read_cells
+from robustda.files.formats.pieces import Piece
 
 
 @dataclass(eq=False)
@@ -30,10 +29,6 @@ class Parsed:
         if name not in self._factors:
             self._factors[name] = factorise(self.text[name])
         return self._factors[name]
-
-    def categories(self, name: str) -> Categories:
-        codes, distinct = self.factorised(name)
-        return Categories(codes, tuple(distinct.to_list()))
 
 
 def parse(piece: Piece, names: Sequence[str], labels: Collection[str]) -> Parsed:

@@ -12,7 +12,7 @@ import polars as pl
 from robustda.core.arrays import Floats, Ints
 from robustda.errors import InputError
 from robustda.files.spelling import tidy
-from robustda.files.wording import joined, quote
+from robustda.text.words import joined, quote
 
 # Cells in a piece. Larger pieces spend less on calls; smaller ones keep memory low.
 PIECE_CELLS = 2_000_000
@@ -102,7 +102,7 @@ def name_columns(headings: Sequence[str], file: str) -> dict[str, str]:
     return dict(zip(places, headings, strict=True))
 
 
-def no_header(file: str, line_word: str, line: int) -> ValueError:
+def no_header(file: str, line_word: str, line: int) -> InputError:
     return InputError(
         f"{file} seems to have no column names: {line_word} {line} looks like data. "
         f"--header-line 0 names the columns V1, V2, ...; --header-line {line} takes it as names."

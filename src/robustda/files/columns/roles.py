@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.files.tallies import Tally
+from robustda.files.columns.contents import Contents
 from robustda.model.schema import MAX_LEVELS
 from robustda.model.table import Categories, Table
 
@@ -38,10 +38,10 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
 
 
-def why_not_labels(name: str, tally: Tally, rows: int) -> str | None:
+def why_not_labels(name: str, content: Contents, rows: int) -> str | None:
     """Give the reason, if any, for leaving out a column of text."""
-    spellings = {text.strip() for text in tally.spellings} - {""}
-    filled = tally.numbers + tally.words
+    spellings = {text.strip() for text in content.spellings} - {""}
+    filled = content.numbers + content.words
     if filled < _SPARSE * rows:
         return NOTES
     if len(spellings) == 1 and filled < rows:

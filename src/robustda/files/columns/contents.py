@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Ints
-from robustda.files import numbers as kind
-from robustda.files.parsing import Parsed
-from robustda.files.wording import SHOWN, quote
+from robustda.files import cells as kind
+from robustda.files.columns.parsing import Parsed
 from robustda.model.dataset import MAX_CLASSES
+from robustda.text.words import SHOWN, quote
 
 # Spellings counted in one column: room for each label of the largest allowed set to have a few.
 MAX_SPELLINGS = 3 * MAX_CLASSES
@@ -34,7 +34,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(eq=False)
-class Tally:
+class Contents:
     """What one column holds."""
 
     counts: Ints = field(default_factory=lambda: _NO_CELLS)
@@ -43,11 +43,11 @@ class Tally:
     strays: tuple[Cell, ...] = ()
     doubtful: Cell | None = None  # A number that can be read with either decimal mark.
 
-    def __add__(self, other: Tally) -> Tally:
+    def __add__(self, other: Contents) -> Contents:
         spellings = self.spellings
         if other.spellings and not self.too_many:
             spellings = spellings + other.spellings
-        return Tally(
+        return Contents(
             self.counts + other.counts,
             spellings,
             self.has_all_spellings and other.has_all_spellings,
@@ -106,8 +106,8 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
-    """The tallies of a run of pieces. The lists have an entry for each piece.
+class TableContents:
+    """The contents of a run of pieces. The lists have an entry for each piece.
 
     Attributes
     ----------
@@ -117,47 +117,49 @@ class Census:
         The spellings in the target, from which each piece's labelled rows are counted later.
     """
 
-    tallies: dict[str, Tally]
+    contents: dict[str, Contents]
     marks: Counter[str]
     piece_rows: list[int]
     piece_labels: list[Counter[str]]
 
     @staticmethod
-    def of(parsed: Parsed, piece: int, names: Sequence[str], target: str | None) -> Census:
-        tallies = {name: _tally(parsed, piece, name) for name in names}
+    def of(parsed: Parsed, piece: int, names: Sequence[str], target: str | None) -> TableContents:
+        contents = {name: _contents(parsed, piece, name) for name in names}
         rows = len(parsed.lines)
         marks = Counter({parsed.decimal: rows * len(names)} if parsed.decimal else {})
         # A target of measurements will be refused, and must not fill the memory until then.
-        usable = target is not None and not tallies[target].too_many
-        labels = tallies[target].spellings if target is not None and usable else Counter()
-        return Census(tallies, marks, [rows], [labels])
+        usable = target is not None and not contents[target].too_many
+        labels = contents[target].spellings if target is not None and usable else Counter()
+        return TableContents(contents, marks, [rows], [labels])
 
-    def __add__(self, other: Census) -> Census:
-        return Census(
-            {name: tally + other.tallies[name] for name, tally in self.tallies.items()},
+    def __add__(self, other: TableContents) -> TableContents:
+        return TableContents(
+            {name: content + other.contents[name] for name, content in self.contents.items()},
             self.marks + other.marks,
             self.piece_rows + other.piece_rows,
             self.piece_labels + other.piece_labels,
         )
 
 
-def _tally(parsed: Parsed, piece: int, name: str) -> Tally:
+def _contents(parsed: Parsed, piece: int, name: str) -> Contents:
     def cell(text: str, row: int) -> Cell:
         return Cell(text, piece, row, int(parsed.lines[row]))
 
-    tally = Tally(parsed.counts.get(name, _NO_CELLS), has_all_spellings=name in parsed.text)
+    content = Contents(parsed.counts.get(name, _NO_CELLS), has_all_spellings=name in parsed.text)
     if name in parsed.text:
-        column = parsed.categories(name)
-        counts = np.bincount(column.codes + 1)[1 : MAX_SPELLINGS + 2].tolist()
-        tally.spellings.update(dict(zip(map(str, column.levels), counts, strict=False)))
+        codes, spellings = parsed.factorised(name)
+        counts = np.bincount(codes + 1)[1 : MAX_SPELLINGS + 2].tolist()
+        content.spellings.update(
+            dict(zip(spellings[: len(counts)].to_list(), counts, strict=False))
+        )
     if name not in parsed.kinds:
-        return tally
+        return content
     if name in parsed.text:
         kinds = parsed.kinds[name]
         rows = np.flatnonzero((kinds == kind.WORD) | (kinds == kind.DATE))[:SHOWN].tolist()
-        tally.strays = tuple(cell(quote(parsed.text[name][row]), row) for row in rows)
+        content.strays = tuple(cell(quote(parsed.text[name][row]), row) for row in rows)
     kinds = parsed.kinds[name] % kind.KINDS
     for row in np.flatnonzero(kinds >= kind.EITHER_POINT)[:1].tolist():
         mark = "." if kinds[row] == kind.EITHER_POINT else ","
-        tally.doubtful = cell(f"{parsed.values[name][row]:.3f}".replace(".", mark), row)
-    return tally
+        content.doubtful = cell(f"{parsed.values[name][row]:.3f}".replace(".", mark), row)
+    return content

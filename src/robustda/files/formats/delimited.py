@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import zip_longest
 
 from robustda.errors import InputError
-from robustda.files.decoding import LocalFile, as_utf8, decode
-from robustda.files.dialects import GAPS, find_delimiter, head_records, usual_width
-from robustda.files.header import HEAD_ROWS, Row, find_header, header_position
-from robustda.files.numbers import COMMA, MISSING, POINT, read_cell
+from robustda.files.cells import COMMA, MISSING, POINT, read_cell
+from robustda.files.formats.decoding import LocalFile, as_utf8, decode
+from robustda.files.formats.delimiters import GAPS, find_delimiter, head_records, usual_width
+from robustda.files.formats.header import HEAD_ROWS, Row, find_header, header_position
+from robustda.files.formats.pieces import PIECE_CELLS, OpenFile, name_columns, no_header
+from robustda.files.formats.text_pieces import Bulk, TextLayout, TextPiece, count_byte
 from robustda.files.options import DELIMITERS, ReadOptions
-from robustda.files.pieces import PIECE_CELLS, OpenFile, name_columns, no_header
-from robustda.files.text_pieces import Bulk, Layout, TextPiece, count_byte
 from robustda.progress import track
 
 _HEAD_BYTES = 1 << 21
@@ -54,7 +54,9 @@ def open_text(
         bulk = _plan_bulk(list(headings), body, delimiter, options.decimal)
     named = max((place for place, text in enumerate(headings.values(), 1) if text), default=0)
     keeps_blank_rows = options.keeps_blank_rows(headings.values(), expected)
-    layout = Layout(file.opened(), name, delimiter, tuple(headings), named, bulk, keeps_blank_rows)
+    layout = TextLayout(
+        file.opened(), name, delimiter, tuple(headings), named, bulk, keeps_blank_rows
+    )
     cell_bytes = sum(map(len, raw[skipped:])) / max(len(body) * len(headings), 1)
     size = min(max(int(PIECE_CELLS * cell_bytes), PIECE_CELLS), _PIECE_BYTES)
     notices = header.notices(rows, lines, "line")
@@ -130,7 +132,7 @@ def _plan_bulk(
     return Bulk(numbers, mark, proven)
 
 
-def _cut(layout: Layout, start: int, line: int, size: int) -> Iterator[TextPiece]:
+def _cut(layout: TextLayout, start: int, line: int, size: int) -> Iterator[TextPiece]:
     end = _end_of_rows(layout.file)
     buffer = bytearray(min(size, end))
     with layout.file.path.open("rb") as stream:

@@ -119,7 +119,7 @@ def decode(data: bytes, name: str, first_line: int) -> str:
         raise wrong_encoding(f"Line {line} of {name}", "utf-8") from None
 
 
-def wrong_encoding(what: str, encoding: str) -> ValueError:
+def wrong_encoding(what: str, encoding: str) -> InputError:
     return InputError(
         f"{what} is not {encoding.upper()} text. Give the file's --encoding, such as cp1252 "
         "(Western), cp1250 (Central European), cp1251 (Cyrillic) or cp932 (Japanese)."

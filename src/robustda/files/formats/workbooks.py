@@ -10,12 +10,12 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum
 
 from robustda.errors import InputError
-from robustda.files.decoding import LocalFile
-from robustda.files.header import HEAD_ROWS, find_header, header_position
+from robustda.files.formats.decoding import LocalFile
+from robustda.files.formats.header import HEAD_ROWS, find_header, header_position
+from robustda.files.formats.pieces import Cells, HeldPiece, OpenFile, name_columns, no_header
 from robustda.files.options import ReadOptions
-from robustda.files.pieces import Cells, HeldPiece, OpenFile, name_columns, no_header
 from robustda.files.spelling import fold, tidy
-from robustda.files.wording import quote, quoted
+from robustda.text.words import quote, quoted
 
 # calamine gives no size before it loads a sheet, but itself refuses more than this at the start.
 MAX_CELLS = 100_000_000
@@ -137,8 +137,6 @@ def _cells(names: Iterable[str], rows: Grid, lines: Sequence[int]) -> Cells:
         if np.isnan(numbers).sum() == cells.count(""):
             columns[name] = pl.Series(numbers, nan_to_null=True)
         else:
-            columns[name], exact[name] = (
-                pl.Series(list(map(_text, cells)), dtype=pl.String),
-                numbers,
-            )
+            columns[name] = pl.Series(list(map(_text, cells)), dtype=pl.String)
+            exact[name] = numbers
     return Cells(columns, np.array(lines) + 1, exact=exact)
