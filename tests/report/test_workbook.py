@@ -122,7 +122,7 @@ def test_suspect_cells_are_highlighted(book):
 
 def test_coefficients_keep_every_digit(book, flowers):
     rows = book["Rule"].iter_rows(min_row=8, max_row=10, min_col=2, max_col=5, values_only=True)
-    assert [list(row) for row in rows] == flowers[0].model.rule.coefficients.tolist()
+    assert [list(row) for row in rows] == flowers[0].model.functions.coefficients.tolist()
 
 
 def test_past_its_limits_it_keeps_the_suspects_and_says_so(flowers, tmp_path, monkeypatch):

@@ -194,7 +194,7 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
     method = recipe.checked_method()
     plain = Recipe(method, shrinkage=None if method.finds_direction else 0.0)
     names, owners = data.schema.names, data.schema.owners
-    search, log_lambda = _Search(fit(data, plain).estimate, owners), 0.0
+    search, log_lambda = _Search(fit(data, plain).moments, owners), 0.0
     steps: list[Step] = []
     for _ in track(iter(range(3 * len(names))), "Choosing columns"):
         found = search.worst() if len(search.features) > 1 else None

@@ -26,7 +26,6 @@ from robustda.analysis.validation.rivals import (
 )
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.estimate import SET_ASIDE
-from robustda.core.rule import separations
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes, fit
@@ -109,7 +108,7 @@ class Study:
     @cached_property
     def row_weights(self) -> Floats:
         """How much each row of `data` counted. NaN where the method could not take its blanks."""
-        block, weigh = self.data.block, self.model.estimate.weigh
+        block, weigh = self.data.block, self.model.weigh
         weights = np.full(len(block), np.nan)
         used: Mask = np.ones(len(block), dtype=bool)
         if refuses_blanks(self.model.settings.recipe):
@@ -128,7 +127,7 @@ class Study:
     @cached_property
     def separations(self) -> dict[str, Floats]:
         """By method, the Mahalanobis distance between each pair of centres."""
-        return {name: separations(model.estimate) for name, model in self.models.items()}
+        return {name: model.separations for name, model in self.models.items()}
 
     @property
     def least_separations(self) -> dict[str, float]:

@@ -166,7 +166,7 @@ def _findings(study: Study) -> dict[str, Any]:
         "left_out": study.source.left_out,
         "classes": study.class_counts,
         "method": study.method,
-        "quadratic": model.estimate.quadratic,
+        "quadratic": model.form == "quadratic",
         "priors": dict(zip(study.class_counts, model.priors, strict=True)),
         "hit_ratio": {name: s.hit_ratio.percent for name, s in study.validation.scores.items()},
         "separation": study.least_separations,

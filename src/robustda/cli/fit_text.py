@@ -9,7 +9,6 @@ import numpy as np
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
 from robustda.core.arrays import Floats
-from robustda.core.rule import LinearRule
 from robustda.model.model import Model
 from robustda.text.terminal import aligned, clip, line_width, width, wrapped
 from robustda.text.words import counted, figure, listed
@@ -71,10 +70,10 @@ def _classes(study: Study) -> str:
 
 def _settings(model: Model) -> str:
     settings, priors = model.settings, model.settings.recipe.priors
-    parts = [f"{'quadratic' if model.estimate.quadratic else 'linear'}, method {settings.method}"]
+    parts = [f"{model.form}, method {settings.method}"]
     if settings.shrinkage:
         parts.append(f"shrinkage {settings.shrinkage:.2g}")
-    if model.estimate.quadratic:
+    if model.form == "quadratic":
         parts.append(f"pooling {settings.pooling:.2g}")
     if priors is None:
         parts.append("priors from the classes' shares")
@@ -84,12 +83,12 @@ def _settings(model: Model) -> str:
 
 
 def _rule(study: Study) -> str:
-    model, names = study.model, study.model.schema.encoded_names
+    model, names = study.model, study.model.column_names
     axes = model.canonical
-    pulls = (axes.scalings * model.estimate.pooled.deviations[:, None]) ** 2 @ axes.eigenvalues
-    ranked = np.argsort(-pulls * (model.estimate.pooled.variances > 0), kind="stable")
-    heading, rule = wrapped(f"Rule: {_settings(model)}"), model.rule
-    if isinstance(rule, LinearRule) and len(model.classes) <= MOST_ACROSS:
+    pulls = (axes.scalings * model.densities.deviations[:, None]) ** 2 @ axes.eigenvalues
+    ranked = np.argsort(-pulls * (model.moments.pooled.variances > 0), kind="stable")
+    heading, rule = wrapped(f"Rule: {_settings(model)}"), model.functions
+    if rule is not None and len(model.classes) <= MOST_ACROSS:
         titles, functions = model.classes.tolist(), np.c_[rule.coefficients, rule.intercepts]
         reading = "The class with the largest sum is the most probable."
         if len(titles) == 2:

@@ -28,7 +28,7 @@ LIGHTEST_TAIL = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class DistanceTail:
     """Squared distances, rising, and the chance that a sound row lies beyond each.
 
     Past the last, the chance falls as a power of the distance. Distances are measured with
@@ -49,31 +49,20 @@ class Calibration:
         return np.exp(inside - self.power * beyond)
 
 
-def with_slack(estimate: Estimate, slack: Floats) -> Estimate:
-    """The estimate by which rows are judged."""
-    if not slack.any():
-        return estimate
-    return estimate.changed(
-        scatters=tuple(s.with_ridge(s.ridge + slack) for s in estimate.scatters)
-    )
-
-
 @lru_cache(maxsize=256)
 def _ranks(n: int) -> Ints:
     """Ranks counted from the top, closer together in the tail, where p-values matter."""
     return np.unique(np.geomspace(1, n, QUANTILES).round().astype(np.intp))[::-1]
 
 
-def calibrate(
+def distance_tail(
     estimate: Estimate, sample: Block, evidence: Block, influence: Floats, slack: Floats
-) -> Calibration:
+) -> DistanceTail:
     """Quantiles of the sample's leave-one-out distances, and Hill's estimate of their tail.
 
     The evidence is the sample as the fit used it: weighted, and perhaps with cells filled in.
     """
-    distances = leave_one_out(with_slack(estimate, slack), evidence, influence).distances.min(
-        axis=0
-    )
+    distances = leave_one_out(estimate.with_slack(slack), evidence, influence).distances.min(axis=0)
     if 4 * len(slack) > estimate.freedom:
         distances *= _unscaled(estimate, evidence, slack) ** min(len(slack) / estimate.freedom, 1)
     if evidence.values is not sample.values:
@@ -90,7 +79,7 @@ def calibrate(
     tail = np.log(ordered[-max(TAIL_ROWS, int(TAIL_SHARE * n)) - 1 :])
     excess = float(tail.sum() - len(tail) * tail[0]) / max(len(tail) - 1, 1)
     ranks = _ranks(n)
-    return Calibration(
+    return DistanceTail(
         ordered[n - ranks], ranks / (n + 1), 1 / min(max(excess, LIGHTEST_TAIL), 1), slack
     )
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
-from robustda.core.rows import Block
+from robustda.core.rows import Block, Rows
 from robustda.core.scatter import Scatter, combine
 from robustda.core.spread import Spread, middle
 
@@ -32,6 +32,15 @@ class Recorded:
         return self.weights[block.index]
 
 
+def row_weights(weigh: Callable[[Block], Floats], rows: Rows) -> Floats:
+    """The weight of every row of a table in memory."""
+    if isinstance(weigh, Recorded):
+        return weigh.weights
+    if weigh is full_weight:
+        return np.ones(rows.n_rows)
+    return np.concatenate(rows.reduce(lambda block: [weigh(block)]), dtype=float)
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A method's answer.
@@ -47,24 +56,15 @@ class Estimate:
     weigh
         Gives each row of a block of the training table its weight in [0, 1], apart from its
         sample weight.
-    shares
-        Default priors, if the method knows better than the labels' shares.
     axes
         Directions (rows) to which the rule is confined, if the method looks for those.
-    evidence
-        The standard sample with its weights, if the method repaired cells or filled blanks.
-    spread
-        The medians and steps of the standard sample, if the method has them already.
     """
 
     centres: Floats
     scatters: tuple[Scatter, ...]
     counts: Floats
     weigh: Callable[[Block], Floats] = full_weight
-    shares: Floats | None = None
     axes: Floats | None = None
-    evidence: Block | None = None
-    spread: Spread | None = None
 
     @property
     def quadratic(self) -> bool:
@@ -99,6 +99,43 @@ class Estimate:
         """Columns that a blank, an infinity or an overflow has left without a finite estimate."""
         return ~np.isfinite(sum(s.variances for s in self.scatters) + self.centres.sum(axis=0))
 
-    def changed(self, **fields: Any) -> Estimate:
+    def changed(self, **fields: Any) -> Self:
         current = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return Estimate(**current | fields)
+        return type(self)(**current | fields)
+
+    def with_slack(self, slack: Floats) -> Self:
+        """With that much more variance in each column, as when rows are judged."""
+        if not slack.any():
+            return self
+        return self.changed(scatters=tuple(s.with_ridge(s.ridge + slack) for s in self.scatters))
+
+    def bare(self) -> Estimate:
+        """What a model keeps: nothing that refers to the training rows."""
+        return Estimate(self.centres, self.scatters, self.counts, axes=self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class SearchedEstimate(Estimate):
+    """An estimate, with what the method learnt of the standard sample on the way.
+
+    Attributes
+    ----------
+    shares
+        Default priors, if the method knows better than the labels' shares.
+    evidence
+        The sample with its weights, if the method repaired cells or filled blanks.
+    spread
+        The sample's medians and steps.
+    """
+
+    shares: Floats | None = None
+    evidence: Block | None = None
+    spread: Spread | None = None
+
+    @staticmethod
+    def of(estimate: Estimate) -> SearchedEstimate:
+        if isinstance(estimate, SearchedEstimate):
+            return estimate
+        return SearchedEstimate(
+            *(getattr(estimate, name) for name in Estimate.__dataclass_fields__)
+        )

@@ -17,9 +17,8 @@ from sklearn.exceptions import NotFittedError
 
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.core.arrays import Floats
-from robustda.core.estimate import Recorded
+from robustda.core.estimate import row_weights
 from robustda.core.rows import Block
-from robustda.core.rule import LinearRule
 from robustda.errors import InputError
 from robustda.estimators import frames, inputs
 from robustda.model.fit import fit
@@ -76,8 +75,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
             self._training = Block(
                 np.array(block.values, float), block.labels.copy(), block.weights
             )
-        weigh = self._model.estimate.weigh
-        weights = weigh.weights if isinstance(weigh, Recorded) else np.ones(data.rows.n_rows)
+        weights = row_weights(self._model.weigh, data.rows)
         if kept is None:
             self.row_weights_ = weights
         else:
@@ -93,7 +91,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         data = rows.dataset(X, y, sample_weight)
         self._adopt(fit(data, recipe))
         assert isinstance(data.rows, rows.LazyRows)
-        self.row_weights_ = data.rows.weights(self._model.estimate.weigh)
+        self.row_weights_ = data.rows.weights(self._model.weigh)
         return self
 
     def _adopt(self, model: Model) -> Self:
@@ -105,7 +103,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         self.classes_, self.priors_, self.means_ = (
             model.classes,
             model.priors,
-            model.estimate.centres,
+            model.moments.centres,
         )
         self.n_features_in_ = len(model.schema.features)
         if model.schema.named:
@@ -124,8 +122,8 @@ class Discriminant(ClassifierMixin, BaseEstimator):
 
     @property
     def covariance_(self) -> Floats:
-        matrices = np.array([scatter.dense() for scatter in self.model_.estimate.scatters])
-        return matrices if self.model_.estimate.quadratic else matrices[0]
+        matrices = np.array([scatter.dense() for scatter in self.model_.densities.normal.scatters])
+        return matrices if self.model_.densities.normal.quadratic else matrices[0]
 
     @property
     def encoded_names_(self) -> NDArray[Any]:
@@ -241,8 +239,8 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
         return self._run(Model.transform, X)
 
     def _functions(self) -> tuple[Floats, Floats]:
-        rule = self.model_.rule
-        assert isinstance(rule, LinearRule)
+        rule = self.model_.functions
+        assert rule is not None
         if len(self.classes_) == 2:
             return np.diff(rule.coefficients, axis=0), np.diff(rule.intercepts)
         return rule.coefficients.copy(), rule.intercepts.copy()

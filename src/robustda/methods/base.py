@@ -32,3 +32,7 @@ class Method(ABC):
     @abstractmethod
     def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
         """The centres and one pooled scatter or, if `quadratic`, one scatter per class."""
+
+    def adjusted(self, estimate: Estimate) -> Estimate:
+        """The estimate on which the rule is built, if the method alters it for that alone."""
+        return estimate

@@ -61,11 +61,13 @@ class Reweighted(Method):
         if flattened.any():
             usual = np.where(flattened & (kept.counts[:, None] > 0), kept.centres, np.nan)
             kept = weighted_estimate(rows, partial(_near_or_rare, judge, cutoff, usual), quadratic)
-        kept = kept.changed(centres=np.where(kept.counts[:, None], kept.centres, classical.centres))
+        return kept.changed(centres=np.where(kept.counts[:, None], kept.centres, classical.centres))
+
+    def adjusted(self, estimate: Estimate) -> Estimate:
         if not self.epsilon:
-            return kept
-        scatters = regular_estimate(kept).scatters
-        return kept.changed(scatters=tuple(_sharpened(s, self.epsilon) for s in scatters))
+            return estimate
+        scatters = regular_estimate(estimate).scatters
+        return estimate.changed(scatters=tuple(_sharpened(s, self.epsilon) for s in scatters))
 
 
 def _varying(estimate: Estimate) -> Mask:

@@ -31,7 +31,7 @@ class Batches:
     @staticmethod
     def behind(model: Model) -> Batches:
         """The batches that a classical model was fitted to, as far as it remembers them."""
-        estimate = model.estimate
+        estimate = model.moments
         products = estimate.freedom * estimate.pooled.dense()
         return Batches(Moments(estimate.counts, estimate.centres, products[None]))
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import not_finite
-from robustda.core.distance_tail import calibrate
-from robustda.core.estimate import Estimate, full_weight
+from robustda.core.densities import normal_densities
+from robustda.core.distance_tail import distance_tail
+from robustda.core.estimate import Estimate, SearchedEstimate, full_weight
 from robustda.core.impute import expected_values
 from robustda.core.limits import cell_limits
 from robustda.core.rank import regular_estimate
@@ -21,7 +22,9 @@ from robustda.methods import Method, as_method
 from robustda.methods.shared.tuning import tune
 from robustda.model.dataset import MAX_CLASSES, Dataset
 from robustda.model.model import Model, Settings
+from robustda.model.posteriors import Posteriors
 from robustda.model.recipe import Recipe
+from robustda.model.transforms import Transforms
 
 
 def fit(data: Dataset, recipe: Recipe) -> Model:
@@ -42,31 +45,34 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     priors, costs = recipe.prior_vector(labels), recipe.cost_matrix(labels)
     penalty = recipe.penalty_matrix(rows.n_columns)
     _check_estimate(data, recipe, method, estimate)
-    sample = rows.sample()
-    evidence = estimate.evidence or _weighed(sample, estimate)
+    sample, found = rows.sample(), SearchedEstimate.of(estimate)
+    evidence = found.evidence or _weighed(sample, found)
     if evidence.weights is not None and not evidence.weights.any():
         raise InputError(f"Method {method.name!r} sets nearly every row aside. Check the data.")
     shrinkage = method.default_shrinkage if recipe.shrinkage is None else recipe.shrinkage
-    tuned = tune(estimate, evidence, shrinkage, recipe.pooling, penalty)
-    limits = None
+    adjusted = SearchedEstimate.of(method.adjusted(found))
+    tuned = tune(adjusted, evidence, shrinkage, recipe.pooling, penalty)
+    rule, limits = tuned.estimate.bare(), None
     if method.guards_cells:
-        columns = estimate.spread or spread(sample, rows.n_classes)
-        slack, limits = columns.slack, cell_limits(tuned.estimate, sample, columns)
+        columns = found.spread or spread(sample, rows.n_classes)
+        slack, limits = columns.slack, cell_limits(rule, sample, columns)
     else:
         slack = tie_slack(sample, rows.n_classes)
     if priors is None:
-        priors = rows.counts / rows.counts.sum() if estimate.shares is None else estimate.shares
-    estimate = tuned.estimate.changed(evidence=None, spread=None, shares=None)
+        priors = rows.counts / rows.counts.sum() if found.shares is None else found.shares
     return Model(
         schema=data.schema,
         classes=data.classes,
         counts=rows.counts,
         settings=Settings.of(recipe, method, tuned.shrinkage, tuned.pooling),
-        estimate=estimate,
-        priors=priors,
+        transforms=Transforms(),
+        densities=normal_densities(rule),
+        posteriors=Posteriors(priors),
         costs=costs,
+        moments=found.bare(),
         limits=limits,
-        calibration=calibrate(estimate, sample, evidence, tuned.influence, slack),
+        tail=distance_tail(rule, sample, evidence, tuned.influence, slack),
+        weigh=found.weigh,
     )
 
 

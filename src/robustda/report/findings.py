@@ -10,7 +10,6 @@ from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
 from robustda.analysis.tables.effects import closest_pair, column_shares
 from robustda.analysis.validation.hit_ratios import Difference
-from robustda.core.rule import separations
 from robustda.text.terminal import clip
 from robustda.text.words import counted, figure, listed
 
@@ -53,7 +52,7 @@ def _separation(study: Study) -> Finding:
     validation, model = study.validation, study.model
     ratio, chance = validation.lead.hit_ratio, validation.chance
     a, b = closest_pair(model)
-    apart = separations(model.estimate)[a, b]
+    apart = model.separations[a, b]
     if ratio.low > chance:
         gain = (ratio.percent - chance) / (100 - chance)
         answer = f"The classes separate {next(word for least, word in GRADES if gain >= least)}."
@@ -157,7 +156,7 @@ def _other_form(study: Study) -> Finding | None:
         return None
     gap, quadratic = (
         validation.difference(other, validation.lead.name),
-        study.model.estimate.quadratic,
+        study.model.densities.normal.quadratic,
     )
     form, remedy = ("linear", "without") if quadratic else ("quadratic", "with")
     clear = gap.real and abs(gap.points) >= SLIGHT

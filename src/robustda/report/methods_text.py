@@ -85,7 +85,7 @@ def estimator_of(method: str) -> str:
 
 def study_methods(study: Study) -> Methods:
     model, sampled = study.model, study.source.sampled
-    form = "quadratic" if model.estimate.quadratic else "linear"
+    form = "quadratic" if model.densities.normal.quadratic else "linear"
     sentences = [
         f"{counted(sum(study.class_counts.values()), 'observation')} in "
         f"{counted(len(model.classes), 'class')} were analysed by {form} discriminant analysis "
@@ -109,7 +109,7 @@ def study_methods(study: Study) -> Methods:
 
 def _regularising(model: Model) -> list[str]:
     settings = model.settings
-    pooled = model.estimate.quadratic and settings.pooling > 0
+    pooled = model.densities.normal.quadratic and settings.pooling > 0
     return [
         f"Each class's covariance was blended with the pooled one, with weight "
         f"{settings.pooling:.2g} (Friedman, 1989)." * pooled,

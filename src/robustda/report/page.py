@@ -97,7 +97,7 @@ def _rivals(study: Study) -> tuple[Model, Model | None]:
 
 def _plates(study: Study, scene: Scene) -> list[Plate]:
     model, (robust, classical) = study.model, _rivals(study)
-    g, p = model.estimate.centres.shape
+    g, p = len(model.classes), model.n_columns
     plates = [_plane(scene)] if p > 1 else []
     pair = closest_pair(model)
     which = f"{listed(model.classes[list(pair)].tolist())}{', the closest classes,' * (g > 2)}"

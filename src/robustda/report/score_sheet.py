@@ -12,7 +12,6 @@ from functools import partial
 import numpy as np
 from xlsxwriter.utility import xl_range, xl_range_abs, xl_rowcol_to_cell
 
-from robustda.core.rule import LinearRule
 from robustda.model.model import Model
 from robustda.report.sheets import MOST_COLUMNS, Book, Sheet
 
@@ -25,8 +24,8 @@ BOUNDLESS = 1e300
 
 
 def write_scoring(book: Book, model: Model, score: Sheet) -> None:
-    g, p = model.estimate.centres.shape
-    numbers = g * p * (p if model.estimate.quadratic else 1) + g * g
+    g, p = len(model.classes), model.n_columns
+    numbers = g * p * (p if model.densities.normal.quadratic else 1) + g * g
     if p + 3 * g + 3 > MOST_COLUMNS or numbers > MOST_NUMBERS:
         score.write(0, 0, ["This rule is too large for a spreadsheet. Use robustda predict."])
         return
@@ -46,16 +45,16 @@ class Layout:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.features = model.schema.features
-        self.g, self.p = model.estimate.centres.shape
-        self.stride = self.p + 2 if model.estimate.quadratic else 1
+        self.g, self.p = len(model.classes), model.n_columns
+        self.stride = self.p + 2 if model.densities.normal.quadratic else 1
         self.classes = FUNCTIONS + self.g * self.stride + 1
         self.costs = self.classes + 3
         self.levels = self.costs + (0 if model.costs is None else self.g + 1)
 
     def write_rule(self, sheet: Sheet) -> None:
-        model, rule, labels = self.model, self.model.rule, self.model.classes.tolist()
+        model, rule, labels = self.model, self.model.functions, self.model.classes.tolist()
         # A program that saves fewer digits must not move the origin: offsets can dwarf spreads.
-        origin = np.array([float(f"{value:.14g}") for value in rule.origin])
+        origin = np.array([float(f"{value:.14g}") for value in model.densities.origin])
         bound = np.full(self.p, BOUNDLESS)
         low, high = (
             (-bound, bound) if model.limits is None else (model.limits.low, model.limits.high)
@@ -71,18 +70,23 @@ class Layout:
         sheet.write(HIGH, 0, ["highest possible", *high.clip(max=BOUNDLESS)])
         for k, label in enumerate(labels):
             row = FUNCTIONS + k * self.stride
-            if isinstance(rule, LinearRule):
+            if rule is not None:
                 sheet.write(row, 0, [f"coefficients of {label}", *rule.coefficients[k]])
                 continue
-            sheet.write(row, 0, [f"centre of {label}", *(model.estimate.centres[k] - origin)])
-            for j, line in enumerate(model.estimate.scatters[k].whiten(np.eye(self.p))):
+            sheet.write(row, 0, [f"centre of {label}", *(model.moments.centres[k] - origin)])
+            for j, line in enumerate(
+                model.densities.normal.scatters[k].whiten(np.eye(self.p))
+                * model.posteriors.sharpness**0.5
+            ):
                 sheet.write(
                     row + 1 + j, 0, [None if j else "root of its inverse covariance", *line]
                 )
-        if isinstance(rule, LinearRule):
-            constants = rule.scores(origin[None])[:, 0]
+        if rule is not None:
+            constants = model.posteriors.scores(model.densities.log_densities(origin[None]))[:, 0]
         else:
-            constants = rule.scores(model.estimate.centres).diagonal()
+            constants = model.posteriors.scores(
+                model.densities.log_densities(model.moments.centres)
+            ).diagonal()
         sheet.write(self.classes, 0, ["class", *labels], "heading")
         sheet.write(self.classes + 1, 0, ["constant, with the prior", *constants.clip(-BOUNDLESS)])
         for k, costs in enumerate(() if model.costs is None else model.costs.T):
@@ -150,7 +154,7 @@ class Layout:
         formulas = []
         for k in range(g):
             line, constant = FUNCTIONS + k * self.stride, _rule(self.classes + 1, k + 1)
-            if self.model.estimate.quadratic:
+            if self.model.densities.normal.quadratic:
                 whitened = f"MMULT({cells}-{_rule(line, 1, p)},{_rule(line + 1, 1, p, line + p)})"
                 formulas.append(f"{constant}-SUMPRODUCT({whitened}^2)/2")
             else:

@@ -9,7 +9,7 @@ import numpy as np
 from robustda.analysis.diagnosis import slips
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete
-from robustda.core.distance_tail import Calibration
+from robustda.core.distance_tail import DistanceTail
 from robustda.core.scatter import Scatter
 
 # A row does not fit a class below this p-value. Lower makes fewer false alarms, and finds less.
@@ -51,7 +51,7 @@ class Examiner(NamedTuple):
     """Looks for bad cells under one scatter. Only `numeric` columns can hold one."""
 
     scatter: Scatter
-    calibration: Calibration
+    tail: DistanceTail
     numeric: Mask
 
     def explain(self, values: Floats, centres: Floats, impossible: Mask) -> Explanation:
@@ -72,13 +72,13 @@ class Examiner(NamedTuple):
         mended[index, worst], mended[index, second] = values[index, second], values[index, worst]
         swapped = (count == 2) & self._fits(self.scatter.distances(mended - centres), present)
         # An impossible cell is to blame even where the rest of its row lies in the tail.
-        fits |= impossible.any(axis=1) & (rest < 2 * self.calibration.distances[-1])
+        fits |= impossible.any(axis=1) & (rest < 2 * self.tail.distances[-1])
         explained = swapped | (fits & (count > 0) & (count <= few))
         slip[swapped] = slips.SWAP
         return Explanation(explained, rest, cells, worst, second, expected[index, worst], slip)
 
     def _fits(self, distances: Floats, cells: Ints) -> Mask:
-        return self.calibration.p_values(distances, cells) >= MISFIT
+        return self.tail.p_values(distances, cells) >= MISFIT
 
     def _blame(
         self, residuals: Floats, blank: Mask, impossible: Mask, few: Ints

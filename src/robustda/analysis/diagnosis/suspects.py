@@ -12,10 +12,9 @@ from robustda.analysis.diagnosis import slips
 from robustda.analysis.diagnosis.bad_cells import GLARING, MISFIT, Examiner, Explanation, surprises
 from robustda.analysis.diagnosis.verdicts import BAD_CELL, OK, OUTLIER, WRONG_LABEL, Diagnosis
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.distance_tail import with_slack
 from robustda.core.distances import class_distances
 from robustda.core.rows import over_slices
-from robustda.core.rule import posteriors
+from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
 from robustda.model.model import Model
 
@@ -98,15 +97,15 @@ def diagnose(model: Model, values: Floats, labels: Ints | None = None) -> Diagno
 
 class _Judge:
     def __init__(self, model: Model) -> None:
-        self.model, self.calibration = model, model.calibration
-        self.estimate = with_slack(model.estimate, model.calibration.slack)
+        self.model, self.tail = model, model.tail
+        self.estimate = model.densities.normal.with_slack(model.tail.slack)
         numeric = np.array([feature.levels is None for feature in model.schema.features])
         self.examiners = [
-            Examiner(scatter, self.calibration, numeric[model.schema.owners])
+            Examiner(scatter, self.tail, numeric[model.schema.owners])
             for scatter in self.estimate.scatters
         ]
         reach = FARTHEST * self.estimate.pooled.deviations
-        self.bounds = model.rule.origin - reach, model.rule.origin + reach
+        self.bounds = model.densities.origin - reach, model.densities.origin + reach
 
     def _cells(self, given: Floats) -> tuple[Floats, Mask, Mask]:
         """The values within bounds, the blank cells, and the impossible ones."""
@@ -131,9 +130,9 @@ class _Judge:
         nearest = distances.min(axis=0)
         own = np.where(labels >= 0, labels, distances.argmin(axis=0))
         severity = distances[own, index]
-        p_value = own_p = self.calibration.p_values(nearest, present)
+        p_value = own_p = self.tail.p_values(nearest, present)
         if (severity != nearest).any():
-            own_p = self.calibration.p_values(severity, present)
+            own_p = self.tail.p_values(severity, present)
         suggested = self._better_labels(scores, distances, labels, own_p, present)
 
         odd = own_p < MISFIT
@@ -146,7 +145,7 @@ class _Judge:
             odd[at] = surprises(examiner.scatter, residuals, blank[at])[1].max(axis=1) > GLARING
         return _Screened(
             self.model.decide(scores),
-            posteriors(scores).T,
+            softmax(scores).T,
             np.sqrt(nearest),
             p_value,
             severity,
@@ -168,10 +167,10 @@ class _Judge:
         best = scores.argmax(axis=0)
         # The odds leave out the priors, or every row of a rare class would be doubted.
         with np.errstate(invalid="ignore"):
-            likelihoods = scores - self.model.rule.log_priors[:, None]
+            likelihoods = scores - self.model.posteriors.log_priors[:, None]
         odds = likelihoods[best, index] - likelihoods[labels[rows], index]
         cells = None if present is None else present[rows]
-        other_p = self.calibration.p_values(distances[best, rows], cells)
+        other_p = self.tail.p_values(distances[best, rows], cells)
         fits = other_p >= np.maximum(BETTER_FIT * own_p[rows], MISFIT)
         suggested[rows] = np.where(fits & (odds > self._telling_odds[labels[rows]]), best, -1)
         return suggested

@@ -87,7 +87,7 @@ class Diagnosis:
         if self.verdict[row] != BAD_CELL:
             return "fits no class" if self.verdict[row] == OUTLIER else "ok"
         column = self.column[row]
-        deviation = self.model.estimate.pooled.deviations[column]
+        deviation = self.model.densities.deviations[column]
         words = (
             f"{names[column]} is {self.value[row]:.10g}, "
             f"expected about {_rounded(self.expected[row], deviation):.10g}"

@@ -13,7 +13,6 @@ from robustda.analysis.validation.folds import check_whole
 from robustda.analysis.validation.rivals import Entrant, named, quietly
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
-from robustda.core.rule import separations
 from robustda.errors import InputError
 from robustda.methods import Method
 from robustda.model.dataset import Dataset
@@ -232,7 +231,7 @@ class _Run:
                 del self.recipes[name]
                 continue
             hits = np.count_nonzero(model.predict(test.values) == test.labels)
-            self.measured[name].append((100 * hits / len(test), separations(model.estimate)[0, 1]))
+            self.measured[name].append((100 * hits / len(test), model.separations[0, 1]))
         self.example = self.example or Example(*draw, models)
 
     def outcome(self) -> Outcome:

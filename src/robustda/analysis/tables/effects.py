@@ -6,27 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.analysis.tables.class_moments import ClassMoments, model_variances
+from robustda.analysis.tables.class_moments import ClassMoments, model_moments
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rule import separations
 from robustda.model.model import Model
 
 
 def closest_pair(model: Model) -> tuple[int, int]:
     first, second = np.triu_indices(len(model.classes), 1)
-    closest = separations(model.estimate)[first, second].argmin()
+    closest = model.separations[first, second].argmin()
     return int(first[closest]), int(second[closest])
 
 
 def between_squares(moments: ClassMoments) -> Floats:
     """Each column's sum of squares between the classes."""
-    estimate = moments.model.estimate
+    estimate = moments.model.moments
     return estimate.counts @ (estimate.centres - moments.model.canonical.origin) ** 2
 
 
 def anova_ratios(moments: ClassMoments) -> Floats:
     """Each column's between over within sum of squares: NaN for a constant column."""
-    estimate = moments.model.estimate
+    estimate = moments.model.moments
     ratios = between_squares(moments) / (moments.variances * estimate.freedom)
     differs = ~np.isclose(estimate.centres, estimate.centres[0], 1e-12, 0).all(axis=0)
     return np.where(moments.varying, ratios, np.where(differs, np.inf, np.nan))
@@ -46,8 +45,8 @@ def column_shares(model: Model) -> Shares:
     The latter is (T^-1)_jj / (W^-1)_jj, and T^-1 = W^-1 - A diag(e / (1 + e)) A' on Fisher's axes.
     """
     with np.errstate(all="ignore"):
-        alone = np.nan_to_num(1 - 1 / (1 + anova_ratios(model_variances(model))))
+        alone = np.nan_to_num(1 - 1 / (1 + anova_ratios(model_moments(model, matrices=False))))
     fisher = model.canonical
     explained = fisher.scalings**2 @ (fisher.eigenvalues / (1 + fisher.eigenvalues))
-    added = (explained / model.estimate.pooled.precisions).clip(0, 1)
+    added = (explained / model.densities.normal.pooled.precisions).clip(0, 1)
     return Shares(alone, added, np.argsort(-(alone + added), kind="stable"))

@@ -15,7 +15,6 @@ from robustda.analysis.tables.effects import anova_ratios, between_squares, colu
 from robustda.analysis.tables.significance import FTest, checked
 from robustda.core.arrays import Floats
 from robustda.core.rows import NARROW
-from robustda.core.rule import LinearRule, separations
 from robustda.text.tables import Column, Kind, ResultTable, names
 
 
@@ -24,7 +23,7 @@ def _classes(fit: ClassMoments, *more: str) -> Column:
 
 
 def _columns(fit: ClassMoments, *more: str) -> Column:
-    return names("column", [*fit.model.schema.encoded_names, *more])
+    return names("column", [*fit.model.column_names, *more])
 
 
 def _axes(count: int) -> list[str]:
@@ -44,7 +43,7 @@ def _f_test(test: FTest, trusted: bool) -> tuple[Column, ...]:
 
 def _sizes(fit: ClassMoments) -> tuple[int, int, float] | None:
     """The rank, and the freedom between and within classes, where a multivariate test exists."""
-    estimate = fit.model.estimate
+    estimate = fit.model.densities.normal
     if fit.basis is None or not fit.basis.size or estimate.axes is not None:
         return None
     return fit.basis.shape[1], len(estimate.counts) - 1, estimate.freedom
@@ -52,12 +51,12 @@ def _sizes(fit: ClassMoments) -> tuple[int, int, float] | None:
 
 def _shrunk(fit: ClassMoments) -> str:
     """Says how the rule's covariance differs from the plain one."""
-    settings, quadratic = fit.model.settings, fit.model.estimate.quadratic
+    settings, quadratic = fit.model.settings, fit.model.densities.normal.quadratic
     changes = {
         f"shrinkage of {settings.shrinkage:.2g}": settings.shrinkage > 0,
         "the penalty": settings.recipe.penalty is not None,
         "a ridge, as the rows are too few for the columns": (
-            fit.model.estimate.freedom < fit.varying.sum() and not settings.shrinkage
+            fit.model.moments.freedom < fit.varying.sum() and not settings.shrinkage
         ),
     }
     made = " and ".join(change for change, applies in changes.items() if applies)
@@ -67,13 +66,13 @@ def _shrunk(fit: ClassMoments) -> str:
 
 def classes(fit: ClassMoments) -> ResultTable:
     model = fit.model
-    columns = Column("rows used", model.estimate.counts, "count"), Column("prior", model.priors)
+    columns = Column("rows used", model.moments.counts, "count"), Column("prior", model.priors)
     note = "Rows used is the sum of the weights that the fit gave to the class's rows."
     return ResultTable("Classes", (_classes(fit),), columns, note)
 
 
 def group_statistics(fit: ClassMoments) -> ResultTable:
-    estimate, (g, p) = fit.model.estimate, fit.model.estimate.centres.shape
+    estimate, (g, p) = fit.model.densities.normal, fit.model.moments.centres.shape
     within = np.full((g, p), np.nan) if fit.class_variances is None else fit.class_variances
     squares = between_squares(fit) + fit.variances * estimate.freedom
     variances = np.vstack([within, fit.variances, squares / (estimate.counts.sum() - 1)])
@@ -89,14 +88,14 @@ def group_statistics(fit: ClassMoments) -> ResultTable:
 
 
 def anova(fit: ClassMoments) -> ResultTable:
-    ratios, estimate = anova_ratios(fit), fit.model.estimate
+    ratios, estimate = anova_ratios(fit), fit.model.densities.normal
     test = FTest.of(ratios, len(estimate.counts) - 1, estimate.freedom)
     columns = Column("Wilks' lambda", 1 / (1 + ratios)), *_f_test(test, checked(fit.model, "anova"))
     return ResultTable("Equality of class means, column by column", (_columns(fit),), columns)
 
 
 def contributions(fit: ClassMoments) -> ResultTable:
-    scatter, shares = fit.model.estimate.pooled, column_shares(fit.model)
+    scatter, shares = fit.model.densities.normal.pooled, column_shares(fit.model)
     columns = (
         Column("alone", shares.alone, "share"),
         Column("added", shares.added, "share"),
@@ -114,7 +113,7 @@ def contributions(fit: ClassMoments) -> ResultTable:
 def covariances(fit: ClassMoments) -> ResultTable | None:
     if fit.covariance is None or len(fit.covariance) > NARROW:
         return None
-    columns = _matrix(fit.model.schema.encoded_names, fit.covariance)
+    columns = _matrix(fit.model.column_names, fit.covariance)
     return ResultTable("Pooled within-class covariances", (_columns(fit),), columns, matrix=True)
 
 
@@ -123,7 +122,7 @@ def correlations(fit: ClassMoments) -> ResultTable | None:
         return None
     deviations = np.where(fit.varying, np.sqrt(fit.variances), np.nan)
     values = fit.covariance / deviations / deviations[:, None]
-    columns = _matrix(fit.model.schema.encoded_names, values, "share")
+    columns = _matrix(fit.model.column_names, values, "share")
     return ResultTable("Pooled within-class correlations", (_columns(fit),), columns, matrix=True)
 
 
@@ -190,7 +189,7 @@ def multivariate_tests(fit: ClassMoments) -> ResultTable | None:
 
 def screened_tests(screened: ClassMoments) -> ResultTable:
     """The tests of equal means, from a classical fit of the rows that a robust one passes."""
-    estimate, sizes = screened.model.estimate, _sizes(screened)
+    estimate, sizes = screened.model.densities.normal, _sizes(screened)
     ratios = anova_ratios(screened)
     tests = np.array(
         [1 / (1 + ratios), *FTest.of(ratios, len(estimate.counts) - 1, estimate.freedom)]
@@ -227,7 +226,7 @@ def coefficients(fit: ClassMoments) -> ResultTable:
 
 
 def structure(fit: ClassMoments) -> ResultTable:
-    scatter = fit.model.estimate.pooled
+    scatter = fit.model.densities.normal.pooled
     values = scatter.times(fit.scalings.T) / scatter.deviations
     values = np.where(fit.varying, values, np.nan).T
     title = "Structure matrix: within-class correlations of columns with axes"
@@ -239,9 +238,9 @@ def centroids(fit: ClassMoments) -> ResultTable:
 
 
 def distances(fit: ClassMoments) -> ResultTable:
-    estimate, labels = fit.model.estimate, _classes(fit).values
+    estimate, labels = fit.model.densities.normal, _classes(fit).values
     first, second = np.triu_indices(len(labels), 1)
-    apart = separations(estimate)[first, second]
+    apart = fit.model.separations[first, second]
     columns = [Column("distance", apart), Column("squared", apart**2)]
     if (sizes := _sizes(fit)) is not None and fit.basis is not None:
         places = (estimate.centres - fit.model.canonical.origin) @ fit.basis
@@ -256,13 +255,13 @@ def distances(fit: ClassMoments) -> ResultTable:
 
 def classification_functions(fit: ClassMoments) -> ResultTable | None:
     """Fisher's functions about zero, where the rule keeps them about the mean of the centres."""
-    model, rule = fit.model, fit.model.rule
-    if not isinstance(rule, LinearRule):
+    model, rule = fit.model, fit.model.functions
+    if rule is None:
         return None
     slopes, constants = rule.coefficients, rule.intercepts
-    if model.estimate.axes is None:
-        origin = np.where(fit.varying, rule.origin, 0.0)
-        common = model.estimate.pooled.solve(origin)
+    if model.densities.normal.axes is None:
+        origin = np.where(fit.varying, model.densities.origin, 0.0)
+        common = model.posteriors.sharpness * model.densities.normal.pooled.solve(origin)
         slopes, constants = slopes + common, constants - 0.5 * common @ origin
     columns = _matrix(model.classes.tolist(), np.vstack([slopes.T, constants]))
     note = "The most probable class is the one whose function is largest."

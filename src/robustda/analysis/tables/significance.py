@@ -30,7 +30,7 @@ BOX_REMAINDER = 3.5
 def checked(model: Model, test: str) -> bool:
     method = model.settings.method
     return test in CHECKED.get(method, ()) and (
-        method == "classical" or not model.estimate.quadratic
+        method == "classical" or not model.densities.normal.quadratic
     )
 
 

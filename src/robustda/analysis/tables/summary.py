@@ -182,9 +182,8 @@ def _counts(model: Model, block: Block) -> Floats | Ints:
 
 
 def _opening(model: Model) -> list[str]:
-    form = "Quadratic" if model.estimate.quadratic else "Linear"
     notes = [
-        f"{form} discriminant analysis by method {model.settings.method}: "
+        f"{model.form.capitalize()} discriminant analysis by method {model.settings.method}: "
         f"{counted(model.counts.sum(), 'row')}, {counted(len(model.schema.features), 'column')}, "
         f"{counted(len(model.classes), 'class')}."
     ]
@@ -232,13 +231,14 @@ def _all_tables(
 
 def row_moments(model: Model, block: Block, diagnosis: Diagnosis) -> ClassMoments:
     """With each class's spread: over complete rows if classical, else over what is not suspect."""
-    unused, used = ~np.isfinite(block.values), block.labels >= 0
+    values = model.transforms.forward(block.values)
+    unused, used = ~np.isfinite(values), block.labels >= 0
     if model.settings.method == "classical":
         used &= ~unused.any(axis=1)
     else:
         unused.flat[diagnosis.cells] = True
         used &= np.isin(diagnosis.verdict, [OK, BAD_CELL])
-    return model_moments(model).with_rows(block.weighted(used.astype(float)), unused)
+    return model_moments(model).with_rows(block.weighted(used.astype(float), values), unused)
 
 
 def _fit_tables(own: ClassMoments, classical: ClassMoments | None) -> dict[str, ResultTable]:

@@ -22,10 +22,9 @@ from robustda.analysis.validation.rivals import (
     refuses_blanks,
 )
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.distance_tail import with_slack
 from robustda.core.distances import leave_one_out
 from robustda.core.rows import Block
-from robustda.core.rule import posteriors
+from robustda.core.softmax import softmax
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes, fit
@@ -172,17 +171,20 @@ class _FoldRunner:
         if recipe.checked_method().name != "classical" or not plain or self.blanks:
             return
         model, block = fit(self.data, self.for_classes(recipe, every)), self.data.block.take(rows)
-        left_out = leave_one_out(model.estimate, block)
+        left_out = leave_one_out(model.densities.normal, block)
         exact = (np.bincount(units)[units] == 1) & (self.data.rows.sizes[block.labels] > 1)
         exact &= left_out.distances[block.labels, np.arange(len(rows))] < CLOSED_FORM_REACH
-        if model.estimate.pooled.ridge.any() or model.estimate.freedom <= 1:
+        if model.densities.normal.pooled.ridge.any() or model.moments.freedom <= 1:
             return
-        scores, places = left_out.scores(model.rule.log_priors)[:, exact], np.flatnonzero(exact)
-        self.answers[name].note(places, every, model.decide(scores), posteriors(scores).T)
+        scores, places = (
+            left_out.scores(model.posteriors.log_priors)[:, exact],
+            np.flatnonzero(exact),
+        )
+        self.answers[name].note(places, every, model.decide(scores), softmax(scores).T)
         if name == self.lead:
-            judge = with_slack(model.estimate, model.calibration.slack)
+            judge = model.densities.normal.with_slack(model.tail.slack)
             nearest = leave_one_out(judge, block).distances.min(axis=0)
-            self.ok[:] = model.calibration.p_values(nearest) >= MISFIT
+            self.ok[:] = model.tail.p_values(nearest) >= MISFIT
 
 
 def _fits(training: Dataset) -> bool:

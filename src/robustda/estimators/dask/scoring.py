@@ -33,13 +33,13 @@ Call = Callable[[Model, Any, bool], NDArray[Any]]
 def _for(model: Model, X: Any, owner: str) -> Model:
     """Refuse the wrong columns now, and leave the weights of the training rows behind."""
     inputs.model_columns(checked(X), model.schema, owner)
-    return replace(model, estimate=model.estimate.changed(weigh=full_weight))
+    return replace(model, weigh=full_weight)
 
 
 def apply(call: Call, model: Model, blanks: bool, X: Any, owner: str) -> Any:
     """A Dask array with a chunk for each partition of X."""
     model = _for(model, X, owner)
-    empty = call(model, model.estimate.centres[:1], True)[:0]
+    empty = call(model, model.moments.centres[:1], True)[:0]
     job, table = partial(_applied, call, model, blanks, empty), Partitions.of(X)
     return stacked([task(job, part) for part in table.parts], table.lengths, empty)
 
@@ -72,7 +72,7 @@ def diagnose(model: Model, X: Any, y: Any, owner: str) -> Any:
     from dask import dataframe
 
     model = _for(model, X, owner)
-    empty = _findings(model, model.estimate.centres[:1], None).iloc[:0]
+    empty = _findings(model, model.moments.centres[:1], None).iloc[:0]
     if is_frame(X):
         empty.index = X._meta.index
     if y is None and is_frame(X):

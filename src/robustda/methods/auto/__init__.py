@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.estimate import Estimate, Recorded
+from robustda.core.estimate import Estimate, Recorded, SearchedEstimate
 from robustda.core.rows import Block, Rows
 from robustda.core.scatter import Scatter
 from robustda.core.spread import Spread
@@ -38,7 +38,7 @@ class Auto(Method):
     streams = True
     default_shrinkage = "auto"
 
-    def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
+    def estimate(self, rows: Rows, quadratic: bool) -> SearchedEstimate:
         first = choices = _choose(rows, rows.sample(), quadratic)
         space, trial = first.space, first.trial
         evidence = space.evidence(trial)
@@ -54,7 +54,7 @@ class Auto(Method):
         else:
             estimate = space.estimate(trial).changed(weigh=first.cleaner())
         medians = space.standard.spread.medians
-        return estimate.changed(
+        return SearchedEstimate.of(estimate).changed(
             scatters=_unflattened(estimate, space.standard.spread),
             centres=np.where(estimate.counts[:, None] > 0, estimate.centres, medians),
             shares=choices.shares,

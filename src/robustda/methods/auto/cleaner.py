@@ -9,13 +9,13 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.densities import Densities, normal_densities
 from robustda.core.distances import own_distances
 from robustda.core.estimate import Estimate, Recorded
 from robustda.core.impute import expected_values, lost_products
 from robustda.core.limits import Limits
 from robustda.core.moments import Weighed, block_estimate, block_moments
 from robustda.core.rows import Block, Rows
-from robustda.core.rule import Rule, make_rule
 from robustda.methods.auto.labels import LabelNoise
 from robustda.methods.auto.tails import Taper
 
@@ -33,11 +33,11 @@ class Cleaner:
     def __call__(self, block: Block) -> Floats:
         return self._clean(self._rule(), block)[1]
 
-    def _rule(self) -> Rule:
-        return make_rule(self.judge, np.ones(len(self.judge.centres)))
+    def _rule(self) -> Densities:
+        return normal_densities(self.judge)
 
     @np.errstate(all="ignore")
-    def _clean(self, rule: Rule, block: Block) -> tuple[Floats, Floats, Ints, Mask]:
+    def _clean(self, rule: Densities, block: Block) -> tuple[Floats, Floats, Ints, Mask]:
         """The repaired values, the weights, the repaired rows that count, and their gaps."""
         values, labels = block.values, block.labels
         distances = own_distances(self.judge, values, labels)
@@ -55,10 +55,12 @@ class Cleaner:
             values = values.copy()
             values[rows] = filled
         if self.noise is not None:
-            weights = np.where(weights, weights * self.noise.right(rule.scores(values), labels), 0)
+            weights = np.where(
+                weights, weights * self.noise.right(rule.log_densities(values), labels), 0
+            )
         return values, weights, rows[kept], gaps[kept]
 
-    def _moments(self, rule: Rule, record: bool, block: Block) -> Weighed:
+    def _moments(self, rule: Densities, record: bool, block: Block) -> Weighed:
         values, weights, rows, gaps = self._clean(rule, block)
         cleaned = block.weighted(weights, values)
         moments = block_moments(cleaned, len(self.judge.centres), self.judge.quadratic)

@@ -14,7 +14,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.distances import leave_one_out
 from robustda.core.rows import Block
-from robustda.core.rule import posteriors
+from robustda.core.softmax import softmax
 from robustda.methods.auto.workspace import Trial, Workspace
 
 # Each round refits the classes without the doubtful rows, and judges the labels again.
@@ -41,7 +41,7 @@ class LabelNoise(NamedTuple):
 
     def classes(self, gaps: Floats) -> Floats:
         """(classes, rows): the chance of each true class, from the scores alone."""
-        return posteriors(self.sharpness * gaps + self.shifts[:, None])
+        return softmax(self.sharpness * gaps + self.shifts[:, None])
 
     def right(self, scores: Floats, labels: Ints) -> Floats:
         """The chance that each row's label is right."""

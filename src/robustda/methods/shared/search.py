@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.estimate import Estimate, Recorded
+from robustda.core.estimate import Estimate, Recorded, SearchedEstimate
 from robustda.core.moments import weighted_estimate
 from robustda.core.rows import ArrayRows, Block, Rows
 from robustda.methods.base import Method
@@ -99,4 +99,4 @@ def _in_units(sample: Sample, pool: PooledRows, found: Weighting) -> Estimate:
     if pool.crowded:
         scatter = scatter.with_ridge(min(sample.width_ridge, 1) * standard.scales**2)
     centres = standard.spread.medians + estimate.centres * standard.scales
-    return Estimate(centres, (scatter,), counts, Recorded(weights), spread=standard.spread)
+    return SearchedEstimate(centres, (scatter,), counts, Recorded(weights), spread=standard.spread)

@@ -9,9 +9,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.distances import leave_one_out
-from robustda.core.estimate import Estimate
+from robustda.core.estimate import Estimate, SearchedEstimate
 from robustda.core.rows import Block
-from robustda.core.rule import posteriors
+from robustda.core.softmax import softmax
 from robustda.methods.shared.regularise import Regularised, regularise
 
 SHRINKAGES = (0.1, 0.5)
@@ -38,7 +38,7 @@ class _Candidate(NamedTuple):
 
 
 def tune(
-    estimate: Estimate,
+    estimate: SearchedEstimate,
     evidence: Block,
     shrinkage: float | str,
     pooling: float | str,
@@ -63,7 +63,7 @@ def tune(
         fit = regularise(estimate, shrinkage, pooling, penalty)
         scores = leave_one_out(fit.estimate, rows, fit.influence).scores(np.log(shares))
         return _Candidate(
-            shrinkage, pooling, weights * (1 - posteriors(scores)[own]) ** 2, -weights @ scores[own]
+            shrinkage, pooling, weights * (1 - softmax(scores)[own]) ** 2, -weights @ scores[own]
         )
 
     # In a table far larger than its sample, the least pooling leaves a large class its own spread

@@ -7,10 +7,9 @@ from matplotlib.axes import Axes
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.distance_tail import with_slack
 from robustda.core.distances import own_distances
 from robustda.core.estimate import Estimate
-from robustda.core.rule import log_posteriors
+from robustda.core.softmax import log_softmax
 from robustda.model.model import Model
 from robustda.report.figures.scene import Scene
 from robustda.report.figures.style import FAINT, GREY, Span, dress
@@ -24,7 +23,7 @@ FAR = 0.99
 def _own_distances(scene: Scene, model: Model, estimate: Estimate) -> tuple[Floats, Ints]:
     """The drawn rows' squared distances from their labelled classes, and their numbers of cells."""
     blank = np.isnan(scene.values)
-    values = model.rule.origin + model.rule.residuals(scene.values, blank)
+    values = model.densities.origin + model.densities.residuals(scene.values, blank)
     cells = (~blank).sum(axis=1)
     found = own_distances(estimate, values, scene.labels, blank)
     return np.where(cells > 0, found, np.nan), cells.clip(1)
@@ -32,7 +31,7 @@ def _own_distances(scene: Scene, model: Model, estimate: Estimate) -> tuple[Floa
 
 def distances(ax: Axes, scene: Scene, robust: Model, classical: Model) -> None:
     """Each row's Mahalanobis distance from its class under the two fits."""
-    x, y = (np.sqrt(_own_distances(scene, m, m.estimate)[0]) for m in (classical, robust))
+    x, y = (np.sqrt(_own_distances(scene, m, m.densities.normal)[0]) for m in (classical, robust))
     cutoff = np.sqrt(chi2.quantile(CUTOFF, scene.values.shape[1]))
     spans = scene.span(x, [1.4 * cutoff]), scene.span(y, [1.4 * cutoff])
     entries = scene.plot(ax, x, y, spans)
@@ -51,9 +50,9 @@ def class_map(ax: Axes, scene: Scene, among: Mask | None = None) -> None:
     from scipy.special import expit, ndtri
 
     model, own = scene.model, (scene.labels, np.arange(len(scene.labels)))
-    judge = with_slack(model.estimate, model.calibration.slack)
-    farness = 1 - model.calibration.p_values(*_own_distances(scene, model, judge))
-    scores = log_posteriors(model.block_scores(scene.values))
+    judge = model.densities.normal.with_slack(model.tail.slack)
+    farness = 1 - model.tail.p_values(*_own_distances(scene, model, judge))
+    scores = log_softmax(model.block_scores(scene.values))
     given = scores[own]
     scores[own] = -np.inf
     other = expit(scores.max(axis=0) - given)

@@ -13,12 +13,12 @@ from matplotlib.lines import Line2D
 from robustda.analysis.tables.effects import closest_pair
 from robustda.core import chi2
 from robustda.core.arrays import Floats
-from robustda.core.blanks import complete
+from robustda.core.densities import normal_densities
 from robustda.core.estimate import Estimate
 from robustda.core.rank import regular_estimate
 from robustda.core.rows import over_slices
-from robustda.core.rule import make_rule, posteriors, separations
 from robustda.core.scatter import DenseScatter
+from robustda.core.softmax import softmax
 from robustda.model.model import Model
 from robustda.report.figures.labels import Labels
 from robustda.report.figures.scene import Scene
@@ -46,8 +46,8 @@ def pair_scores(model: Model, values: Floats, pair: tuple[int, int]) -> tuple[Fl
     A quadratic rule's is the log likelihood ratio.
     """
     (a, b), g = pair, len(model.classes)
-    even = replace(model, priors=np.full(g, 1 / g))
-    unit = 1.0 if model.estimate.quadratic else separations(model.estimate)[a, b] or 1.0
+    even = replace(model, posteriors=replace(model.posteriors, priors=np.full(g, 1 / g)))
+    unit = 1.0 if model.densities.normal.quadratic else model.separations[a, b] or 1.0
 
     def scored(rows: slice) -> list[Floats]:
         scores = even.block_scores(np.ascontiguousarray(values[rows], dtype=float))
@@ -84,7 +84,9 @@ def separation(ax: Axes, scene: Scene, model: Model, pair: tuple[int, int]) -> N
     turn = 90 if max(map(len, names)) > 3 else 0
     ax.set_yticks([1.45, 0.45], names, rotation=turn, va="center", ma="center", **literal(*names))
     ax.tick_params(axis="y", length=0)
-    dress(ax, "Log likelihood ratio" if model.estimate.quadratic else "Discriminant score", "")
+    dress(
+        ax, "Log likelihood ratio" if model.densities.normal.quadratic else "Discriminant score", ""
+    )
     ax.spines["left"].set_visible(False)
     legend(ax, entries)
 
@@ -100,7 +102,7 @@ def _plane(scene: Scene) -> tuple[Floats, Floats]:
     Two classes have one canonical axis. The second is then the direction in which the
     standardised columns vary most within classes, given the first.
     """
-    model, scatter = scene.model, scene.model.estimate.pooled
+    model, scatter = scene.model, scene.model.densities.normal.pooled
     axes = model.canonical.scalings.T[:2]
     if len(axes) == 1:
         second = np.random.default_rng(0).standard_normal(axes.shape) / scatter.deviations
@@ -109,16 +111,12 @@ def _plane(scene: Scene) -> tuple[Floats, Floats]:
             second -= np.vdot(scatter.times(second), axes) * axes
             second /= np.sqrt(np.vdot(scatter.times(second), second))
         axes = np.vstack([axes, second])
-    blank = model.left_out(scene.values)[0]
-    residuals = (
-        model.rule.residuals(scene.values, blank) + model.rule.origin - model.canonical.origin
-    )
-    return axes, complete(scatter, residuals, blank).residuals @ axes.T
+    return axes, model.centred(*model.as_used(scene.values)) @ axes.T
 
 
 def canonical_plane(ax: Axes, scene: Scene) -> None:
     """The rows on the first two axes, with each class's centre, ellipse and region."""
-    model, estimate = scene.model, scene.model.estimate
+    model, estimate = scene.model, scene.model.densities.normal
     if estimate.centres.shape[1] == 1:
         separation(ax, scene, model, closest_pair(model))
         return
@@ -148,9 +146,10 @@ def canonical_plane(ax: Axes, scene: Scene) -> None:
 def _regions(ax: Axes, model: Model, flat: Estimate, spans: list[Span]) -> None:
     """Where each class would be chosen from these two scores alone."""
     x, y = np.meshgrid(*(np.linspace(*span.limits, GRID) for span in spans))
-    merit = make_rule(flat, model.priors.clip(1e-300)).scores(np.c_[x.ravel(), y.ravel()])
+    merit = normal_densities(flat).log_densities(np.c_[x.ravel(), y.ravel()])
+    merit = model.posteriors.scores(merit).clip(-1e300)
     if model.costs is not None:
-        risks = model.costs.T @ posteriors(merit)
+        risks = model.costs.T @ softmax(merit)
         merit = -np.log((risks - min(risks.min(), 0)).clip(1e-300))
     runner_up, best = np.sort(merit, axis=0)[-2:]
     for k in np.unique(merit.argmax(axis=0)).tolist():

@@ -1,0 +1,183 @@
+"""A model as the fields of the newest format version, and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustda.core.arrays import Floats
+from robustda.core.densities import normal_densities
+from robustda.core.distance_tail import DistanceTail
+from robustda.core.estimate import Estimate
+from robustda.core.limits import Limits
+from robustda.core.threads import one_blas_thread
+from robustda.errors import InputError
+from robustda.model.fields import Fields
+from robustda.model.model import Model, Settings
+from robustda.model.posteriors import Posteriors
+from robustda.model.recipe import Recipe
+from robustda.model.schema import Feature, Schema
+from robustda.model.storage.scatters import ScatterReader, ScatterWriter
+from robustda.model.table import Label
+from robustda.model.transforms import STEPS, Transforms
+
+
+def document_of(model: Model) -> dict[str, Any]:
+    normal, settings, recipe = model.densities.normal, model.settings, model.settings.recipe
+    plain, written = (str, int, float, np.number, type(None)), ScatterWriter()
+    regularised = model.moments.scatters is not normal.scatters
+    return {
+        "method": settings.method,
+        "options": {k: v if isinstance(v, plain) else repr(v) for k, v in settings.options.items()},
+        "asked": {
+            "priors": recipe.priors if isinstance(recipe.priors, str | None) else "given",
+            "shrinkage": recipe.shrinkage,
+            "pooling": recipe.pooling,
+            "penalty": None if recipe.penalty is None else np.asarray(recipe.penalty, dtype=float),
+        },
+        "shrinkage": settings.shrinkage,
+        "pooling": settings.pooling,
+        "columns": model.schema.names,
+        "named": model.schema.named,
+        "levels": {f.name: f.levels for f in model.schema.features if f.levels is not None},
+        "classes": model.classes.tolist(),
+        "class_type": model.classes.dtype.str if model.classes.dtype.kind != "T" else "T",
+        "counts": model.counts,
+        "counts_kept": normal.counts,
+        "priors": model.priors,
+        "sharpness": model.posteriors.sharpness,
+        "shifts": model.posteriors.shifts,
+        "costs": model.costs,
+        "transforms": [{"kind": step.kind} | step.saved() for step in model.transforms.steps],
+        "centres": normal.centres,
+        "scatters": written(normal.scatters),
+        "axes": normal.axes,
+        "moments": {"scatters": written(model.moments.scatters)} if regularised else None,
+        "limits": None if model.limits is None else _fields(model.limits),
+        "tail": _fields(model.tail),
+        "source": model.source,
+    }
+
+
+def _fields(record: Limits | DistanceTail) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
+
+
+def model_from(fields: Fields) -> Model:
+    schema, classes = _schema(fields), _classes(fields)
+    g, p = len(classes), len(schema.owners)
+    scatters = ScatterReader(p)
+    moments = normal = normal_from(fields, scatters, g, p)
+    if fields.value("moments") is not None:
+        moments = _one_or_each(normal.changed(scatters=scatters(fields.section("moments"))))
+    priors, costs = fields.array("priors", g, least=0), fields.optional("costs", g, g, least=0)
+    if abs(priors.sum() - 1) > 0.05:
+        raise InputError("its priors do not sum to 1")
+    with one_blas_thread(p**3):
+        densities = normal_densities(normal)
+    return Model(
+        schema=schema,
+        classes=classes,
+        counts=fields.array("counts", g, least=0),
+        settings=_settings(fields, normal.quadratic, priors, costs, p),
+        transforms=_transforms(fields, p),
+        densities=densities,
+        posteriors=Posteriors(priors, fields.number("sharpness", 0), fields.optional("shifts", g)),
+        costs=costs,
+        moments=moments,
+        limits=None if fields.value("limits") is None else _limits(fields.section("limits"), p),
+        tail=_tail(fields.section("tail"), p),
+        source=dict(fields.section("source").entries),
+    )
+
+
+def normal_from(fields: Fields, scatters: ScatterReader, g: int, p: int) -> Estimate:
+    centres, counts = fields.array("centres", g, p), fields.array("counts_kept", g, least=0)
+    axes = fields.optional("axes", -1, p)
+    if not counts.any() or (axes is not None and not len(axes)):
+        raise InputError("'counts_kept' or 'axes' is empty")
+    return _one_or_each(Estimate(centres, scatters(fields), counts, axes=axes))
+
+
+def _one_or_each(estimate: Estimate) -> Estimate:
+    if len(estimate.scatters) not in (1, len(estimate.centres)):
+        raise InputError("it needs one scatter, or one for each class")
+    return estimate
+
+
+def _labels(fields: Fields, key: str, kind: Any = Label, least: int = 0) -> tuple[Any, ...]:
+    labels = fields.value(key, list)
+    if len(labels) < least or not all(isinstance(label, kind) for label in labels):
+        raise InputError(f"{key!r} is not a list of {least or 'any'} or more names")
+    if len(set(labels)) < len(labels):
+        raise InputError(f"{key!r} has a name twice")
+    return tuple(labels)
+
+
+def _schema(fields: Fields) -> Schema:
+    levels = fields.section("levels")
+    features = (
+        Feature(name, _labels(levels, name) if levels.has(name) else None)
+        for name in _labels(fields, "columns", str, 1)
+    )
+    return Schema(tuple(features), fields.value("named", bool))
+
+
+def _classes(fields: Fields) -> NDArray[Any]:
+    """In their saved type if that holds them whole, since a user may have renamed them."""
+    labels = list(_labels(fields, "classes", least=2))
+    for dtype in (fields.value("class_type", str), None):
+        try:
+            if np.dtype(dtype).itemsize <= 2**16:
+                classes = np.array(labels, dtype=dtype)
+                if classes.tolist() == labels:
+                    return classes
+        except (TypeError, ValueError, OverflowError, SyntaxError):
+            continue
+    raise InputError("its classes mix text and numbers")
+
+
+def _transforms(fields: Fields, p: int) -> Transforms:
+    kinds, steps = {step.kind: step for step in STEPS}, []
+    for section in fields.sections("transforms"):
+        if (kind := section.value("kind", str)) not in kinds:
+            raise InputError(f"there is no transform {kind!r}")
+        steps.append(kinds[kind].restored(section, p))
+    return Transforms(tuple(steps))
+
+
+def _limits(fields: Fields, p: int) -> Limits:
+    return Limits(fields.array("low", p), fields.array("high", p))
+
+
+def _tail(fields: Fields, p: int) -> DistanceTail:
+    distances = fields.array("distances", -1, least=1e-300)
+    if not len(distances):
+        raise InputError("'distances' is empty")
+    chances = fields.array("chances", len(distances), least=1e-300)
+    slack = fields.array("slack", p, least=0)
+    return DistanceTail(distances, chances, fields.number("power", 0), slack)
+
+
+def _settings(
+    fields: Fields, quadratic: bool, priors: Floats, costs: Floats | None, p: int
+) -> Settings:
+    asked, labels = fields.section("asked"), fields.value("classes")
+    method, how = fields.value("method", str), asked.value("priors", str | None)
+    pairs = {}
+    if costs is not None:
+        unusual = np.argwhere(costs != 1 - np.eye(len(labels))).tolist()
+        pairs = {(labels[i], labels[j]): float(costs[i, j]) for i, j in unusual}
+    recipe = Recipe(
+        method=method,
+        quadratic=quadratic,
+        priors=priors.tolist() if how == "given" else how,
+        costs=pairs or None,
+        shrinkage=asked.value("shrinkage", str | int | float | None),
+        penalty=asked.optional("penalty", p, p),
+        pooling=asked.value("pooling", str | int | float),
+    )
+    used = fields.number("shrinkage", 0), fields.number("pooling", 0)
+    return Settings(recipe, method, dict(fields.section("options").entries), *used)

@@ -1,0 +1,51 @@
+"""From the user's columns to those that the densities describe, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from robustda.core.arrays import Floats
+from robustda.model.transforms.step import Step
+
+#: The kinds of step that a model file can hold.
+STEPS: tuple[type[Step], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Transforms:
+    """Steps that are taken in turn. Each keeps the number of columns."""
+
+    steps: tuple[Step, ...] = ()
+
+    def forward(self, values: Floats) -> Floats:
+        """Encoded rows, transformed. The result may be the same array, so do not write to it."""
+        for step in self.steps:
+            values = step.forward(values)
+        return values
+
+    def inverse(self, values: Floats, given: Floats | None = None) -> Floats:
+        """Back in the user's units. `given` are the rows that the values were made from, if any."""
+        inputs = [given]
+        for step in self.steps[:-1]:
+            inputs.append(None if inputs[-1] is None else step.forward(inputs[-1]))
+        for step, rows in reversed(list(zip(self.steps, inputs, strict=False))):
+            values = step.inverse(values, rows)
+        return values
+
+    def formulas(self, n_columns: int) -> dict[int, str]:
+        """A formula in x, such as "log(x)", for each encoded column that is changed."""
+        found: dict[int, str] = {}
+        for step in self.steps:
+            for j in range(n_columns):
+                inner = found.get(j, "x")
+                if (formula := step.formula(j, inner)) != inner:
+                    found[j] = formula
+        return found
+
+    def names(self, names: Sequence[str]) -> list[str]:
+        """The transformed columns' names, such as "log(mass)"."""
+        shown = list(names)
+        for step in self.steps:
+            shown = [step.formula(j, name) for j, name in enumerate(shown)]
+        return shown
