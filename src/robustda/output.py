@@ -15,7 +15,9 @@ PathLike = str | os.PathLike[str]
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before any work is done, paths that cannot be written or would destroy a file."""
-    sources = [Path(path) for path in inputs if os.path.exists(path)]
+    # Standard input may be a file too. Its descriptor is 0.
+    places = (0 if os.fspath(path) == "-" else path for path in inputs)
+    sources = [os.stat(place) for place in places if os.path.exists(place)]
     seen: set[Path] = set()
     for path in (Path(output) for output in outputs if output is not None):
         target = path.resolve()
@@ -25,7 +27,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
             raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
         if (path.is_file() or not path.exists()) and not os.access(target.parent, os.W_OK):
             raise InputError(f"Cannot write {path}: you may not write to that folder.")
-        if target.exists() and any(target.samefile(source) for source in sources):
+        if target.is_file() and any(os.path.samestat(target.stat(), other) for other in sources):
             raise InputError(f"Will not write over the input file {path}. Choose another name.")
         if target in seen:
             raise InputError(f"Two outputs are both named {path}. Give each its own name.")

@@ -25,8 +25,10 @@ CELLS = {
     "1.5E-3": 0.0015,
     "1.234": 1.234,
     "5,1": 5.1,
+    **{"3-4": 3.5, "3 to 4": 3.5, ">9": 9, "3+": 3, "5 or more": 5, "under 8": 4},
+    **dict.fromkeys(["bdl", "<LOD", "< L.O.Q.", "b.d.", "trace", "Not detected"], 2.15),
     **dict.fromkeys(
-        ["broken", "inf", "1e999", "5..1", "1,2,3", "3-4", "5²", ">9", "1/2/2024"], NAN
+        ["broken", "inf", "1e999", "5..1", "1,2,3", "4-3", "5²", "ND", "1/2/2024"], NAN
     ),
 }
 
@@ -80,7 +82,7 @@ def test_usual_blanks_need_no_notice(iris, read):
 
 
 def test_many_words_among_measurements_are_blanks(read):
-    values = column(read, [f"{n}.5" if n % 3 else "ND" for n in range(30)])
+    values = column(read, [f"{n}.5" if n % 3 else "lost" for n in range(30)])
     assert np.isnan(values).sum() == 10
 
 

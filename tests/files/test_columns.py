@@ -50,7 +50,8 @@ def test_left_out_with_a_notice(iris, read, name):
     data = read(with_column(iris, name, cells))
     iris.check(data)
     assert reason in data.left_out[name]
-    (notice,) = data.notices
+    notice, *grouping = data.notices
+    assert len(grouping) == (name == "subject")
     assert name in notice
     assert "--columns" in notice
 

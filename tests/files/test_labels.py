@@ -74,7 +74,8 @@ def test_a_repeated_header_is_not_a_class(iris, read):
 def test_a_row_of_totals_is_not_a_class(iris, read):
     data = read(iris.text() + "876.5,458.6,563.7,179.9,Total\n")
     iris.check(data)
-    assert "'Total' is taken as a summary" in data.notices[1]
+    assert "'Total' is taken as a summary" in data.notices[0]
+    assert data.unknowns.count == 0
 
 
 def test_a_likely_typing_slip_is_pointed_out(read):

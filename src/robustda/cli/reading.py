@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 _NAMES = listing(str, "A,B")
 DATA_HELP = (
-    "a CSV, TSV, xlsx, xls, ods, Parquet, SPSS or Stata file; a folder or a quoted pattern of "
-    "files; or - for standard input"
+    "a CSV, TSV, xlsx, xls, ods, Parquet, SPSS, Stata, SAS or ARFF file; a folder or a quoted "
+    "pattern of files; or - for standard input"
 )
 
 
@@ -34,6 +34,11 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         "--group",
         metavar="COLUMN",
         help="keep rows with the same value here, such as one subject's, together in validation",
+    )
+    parser.add_argument(
+        "--weights",
+        metavar="COLUMN",
+        help="how many cases each row stands for (default: an SPSS file's weight variable)",
     )
     add_reading_arguments(parser)
 
@@ -55,6 +60,14 @@ def add_reading_arguments(parser: argparse.ArgumentParser, fitting: bool = True)
     add("--header-line", type=int, metavar="N", help="the line with the column names; 0 for none")
     if not fitting:
         return
+    for kind, purpose in {"numeric": "numbers", "categorical": "labels"}.items():
+        add(
+            f"--{kind}",
+            type=_NAMES,
+            action="extend",
+            metavar="A,B",
+            help=f"use these columns as {purpose}",
+        )
     add("--letter-case", choices=CHOICES["letter_case"], help="for labels such as AA and Aa")
     add("--na-text", choices=CHOICES["na_text"], help="for labels such as NA and None")
     add(
@@ -83,5 +96,6 @@ def training_from(
         columns=args.columns or (),
         ignore=args.ignore or (),
         group=args.group,
+        weights=args.weights,
         if_large=if_large,
     )

@@ -11,18 +11,32 @@ import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 
-# Kinds of cell. POINT and COMMA prove their decimal mark. In the EITHER kinds (1.234 and 1,234)
-# the mark may be a thousands separator: their value assumes that it is not.
-EMPTY, MISSING, WORD, DATE, PLAIN, POINT, COMMA, EITHER_POINT, EITHER_COMMA = range(9)
-KINDS = 9
+# Kinds of cell. Those up to ERROR are blanks, and those from PLAIN on are numbers. Between them
+# are words, some of which say something of a value: LOW (bdl), UNDETECTED (ND) and RANGE (3+, 2-4).
+EMPTY, MISSING, ERROR, LOW, UNDETECTED, RANGE, WORD, DATE = range(8)
+# POINT and COMMA prove their decimal mark. In the EITHER kinds (1.234 and 1,234) the mark may be
+# a thousands separator: their value assumes that it is not.
+PLAIN, POINT, COMMA, EITHER_POINT, EITHER_COMMA, KINDS = range(8, 14)
 # Added to the kind of a value under a detection limit (<0.01), and of a negative written (5) or 5-.
 BELOW, DEBIT, ALL_KINDS = KINDS, 2 * KINDS, 3 * KINDS
 
-_MISSING_TEXT = frozenset(
-    ["na", "n/a", "n.a.", "n.a", "nan", "-nan", "null", "none", "missing", "<na>", "\\n", "nat"]
-) | {"?", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}", ".", "..", "..."}
-_SHEET_ERRORS = frozenset(["#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"])
-_BLANKS = _MISSING_TEXT | _SHEET_ERRORS
+# These patterns are for text in lower case, and serve both Python and Polars.
+_SAYINGS = {
+    MISSING: r"n[/.]?a\.?|-?nan|null|missing|<na>|\\n|nat|\?|[-\u2013\u2014\u2212]{1,3}|\.{1,3}",
+    ERROR: r"#n/[ad]|#nv|#[^ ]+[!?]|#getting_data|err:[0-9]+",
+    LOW: r"[<≤][a-z. =]*|b\.?d\.?l?\.?|bl{1,2}o?[dq]|b[mqr]d?l|l?lo[dq]|tr\.?|traces?"
+    r"|below [a-z ]*(?:limit|lo[dq]|dl|detection)|(?:not |non-?|un)detect(?:ed|able)?",
+    UNDETECTED: r"n[./]?d\.?",
+}
+_SAYING = re.compile("|".join(f"({pattern})" for pattern in _SAYINGS.values()))
+_FIGURE = r"([0-9]+(?:[.,][0-9]{1,2})?)"
+_RANGE = re.compile(
+    rf"(?:>=?|≥|over|above|more than|at least) ?{_FIGURE}"
+    rf"|{_FIGURE} ?(?:\+|(?:or |and |& )?(?:more|over|above|older|higher|up|plus))"
+    rf"|(?:under|below|less than|up to) {_FIGURE}"
+    rf"|{_FIGURE} (?:or|and) (?:less|fewer|under|below|younger)"
+    rf"|{_FIGURE} ?(?:-|to) ?{_FIGURE}"
+)
 
 _EITHER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _CURRENCY = r"(?:[A-Z]{0,2}[$¢-¥\u20a0-\u20c0]|USD|EUR|GBP|CHF|JPY)"
@@ -54,13 +68,13 @@ def read_cell(text: str) -> tuple[float, int]:
     if not text.isascii():
         text = _WIDE_AND_SPACES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     text = text.translate(_SIGNS).strip()
-    if not text or text.lower() in _BLANKS:
-        return math.nan, MISSING if text else EMPTY
+    if not text:
+        return math.nan, EMPTY
     debit = _DEBIT.fullmatch(text)
     found = _NUMBER.fullmatch("-" + "".join(debit.groups("")) if debit else text)
     digits, kind = _read_digits(found["digits"]) if found else ("", WORD)
     if found is None or kind == WORD:
-        return math.nan, WORD
+        return _read_words(text.lower())
     power = int(found["power"] or 0) - (2 if found["percent"] else 0)
     value = float(f"{found['late_sign'] or found['sign']}{digits}e{power}")
     if math.isinf(value) or (found["below"] and value <= 0):
@@ -68,6 +82,18 @@ def read_cell(text: str) -> tuple[float, int]:
     if found["power"] and kind >= EITHER_POINT:
         kind += POINT - EITHER_POINT
     return (value / 2, kind + BELOW) if found["below"] else (value, kind + DEBIT * bool(debit))
+
+
+def _read_words(text: str) -> tuple[float, int]:
+    """A range counts as its middle, or with no top as its start. Low is 0 until more is known."""
+    if saying := _SAYING.fullmatch(text):
+        kind = list(_SAYINGS)[(saying.lastindex or 0) - 1]
+        return 0.0 if kind == LOW else math.nan, kind
+    if found := _RANGE.fullmatch(text):
+        *single, start, end = (float(figure.replace(",", ".")) for figure in found.groups("0"))
+        if start < end or not found[5]:
+            return sum(single[:2]) + (sum(single[2:]) + start + end) / 2, RANGE
+    return math.nan, WORD
 
 
 def _read_digits(digits: str) -> tuple[str, int]:
@@ -87,12 +113,14 @@ def is_number(text: str) -> bool:
 
 
 def is_blank(text: str) -> bool:
-    return read_cell(text)[1] <= MISSING
+    return read_cell(text)[1] <= ERROR
 
 
 def may_be_blank(label: str) -> bool:
     """Whether a label is a usual way to write a blank. Na is sodium, and Nan and Nat are names."""
-    return label.lower() in _BLANKS and label not in ("Na", "Nan", "Nat")
+    saying = _SAYING.fullmatch(label.lower())
+    blank = bool(saying and (saying[1] or saying[2])) or label.lower() == "none"
+    return blank and label not in ("Na", "Nan", "Nat")
 
 
 def read_cells(cells: pl.Series) -> tuple[Floats, Ints]:
@@ -117,7 +145,8 @@ def _read_distinct(cells: pl.Series) -> tuple[Floats, Ints]:
     values = np.full(len(cells), np.nan)
     kinds = np.where(cells.str.contains(_DATE).to_numpy(), DATE, WORD).astype(np.uint8)
     lettered = cells.str.replace(_CURRENCY, "").str.contains("[a-df-zA-DF-Z]")
-    words = lettered & ~cells.str.to_lowercase().is_in(list(_BLANKS))
+    telling = f"^(?:{_SAYING.pattern}|{_RANGE.pattern})$"
+    words = lettered & ~cells.str.to_lowercase().str.contains(telling)
     doubtful = np.flatnonzero(~words.to_numpy() & (kinds == WORD))
     for position, text in zip(doubtful, cells.gather(doubtful).to_list(), strict=True):
         values[position], kinds[position] = read_cell(text)

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import LEAST_CLASS_SAMPLE, Block, draw_rows
 from robustda.errors import InputError
-from robustda.files.cells import factorise
 from robustda.files.columns.conversion import Conversion, Levels, stack
 from robustda.files.columns.parsing import Parsed
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import Piece
-from robustda.files.spelling import tidy_label
 from robustda.model.streamed import ClassTotals
 from robustda.model.table import Categories, Table
 from robustda.text.words import quote
@@ -39,25 +36,68 @@ class Placed(NamedTuple):
     positions: range
 
 
-@dataclass(eq=False)
+class NumberedRows(NamedTuple):
+    """Rows, each with its number among the data rows, from 1, and its line in its file."""
+
+    table: Table
+    rows: Ints
+    lines: Ints
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The column of labels, and that of weights. A row counts if it has a label and a weight."""
+
+    target: str
+    weights: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [self.target] if self.weights is None else [self.target, self.weights]
+
+    def labels_of(self, table: Table) -> Categories:
+        (column,) = table.select([self.target]).columns
+        assert isinstance(column, Categories)
+        return column
+
+    def weights_of(self, table: Table) -> Floats | None:
+        if self.weights is None:
+            return None
+        return np.asarray(table.select([self.weights]).columns[0])
+
+    def counting(self, table: Table, positions: range) -> Ints:
+        """The rows of a piece that count. The first pass found how many there are."""
+        counts, weights = self.labels_of(table).codes >= 0, self.weights_of(table)
+        if weights is not None and (weights < 0).any():
+            raise InputError(
+                f"Column {quote(self.weights)} has the weight {np.nanmin(weights):g}. Weights "
+                "cannot be negative: correct it, or make it 0 to leave the row out."
+            )
+        rows = np.flatnonzero(counts if weights is None else counts & (weights > 0))
+        if len(rows) != len(positions):
+            raise InputError("An input file changed while it was being read. Try again.")
+        return rows
+
+
+@dataclass(eq=False, repr=False)
 class KeptRows:
-    """The rows that were kept, and exact counts over all labelled rows.
+    """The labelled rows that were kept, and exact counts over all of them.
 
     Attributes
     ----------
     rows, lines
         Each row's number among the data rows, from 1, and its line or sheet row in its file.
+    positions, rates
+        For a sample: where each row stands among the labelled rows, and each class's share drawn.
     counts
         For each column of labels, the rows of each level.
-    positions
-        Where each kept row stands among the labelled rows, if they are a sample.
-    rates
-        The share of each class that was drawn, if they are a sample.
+    unlabelled, without_label
+        How many rows have no label, and those rows. Beside a sample, only the first are kept.
     """
 
     features: Table
     labels: Categories
-    groups: Categories | None
+    weights: Floats | None
     rows: Ints
     lines: Ints
     positions: Ints
@@ -65,122 +105,113 @@ class KeptRows:
     parts: list[Placed]
     counts: dict[str, Ints]
     totals: ClassTotals
-
-
-class _Kept(NamedTuple):
-    table: Table
-    groups: list[pl.Series]
-    rows: Ints
-    lines: Ints
-    positions: Ints
+    unlabelled: int
+    without_label: NumberedRows
 
 
 @dataclass(frozen=True, eq=False)
 class _Found:
-    kept: list[_Kept]
+    kept: list[NumberedRows]
+    positions: list[Ints]
+    without_label: list[NumberedRows]
+    unlabelled: int
+    totals: ClassTotals
     counts: dict[str, Any]
 
     def __add__(self, other: _Found) -> _Found:
-        counts = {name: count + other.counts[name] for name, count in self.counts.items()}
-        return _Found(self.kept + other.kept, counts)
+        return _Found(
+            self.kept + other.kept,
+            self.positions + other.positions,
+            self.without_label + other.without_label,
+            self.unlabelled + other.unlabelled,
+            self.totals + other.totals,
+            {name: count + other.counts[name] for name, count in self.counts.items()},
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class _Keeper:
     conversion: Conversion
-    target: str
-    groups: list[str]
+    labelling: Labelling
     rates: Floats | None
+    sample: int
 
     def __call__(self, part: Placed, parsed: Parsed) -> _Found:
         table = self.conversion.convert(parsed)
-        codes, labelled = labelled_rows(table, self.target, part.positions)
+        labels, weights = self.labelling.labels_of(table), self.labelling.weights_of(table)
+        labelled = self.labelling.counting(table, part.positions)
+        codes, unlabelled = labels.codes[labelled], np.flatnonzero(labels.codes == -1)
         counts = {
             name: np.bincount(column.codes[labelled] + 1, minlength=len(column.levels) + 1)[1:]
             for name, column in zip(table.names, table.columns, strict=True)
             if isinstance(column, Categories)
         }
-        kept, positions = labelled, labelled[:0]
+        weights = None if weights is None else weights[labelled]
+        totals = ClassTotals.of(codes, weights, len(labels.levels))
+        kept, positions, unknown = labelled, labelled[:0], unlabelled
         if self.rates is not None:
             # The fit draws its own, smaller sample in the same way, and so finds it in this one.
-            block = Block(np.empty((len(labelled), 0)), codes[labelled], None, part.positions)
+            block = Block(np.empty((len(codes), 0)), codes, None, part.positions)
             drawn = draw_rows(self.rates, self.rates >= 1, block)
             kept, positions = labelled[drawn], drawn + part.positions.start
-        if not len(kept):
-            return _Found([], counts)
-        table = table if len(kept) == len(codes) else table.take(kept)
-        groups = [parsed.text[name].gather(kept) for name in self.groups]
-        found = _Kept(table, groups, kept + (part.start + 1), parsed.lines[kept], positions)
-        return _Found([found], counts)
+            unknown = unlabelled[: max(self.sample - (part.start - part.positions.start), 0)].copy()
+
+        def numbered(rows: Ints) -> list[NumberedRows]:
+            if not len(rows) and part.number:  # The first piece always gives the columns.
+                return []
+            some = table if len(rows) == len(table) else table.take(rows)
+            return [NumberedRows(some, rows + (part.start + 1), parsed.lines[rows])]
+
+        return _Found(
+            numbered(kept), [positions], numbered(unknown), len(unlabelled), totals, counts
+        )
 
 
-def labelled_rows(table: Table, target: str, positions: range) -> tuple[Ints, Ints]:
-    """A piece's labels, and the rows that have one. The first pass counted those."""
-    codes = _labels(table, target).codes
-    labelled = np.flatnonzero(codes >= 0)
-    if len(labelled) != len(positions):
-        raise InputError("An input file changed while it was being read. Try again.")
-    return codes, labelled
-
-
-def keep_rows(
-    scan: Scan, conversion: Conversion, target: str, group: str | None, sample: int
-) -> KeptRows:
+def keep_rows(scan: Scan, conversion: Conversion, labelling: Labelling, sample: int) -> KeptRows:
     """Keep about `sample` labelled rows, or with 0 all of them."""
+    target, name = labelling.target, scan.source.name
     classes = conversion.readings[target]
     assert isinstance(classes, Levels)
-    codes = {spelling: classes.code(spelling) for spelling in scan.contents[target].spellings}
     if scan.contents[target].too_many:
-        raise InputError(f"{quote(target)} in {scan.source.name} has too many labels for classes.")
-    sizes = _class_sizes(scan.contents[target].spellings, codes, len(classes.levels))
+        raise InputError(f"{quote(target)} in {name} has too many labels for classes.")
+    sizes = classes.sizes(scan.contents[target].spellings)
     if not sizes.any():
-        raise InputError(f"No row of {scan.source.name} has a usable label in {quote(target)}.")
-    labelled = (int(_class_sizes(some, codes, len(sizes)).sum()) for some in scan.piece_labels)
+        weighted = (
+            f" and a weight above 0 in {quote(labelling.weights)}" if labelling.weights else ""
+        )
+        raise InputError(f"No row of {name} has a usable label in {quote(target)}{weighted}.")
+    labelled = (int(classes.sizes(spellings).sum()) for spellings in scan.piece_labels)
     places = zip(scan.starts.tolist(), pairwise(accumulate(labelled, initial=0)), strict=False)
     parts = [
         Placed(*part, start, range(*ends))
         for part, (start, ends) in zip(scan.parts, places, strict=True)
     ]
-    rates, extra = _rates(sizes, sample) if sample else None, [group] if group is not None else []
-    load = scan.loader([*conversion.names, *extra], {*conversion.labels, *extra})
-    found = scan.total(load, _Keeper(conversion, target, extra, rates), parts)
-    tables, groups, rows, lines, positions = zip(*found.kept, strict=True)
-    table = stack(tables)
+    rates = _rates(sizes, sample) if sample else None
+    load = scan.loader(conversion.names, conversion.labels)
+    found = scan.total(load, _Keeper(conversion, labelling, rates, sample), parts)
+    table, rows, lines = _joined(found.kept)
     return KeptRows(
-        table.select([name for name in table.names if name != target]),
-        _labels(table, target),
-        _groups([some[0] for some in groups]) if extra else None,
-        np.concatenate(rows),
-        np.concatenate(lines),
-        np.concatenate(positions),
+        table.select([name for name in table.names if name not in labelling.names]),
+        labelling.labels_of(table),
+        labelling.weights_of(table),
+        rows,
+        lines,
+        np.concatenate(found.positions),
         rates,
         parts,
         found.counts,
-        ClassTotals(sizes, sizes.astype(float), []),
+        found.totals,
+        found.unlabelled,
+        _joined(found.without_label),
     )
+
+
+def _joined(parts: Sequence[NumberedRows]) -> NumberedRows:
+    tables, rows, lines = zip(*parts, strict=True)
+    return NumberedRows(stack(tables), np.concatenate(rows), np.concatenate(lines))
 
 
 def _rates(sizes: Ints, wanted: int) -> Floats:
     """One rate for all classes, raised for those that would be left with too few rows."""
     least = np.clip(wanted // len(sizes), LEAST_PER_CLASS, max(LEAST_CLASS_SAMPLE))
     return np.minimum(np.maximum(wanted / sizes.sum(), least / np.maximum(sizes, 1)), 1)
-
-
-def _labels(table: Table, target: str) -> Categories:
-    (column,) = table.select([target]).columns
-    assert isinstance(column, Categories)
-    return column
-
-
-def _class_sizes(spellings: Mapping[str, int], codes: Mapping[str, int], n_classes: int) -> Ints:
-    sizes = np.zeros(n_classes + 1, np.int64)
-    for spelling, rows in spellings.items():
-        sizes[codes[spelling]] += rows
-    return sizes[:-1]
-
-
-def _groups(parts: Sequence[pl.Series]) -> Categories:
-    codes, distinct = factorise(pl.concat(parts))
-    positions: dict[str, int] = {"": -1}
-    recode = [positions.setdefault(tidy_label(text), len(positions) - 1) for text in distinct]
-    return Categories(np.array([*recode, -1])[codes], tuple(positions)[1:])

@@ -12,17 +12,27 @@ import polars as pl
 
 from robustda.core.arrays import Ints
 from robustda.core.rows import ArrayRows
-from robustda.files.cells import factorise
+from robustda.files.cells import factorise, may_be_blank
 from robustda.files.columns.conversion import Conversion, Days, Numbers
 from robustda.files.columns.parsing import Parsed, as_text
-from robustda.files.columns.roles import EMPTY, NAMING_ROWS
+from robustda.files.columns.roles import (
+    EMPTY,
+    IDENTIFIER,
+    NAMING_ROWS,
+    ROW_NAMES,
+    repeats_within_classes,
+)
 from robustda.files.columns.scan import Loader, Scan
 from robustda.files.formats.pieces import Piece
-from robustda.files.kept_rows import KeptRows
+from robustda.files.kept_rows import KeptRows, Labelling
+from robustda.files.new_rows import NewRows
+from robustda.files.spelling import tidy_label
 from robustda.files.streamed_rows import FileDataset, FileRows, PieceEncoding
 from robustda.model.dataset import Dataset
+from robustda.model.model import Model
 from robustda.model.schema import Feature, Schema, category_feature
 from robustda.model.table import Categories, Column, Label, Table
+from robustda.text.words import quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +43,22 @@ class TypedColumns:
     rows: Ints
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
+class Unknowns:
+    """The rows that have no label. Of a streamed table only the first are here, out of `count`."""
+
+    features: Table
+    rows: Ints
+    lines: Ints
+    identifiers: Column | None
+    count: int
+
+
 class Labelled(KeptRows):
     """A table read for fitting or testing.
 
     Where `streamed` is true, `dataset` streams every labelled row from the files, and `features`,
-    `labels`, `groups`, `rows` and `lines` describe a seeded sample of them.
+    `labels`, `weights`, `groups`, `rows` and `lines` describe a seeded sample of them.
 
     Attributes
     ----------
@@ -46,11 +66,24 @@ class Labelled(KeptRows):
         The reason for each column that was left out without being asked.
     """
 
-    target: str
-    notices: tuple[str, ...]
-    left_out: dict[str, str]
-    _scan: Scan
-    _conversion: Conversion
+    def __init__(
+        self,
+        kept: KeptRows,
+        labelling: Labelling,
+        notices: Sequence[str],
+        left_out: dict[str, str],
+        scan: Scan,
+        conversion: Conversion,
+    ) -> None:
+        super().__init__(**vars(kept))
+        self.labelling, self.notices, self.left_out = labelling, tuple(notices), left_out
+        self.groups: Categories | None = None
+        self._scan, self._conversion = scan, conversion
+        self._names: dict[str, TypedColumns] = {}
+
+    @property
+    def target(self) -> str:
+        return self.labelling.target
 
     @property
     def streamed(self) -> bool:
@@ -75,15 +108,64 @@ class Labelled(KeptRows):
         """The rows of each class in the whole input."""
         return dict(zip(self.labels.levels, self.totals.sizes.tolist(), strict=True))
 
+    @cached_property
+    def unknowns(self) -> Unknowns:
+        table, rows, lines = self.without_label
+        names = None if self.identifier is None else self._text_of(self.identifier, rows)
+        return Unknowns(table.select(self.features.names), rows, lines, names, self.unlabelled)
+
+    def every_row(self, model: Model) -> NewRows:
+        """All rows of the input again, in order, to be scored by a model of these columns."""
+        return NewRows(self._scan.source, model)
+
     @property
-    def unlabelled(self) -> int:
-        return self._scan.rows - sum(self.class_counts.values())
+    def column_labels(self) -> dict[str, str]:
+        """What the file says that the features and the target mean."""
+        labels = self._scan.source.files[0].column_labels
+        return {
+            name: labels[name] for name in (self.target, *self.features.names) if name in labels
+        }
 
     @property
     def identifier(self) -> str | None:
         """A left-out column that names the rows."""
         named = (name for kind in NAMING_ROWS for name, why in self.left_out.items() if why == kind)
         return next(named, None)
+
+    @property
+    def identifiers(self) -> Categories | None:
+        return None if self.identifier is None else self._text_of(self.identifier, self.rows)
+
+    def _text_of(self, name: str, rows: Ints) -> Categories:
+        if name not in self._names:
+            self._names[name] = self.typed([name], np.union1d(self.rows, self.without_label.rows))
+        (column,) = self._names[name].table.columns
+        assert isinstance(column, Categories)
+        return column[self._names[name].rows.searchsorted(rows)]
+
+    def group_by(self, name: str | None) -> None:
+        """Take the groups from that column, or else from an identifier that repeats in a class."""
+        if name is not None:
+            self.groups = _tidied(self._text_of(name, self.rows))
+            return
+        most, notice = 0, tuple[str, ...]()
+        for name, reason in self.left_out.items():
+            if reason != IDENTIFIER and not (
+                reason == ROW_NAMES and self._scan.contents[name].words
+            ):
+                continue
+            column = self._text_of(name, self.rows)
+            if np.bincount(column.codes + 1)[1:].max(initial=0) < 2:
+                continue
+            groups = _tidied(column)
+            if (repeats := repeats_within_classes(groups.codes, self.labels.codes)) > most:
+                most, self.groups = repeats, groups
+                notice = (
+                    f"Column {quote(name)} repeats within classes, so validation keeps the rows "
+                    "of each of its values together. --ignore it to treat all rows as separate "
+                    "cases, or choose another --group.",
+                )
+        self.notices += notice
 
     @property
     def description(self) -> str:
@@ -95,8 +177,20 @@ class Labelled(KeptRows):
     def source(self) -> dict[str, Any]:
         """What a model should remember, to read new files in the same way."""
         readings = self._conversion.readings
-        dates = [name for name in self.features.names if isinstance(readings[name], Days)]
-        return {"target": self.target, "decimal": self._scan.decimal, "dates": dates}
+        used = {name: readings[name] for name in (*self.features.names, self.target)}
+        labels = self._scan.source.files[0].value_labels
+        return {
+            "target": self.target,
+            "weights": self.labelling.weights,
+            "decimal": self._scan.decimal,
+            "dates": [name for name, how in used.items() if isinstance(how, Days)],
+            "low": {
+                n: how.low
+                for n, how in used.items()
+                if isinstance(how, Numbers) and how.low is not None
+            },
+            "value_labels": {name: labels[name] for name in used if name in labels},
+        }
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -106,7 +200,7 @@ class Labelled(KeptRows):
     def _streaming(self, held: Dataset) -> Dataset:
         schema = held.schema
         encoding = PieceEncoding(
-            self._conversion.select([*schema.names, self.target]), schema, self.target
+            self._conversion.select([*schema.names, *self.labelling.names]), schema, self.labelling
         )
         return FileDataset(
             schema,
@@ -136,12 +230,14 @@ class Labelled(KeptRows):
         )
         classes, labels = np.array(self.labels.levels), self.labels.codes.astype(np.intp)
         return Dataset(
-            schema, classes, ArrayRows(schema.encode(self.features), labels, len(classes))
+            schema,
+            classes,
+            ArrayRows(schema.encode(self.features), labels, len(classes), self.weights),
         )
 
     def _held_dataset(self) -> Dataset:
         """Encode the features, and let them share the matrix's memory from then on."""
-        data = Dataset.of(self.features, self.labels)
+        data = Dataset.of(self.features, self.labels, self.weights)
         values = data.block.values
         firsts = np.searchsorted(data.schema.owners, range(len(self.features.names)))
         columns = tuple(
@@ -151,7 +247,7 @@ class Labelled(KeptRows):
         self.features = Table(self.features.names, columns)
         return data
 
-    def typed(self, names: Sequence[str] | None = None) -> TypedColumns:
+    def typed(self, names: Sequence[str] | None = None, rows: Ints | None = None) -> TypedColumns:
         """Read columns again (by default all), with the unlabelled rows unless `streamed`.
 
         A feature in which every cell was a number or a blank comes as floats, and any other
@@ -169,7 +265,8 @@ class Labelled(KeptRows):
             and isinstance(self._conversion.readings[name], Numbers)
             and self._scan.contents[name].is_clean
         ])  # fmt: skip
-        rows = self.rows if self.streamed else np.arange(1, self._scan.rows + 1)
+        if rows is None:
+            rows = self.rows if self.streamed else np.arange(1, self._scan.rows + 1)
         starts = self._scan.starts
         splits = np.split(rows, np.searchsorted(rows, starts[1:-1], "right"))
         parts = [
@@ -181,6 +278,14 @@ class Labelled(KeptRows):
         loaded = self._scan.total(load, partial(_as_typed, numbers), parts)
         columns = tuple(_joined([part[name] for part in loaded]) for name in names)
         return TypedColumns(Table(tuple(names), columns), rows)
+
+
+def _tidied(column: Categories) -> Categories:
+    """Join the spellings that cannot be told apart. NA and its like name no group."""
+    texts = ("" if may_be_blank(text := tidy_label(level)) else text for level in column.levels)
+    positions = {"": -1}
+    recode = [positions.setdefault(text, len(positions) - 1) for text in texts]
+    return Categories(np.array([*recode, -1])[column.codes], tuple(positions)[1:])
 
 
 def _as_typed(

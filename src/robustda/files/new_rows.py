@@ -9,20 +9,20 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import LEAST_BLOCK_ROWS
 from robustda.errors import InputError
-from robustda.files.columns.contents import Contents
+from robustda.files.cells import is_number, read_cell
 from robustda.files.columns.conversion import Conversion, Numbers, Reading
-from robustda.files.columns.labels import known_levels
+from robustda.files.columns.labels import category_levels, known_levels
 from robustda.files.columns.scan import Scan
-from robustda.files.formats.pieces import Cells, HeldPiece, Piece
+from robustda.files.formats.pieces import HeldPiece, Piece
 from robustda.files.options import DECIMAL_MARKS, ReadOptions
-from robustda.files.sources import open_source
+from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns, fold
 from robustda.model.model import Model
 from robustda.model.schema import Schema
-from robustda.model.table import Table
+from robustda.model.table import Categories, Label, Table
 from robustda.output import PathLike
 from robustda.text.words import counted, first_few, quote, quoted
 from robustda.workers import Result, slices
@@ -34,10 +34,14 @@ _TRUTHS = {"true": 1.0, "false": 0.0}  # For a model that was fitted on booleans
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some rows: every input column as typed, and the model's encoded values."""
+    """Some rows: every input column as typed, and the model's encoded values.
+
+    `by` gives each row's position in `NewRows.by_levels`, or -1 for a blank.
+    """
 
     columns: list[pl.Series]
     values: Floats
+    by: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +53,24 @@ class _Batching:
     passed: list[str]
     as_numbers: set[str]
     width: int
+    by: Conversion
 
-    def load(self, piece: Piece) -> tuple[Cells, Table]:
-        cells = piece.load(self.passed, set(self.passed))
+    def load(self, piece: Piece) -> tuple[dict[str, pl.Series], Table, Table]:
+        cells = piece.load(self.passed, set(self.passed)) if self.passed else None
         numbers = self.conversion.readings.keys() - self.conversion.labels
         # Numbers in text are parsed faster from the file. Stored ones need not be read twice.
-        stored = all(cells.columns[name].dtype.is_numeric() for name in numbers)
-        return cells, self.conversion.load(HeldPiece(cells) if stored else piece)
+        if cells and all(cells.columns[name].dtype.is_numeric() for name in numbers):
+            piece = HeldPiece(cells)
+        by = self.by.load(piece) if self.by.names else Table((), ())
+        return dict(cells.columns) if cells else {}, self.conversion.load(piece), by
 
     def apply(
-        self, job: Callable[[Batch], Result], _: Piece, loaded: tuple[Cells, Table]
+        self,
+        job: Callable[[Batch], Result],
+        _: Piece,
+        loaded: tuple[dict[str, pl.Series], Table, Table],
     ) -> Iterator[Result]:
-        columns, table = dict(loaded[0].columns), loaded[1]
+        columns, table, by = loaded
         for name, values in zip(table.names, table.columns, strict=True):
             if name in self.as_numbers and columns[name].dtype == pl.String:
                 columns[name] = pl.Series(np.asarray(values), nan_to_null=True)
@@ -69,36 +79,64 @@ class _Batching:
             len(table), self.width, max(_BATCH_CELLS // self.width, LEAST_BLOCK_ROWS)
         ):
             part = [columns[name][rows] for name in self.passed]
-            yield job(Batch(part, self.schema.encode(table.take(rows))))
+            codes = (column.codes[rows] for column in by.columns if isinstance(column, Categories))
+            yield job(Batch(part, self.schema.encode(table.take(rows)), *codes))
 
 
 class NewRows:
     """The rows of a file, a folder, a pattern of files or standard input, read for a model.
 
     Making one reads the input once, so that a fault is found before anything is written.
+
+    Parameters
+    ----------
+    by
+        A column of labels to be read beside the model's.
+    copy
+        Whether each batch has the input's columns as typed.
     """
 
-    def __init__(self, path: PathLike, model: Model, options: ReadOptions | None = None) -> None:
+    def __init__(
+        self,
+        path: PathLike | Source,
+        model: Model,
+        options: ReadOptions | None = None,
+        *,
+        by: str | None = None,
+        copy: bool = True,
+    ) -> None:
         self.schema, self._n_classes = model.schema, len(model.classes)
-        options = replace(options or ReadOptions(), keep_blank_rows=True, stream_above=0)
-        self.source = source = open_source(path, options, expected_columns(model))
-        self.names = self._match(model)
+        if not isinstance(path, Source):
+            options = replace(options or ReadOptions(), keep_blank_rows=True)
+            path = open_source(path, options, expected_columns(model))
+        self.source = source = replace(path, options=replace(path.options, stream_above=0))
+        grouping = find_columns([] if by is None else [by], source.names, source.name)
+        self.names = self._match(model, grouping)
         pairs = zip(self.names, model.schema.features, strict=True)
         labels = {name for name, feature in pairs if feature.levels is not None}
         spare = [name for name in source.unnamed if name not in self.names]
         self._scan = scan = Scan(source, [*self.names, *spare], labels)
         readings, notices = model_readings(scan, self.names, model)
-        self._conversion = Conversion(readings)
+        self._conversion, self._by = Conversion(readings), Conversion({})
+        self.by_levels: tuple[Label, ...] = ()
+        for name in grouping:
+            content = Scan(source, grouping, grouping).contents[name]
+            levels, said = category_levels(name, content, source.options)
+            self._by, self.by_levels, notices = (
+                Conversion({name: levels}),
+                levels.levels,
+                notices + said,
+            )
         empty = {n for n in spare if not scan.contents[n].numbers + scan.contents[n].words}
-        self._passed = [name for name in source.names if name not in empty]
+        self._passed = [name for name in source.names if copy and name not in empty]
         self.count = scan.rows
         self.notices = [*source.notices, *notices]
 
-    def _match(self, model: Model) -> list[str]:
+    def _match(self, model: Model, others: Sequence[str]) -> list[str]:
         source, wanted = self.source, model.schema.names
         if model.schema.named or set(wanted) <= set(source.names):
             return find_columns(wanted, source.names, source.name)
-        names = [name for name in source.names if name not in source.unnamed]
+        names = [name for name in source.names if name not in (*source.unnamed, *others)]
         if len(names) != len(wanted):
             raise InputError(
                 f"The model was fitted on {counted(len(wanted), 'column')} without names, and "
@@ -111,10 +149,9 @@ class NewRows:
     def headings(self) -> list[str]:
         """The names as typed. Only the first may be empty, as R leaves it."""
         typed = [self.source.headings[name] for name in self._passed]
-        return [
-            typed[0],
-            *(text or name for text, name in zip(typed[1:], self._passed[1:], strict=True)),
-        ]
+        return (
+            typed[:1] + [text or name for text, name in zip(typed, self._passed, strict=True)][1:]
+        )
 
     def map(self, job: Callable[[Batch], Result], as_numbers: bool = False) -> Iterator[Result]:
         """Do a job on each batch in order. `as_numbers` gives clean number features as floats."""
@@ -122,10 +159,10 @@ class NewRows:
         clean = {
             name
             for name, how in self._conversion.readings.items()
-            if as_numbers and isinstance(how, Numbers) and contents[name].is_clean
+            if as_numbers and self._passed and isinstance(how, Numbers) and contents[name].is_clean
         }
         width = max(len(self.schema.owners), self._n_classes)
-        batching = _Batching(self._conversion, self.schema, self._passed, clean, width)
+        batching = _Batching(self._conversion, self.schema, self._passed, clean, width, self._by)
         use = partial(batching.apply, job)
         return source.options.workers.chain(
             batching.load, use, source.pieces, f"Scoring {source.name}"
@@ -134,6 +171,12 @@ class NewRows:
 
 def expected_columns(model: Model) -> dict[str, bool]:
     return {feature.name: feature.levels is None for feature in model.schema.features}
+
+
+def value_labels(scan: Scan, name: str, model: Model, feature: str | None) -> dict[str, str]:
+    """The labels of a column's codes, by this file and by the one that the model was fitted on."""
+    own = scan.source.files[0].value_labels.get(name, {})
+    return {**model.source.get("value_labels", {}).get(feature, {}), **own}
 
 
 def model_readings(
@@ -145,9 +188,9 @@ def model_readings(
     readings: dict[str, Reading] = {}
     notices = []
     for name, feature in zip(names, model.schema.features, strict=True):
-        content = scan.contents[name]
+        content, labels = scan.contents[name], value_labels(scan, name, model, feature.name)
         if feature.levels is not None:
-            readings[name], unseen = known_levels(content, feature.levels)
+            readings[name], unseen = known_levels(content, feature.levels, labels)
             if unseen:
                 notices.append(
                     f"Column {quote(name)} has labels that the model has not seen, read as blank: "
@@ -155,21 +198,20 @@ def model_readings(
                 )
         elif feature.name in dates:
             readings[name] = scan.dates_of(name)
-        elif _holds_truths(content):
-            readings[name] = Numbers(words=_TRUTHS)
-        elif content.words > 4 and not content.numbers:
-            raise InputError(
-                f"The model needs numbers in column {quote(name)}, but {scan.source.name} has "
-                f"only text there, such as {scan.shown(content.strays[0])}."
-            )
         else:
-            readings[name] = Numbers(scan.decimal_of(name, fallback))
-    numbers = [n for n, how in readings.items() if isinstance(how, Numbers) and not how.words]
-    return readings, first_few(notices) + scan.number_notices(numbers)
-
-
-def _holds_truths(content: Contents) -> bool:
-    if content.numbers or not content.words:
-        return False
-    found = sum(rows for text, rows in content.spellings.items() if fold(text.strip()) in _TRUTHS)
-    return found == content.words
+            words = {
+                fold(label): read_cell(code)[0]
+                for code, label in labels.items()
+                if not is_number(label)
+            }
+            low = model.source.get("low", {}).get(feature.name)
+            readings[name] = numbers = Numbers(
+                scan.decimal_of(name, fallback), low, _TRUTHS | words
+            )
+            unread = content.unread - numbers.known(content.spellings)
+            if unread > 4 and unread == content.words + content.numbers:
+                raise InputError(
+                    f"The model needs numbers in column {quote(name)}, but {scan.source.name} has "
+                    f"only text there, such as {scan.shown(content.strays[0])}."
+                )
+    return readings, first_few(notices) + scan.number_notices(readings)

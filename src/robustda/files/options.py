@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field
 
 from robustda.errors import InputError
@@ -40,6 +40,8 @@ class ReadOptions:
     header_line: int | None = None
     letter_case: str | None = None
     na_text: str | None = None
+    numeric: Sequence[str] = ()
+    categorical: Sequence[str] = ()
     stream_above: float = STREAM_ABOVE
     keep_blank_rows: bool = False
     workers: Workers = field(default_factory=Workers)
@@ -52,6 +54,11 @@ class ReadOptions:
         delimiter = {**DELIMITERS, "\\t": "\t"}.get(self.delimiter or "", self.delimiter)
         object.__setattr__(self, "delimiter", delimiter)
         object.__setattr__(self, "decimal", DECIMAL_MARKS.get(self.decimal or "", self.decimal))
+        for kind in ("numeric", "categorical"):
+            names = getattr(self, kind) or ()
+            object.__setattr__(
+                self, kind, (names,) if isinstance(names, str) else tuple(map(str, names))
+            )
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
             raise InputError(f"--delimiter takes one character, or {', '.join(DELIMITERS)}.")
         if self.decimal not in (None, *DECIMAL_MARKS.values()):

@@ -19,8 +19,9 @@ from robustda.files.formats.decoding import LocalFile, unzipped
 from robustda.files.formats.delimited import open_text
 from robustda.files.formats.parquet import open_parquet
 from robustda.files.formats.pieces import Cells, OpenFile, Piece
-from robustda.files.formats.statistical import open_statistical
+from robustda.files.formats.statistical import START_BYTES, open_statistical, statistical_format
 from robustda.files.options import ReadOptions
+from robustda.files.spelling import find_columns
 from robustda.output import PathLike
 from robustda.progress import track
 from robustda.text.words import counted, first_few, quoted
@@ -29,10 +30,9 @@ from robustda.text.words import counted, first_few, quoted
 _FAMILIES = (
     (".parquet", ".pq", ".parq"),
     (".csv", ".tsv", ".csv.gz", ".tsv.gz"),
-    (".xlsx", ".xls", ".ods", ".sav", ".dta"),
+    (".xlsx", ".xls", ".ods", ".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt", ".arff"),
     (".txt", ".dat", ".txt.gz"),
 )
-_STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _MADE_UP_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__|\.\.\.\d+")
 
 
@@ -60,6 +60,21 @@ class Source:
             for name, heading in self.headings.items()
             if not heading.strip() or _MADE_UP_NAME.fullmatch(name)
         ]
+
+    @cached_property
+    def declared(self) -> dict[str, bool]:
+        """The columns whose type the user gave, each with whether it is numbers."""
+        numeric = find_columns(self.options.numeric, self.names, self.name)
+        categorical = find_columns(self.options.categorical, self.names, self.name)
+        if both := sorted(set(numeric) & set(categorical)):
+            raise InputError(f"Column {quoted(both)} is given as both numeric and categorical.")
+        return dict.fromkeys(numeric, True) | dict.fromkeys(categorical, False)
+
+    @cached_property
+    def categorical(self) -> set[str]:
+        """The columns that are labels whatever they hold, as the user or else the file says."""
+        types = dict.fromkeys(self.files[0].nominal, False) | self.declared
+        return {name for name, is_numbers in types.items() if not is_numbers}
 
     @property
     def pieces(self) -> list[Piece]:
@@ -95,7 +110,7 @@ def input_files(path: PathLike) -> list[Path]:
     """List the files that a file name, a folder or a pattern stands for, in order of name."""
     text = os.fspath(path)
     if text == "-":
-        return []
+        return [Path(text)]
     if os.path.isdir(text):
         found = [
             file
@@ -157,7 +172,7 @@ def _open(
     """Go by the first bytes, since extensions lie and standard input has none."""
     if file.read(2) == b"\x1f\x8b":
         file = unzipped(file, name)
-    start = file.read(16)
+    start = file.read(START_BYTES)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from robustda.files.formats.workbooks import open_workbook
 
@@ -166,9 +181,8 @@ def _open(
         raise InputError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
     if start.startswith(b"PAR1\x15") or name.lower().endswith(_FAMILIES[0]):
         return open_parquet(file, name)
-    if start.startswith((b"$FL2", b"$FL3")) or _STATA.match(start):
-        kind = "SPSS" if start.startswith(b"$") else "Stata"
-        return open_statistical(file, name, kind, options.encoding, expected)
+    if kind := statistical_format(start):
+        return open_statistical(file, name, kind, options, expected)
     return open_text(file, name, options, expected)
 
 

@@ -11,6 +11,7 @@ from robustda.errors import InputError
 from robustda.text.words import quote, quoted
 
 _INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
+_FIGURE = re.compile(r"[0-9]{1,9}(?:[.,][0-9]+)?")
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
 
 
@@ -31,6 +32,12 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".") or text
 
 
+def name_key(name: str) -> str:
+    """What two spellings of a column's name share. A wavelength may be 400, 400.0 or 400,0."""
+    text = fold(tidy(name))
+    return repr(float(text.replace(",", "."))) if _FIGURE.fullmatch(text) else text
+
+
 def find_columns(wanted: Iterable[str], names: Sequence[str], source: str) -> list[str]:
     """Give each wanted name as the file spells it. Letter case counts only where it must."""
     wanted = list(wanted)
@@ -38,10 +45,10 @@ def find_columns(wanted: Iterable[str], names: Sequence[str], source: str) -> li
     folded: dict[str, list[str]] = {}
     if not claimed <= present:
         for name in present - claimed:
-            folded.setdefault(fold(name), []).append(name)
+            folded.setdefault(name_key(name), []).append(name)
     found, absent = [], []
     for name in map(tidy, wanted):
-        matches = [name] if name in present else sorted(folded.get(fold(name), []))
+        matches = [name] if name in present else sorted(folded.get(name_key(name), []))
         if len(matches) > 1:
             raise InputError(
                 f"In {source}, {quote(name)} could be any of {quoted(matches)}. "

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.arrays import Floats, Mask
 from robustda.core.rows import Block, Summary, draw_rows
 from robustda.files.columns.conversion import Conversion
-from robustda.files.kept_rows import KeptRows, Placed, labelled_rows
+from robustda.files.kept_rows import KeptRows, Labelling, Placed
 from robustda.model.dataset import Dataset
 from robustda.model.schema import Schema
 from robustda.model.streamed import StreamedRows, reduce_part
@@ -27,21 +27,17 @@ class PieceEncoding:
 
     conversion: Conversion
     schema: Schema
-    target: str
+    labelling: Labelling
 
-    def load(self, part: Placed) -> tuple[Table, Ints]:
+    def load(self, part: Placed) -> Table:
         table = self.conversion.load(part.piece)
-        codes, labelled = labelled_rows(table, self.target, part.positions)
-        if len(labelled) == len(codes):
-            return table, codes
-        return table.take(labelled), codes[labelled]
+        rows = self.labelling.counting(table, part.positions)
+        return table if len(rows) == len(table) else table.take(rows)
 
-    def reduce(
-        self, pass_: Callable[[Block], Summary], part: Placed, loaded: tuple[Table, Ints]
-    ) -> Summary:
-        table, labels = loaded
+    def reduce(self, pass_: Callable[[Block], Summary], part: Placed, table: Table) -> Summary:
         encode, width = partial(self._encode, table), len(self.schema.owners)
-        return reduce_part(pass_, encode, width, labels, None, part.positions)
+        labels, weights = self.labelling.labels_of(table).codes, self.labelling.weights_of(table)
+        return reduce_part(pass_, encode, width, labels, weights, part.positions)
 
     def _encode(self, table: Table, rows: slice) -> Floats:
         return self.schema.encode(table.take(rows))
@@ -57,7 +53,8 @@ class FileRows(StreamedRows):
         self.parts = [part for part in held.parts if part.positions]
         self._encoding, self._workers = encoding, workers
         self._held = Block(sample.values, sample.labels, None, held.positions)
-        self._held_rates = held.rates
+        # Weighted rows are drawn by their weights, which the held sample was not.
+        self._held_rates = held.rates if held.weights is None else None
         self._answers: dict[bytes, Any] = {}
 
     def reduce(self, pass_: Callable[[Block], Summary]) -> Summary:

@@ -8,18 +8,25 @@ import numpy as np
 
 from robustda.errors import InputError
 from robustda.files.columns import roles
-from robustda.files.columns.conversion import Conversion, Numbers, Reading
+from robustda.files.columns.conversion import Conversion, Levels, Numbers, Reading
 from robustda.files.columns.labels import category_levels, class_levels, known_levels
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import MAX_COLUMNS
-from robustda.files.kept_rows import LEAST_SAMPLE, SAMPLE_CELLS, SAMPLE_ROWS, KeptRows, keep_rows
+from robustda.files.kept_rows import (
+    LEAST_SAMPLE,
+    SAMPLE_CELLS,
+    SAMPLE_ROWS,
+    KeptRows,
+    Labelling,
+    keep_rows,
+)
 from robustda.files.labelled import Labelled
-from robustda.files.new_rows import expected_columns, model_readings
+from robustda.files.new_rows import expected_columns, model_readings, value_labels
 from robustda.files.options import ReadOptions
 from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns
 from robustda.model.model import Model
-from robustda.model.table import Categories, Table
+from robustda.model.table import Table
 from robustda.output import PathLike
 from robustda.text.words import counted, first_few, quote, quoted
 
@@ -34,6 +41,7 @@ def read_training(
     columns: Sequence[str] = (),
     ignore: Sequence[str] = (),
     group: str | None = None,
+    weights: str | None = None,
     if_large: Callable[[], object] | None = None,
 ) -> Labelled:
     """Read a file, a folder, a pattern of files or standard input (``"-"``) for fitting.
@@ -48,7 +56,10 @@ def read_training(
     ignore
         Columns to leave out.
     group
-        A column that says which rows belong together. It is not a feature.
+        A column that says which rows belong together. It is not a feature. By default, an
+        identifier that repeats within classes.
+    weights
+        A column that says how many cases each row stands for. By default, the file's own.
     if_large
         Called before any row is parsed if the input will be streamed, so that it can refuse.
     """
@@ -56,29 +67,38 @@ def read_training(
     (target,) = find_columns([target], source.names, source.name)
     groups = find_columns([group] if group else [], source.names, source.name)
     asked = find_columns(columns, source.names, source.name)
-    if target in (*asked, *groups):
-        raise InputError(f"{quote(target)} is the target, so it cannot be a feature or the group.")
-    excluded = {target, *groups, *find_columns(ignore, source.names, source.name)}
+    ignored = find_columns(ignore, source.names, source.name)
+    if weights is not None:
+        (weights,) = find_columns([weights], source.names, source.name)
+    elif source.files[0].weights not in (target, *asked, *ignored):
+        weights = source.files[0].weights
+    if target in (*asked, *groups, weights):
+        raise InputError(
+            f"{quote(target)} is the target, so it cannot be a feature, the group or the weights."
+        )
+    excluded = {target, weights, *groups, *ignored}
     names = [name for name in dict.fromkeys(asked or source.names) if name not in excluded]
     if if_large is not None and source.is_large:
         if_large()
-    scan = _scan(source, [*names, target, *groups], [target, *groups], target)
+    labelling, wanted = Labelling(target, weights), {*asked, *source.declared}
+    scan = _scan(source, names, source.categorical & set(names), labelling)
     classes, notices = class_levels(target, scan.contents[target], source.options)
-    readings, left_out = _choose_readings(scan, names, bool(asked), notices)
-    conversion = Conversion({**readings, target: classes})
-    sample = _sample_size(scan, conversion)
-    held = keep_rows(scan, conversion, target, groups[0] if groups else None, sample)
-    if not asked:
-        left_out |= _numbers_to_leave_out(held)
-    held.features = features = held.features.select(
-        [name for name in readings if name not in left_out]
+    readings, left_out = _choose_readings(scan, names, wanted, notices)
+    conversion, kept = _keep(scan, readings, classes, labelling)
+    guessed = kept.features.select([name for name in readings if name not in wanted])
+    has_names = source.options.header_line != 0
+    left_out |= roles.left_out_by_values(
+        guessed, kept.labels.codes, kept.rows, scan.contents, has_names
     )
+    kept.features = kept.features.select([name for name in readings if name not in left_out])
     left_out = {name: left_out[name] for name in names if name in left_out}
-    notices += _left_out_notices(left_out, source, any_left=bool(features.names))
-    notices += scan.number_notices([n for n in features.names if isinstance(readings[n], Numbers)])
-    notices += _giveaway_notices(features, held, target)
-    notices = [*source.notices, *_unlabelled_notices(scan, held, target), *notices]
-    return Labelled(*vars(held).values(), target, tuple(notices), left_out, scan, conversion)
+    notices += _left_out_notices(left_out, source, any_left=bool(kept.features.names))
+    notices += scan.number_notices({name: readings[name] for name in kept.features.names})
+    notices += _giveaway_notices(kept, target)
+    notices = [*source.notices, *_row_notices(scan, kept, labelling), *notices]
+    data = Labelled(kept, labelling, notices, left_out, scan, conversion)
+    data.group_by(groups[0] if groups else None)
+    return data
 
 
 def read_test(
@@ -91,54 +111,72 @@ def read_test(
     source = open_source(path, options or ReadOptions(), expected_columns(model) | {target: False})
     *names, target = find_columns([*model.schema.names, target], source.names, source.name)
     pairs = zip(names, model.schema.features, strict=True)
-    labels = [target, *(name for name, feature in pairs if feature.levels is not None)]
-    scan = _scan(source, [*names, target], labels, target)
+    labels = [name for name, feature in pairs if feature.levels is not None]
+    weights = source.files[0].weights or model.source.get("weights")
+    labelling = Labelling(target, weights if weights in set(source.names) - set(names) else None)
+    scan = _scan(source, names, labels, labelling)
     readings, notices = model_readings(scan, names, model)
-    classes, unseen = known_levels(scan.contents[target], model.classes.tolist())
+    meanings = value_labels(scan, target, model, model.source.get("target"))
+    classes, unseen = known_levels(scan.contents[target], model.classes.tolist(), meanings)
     if unseen:
         notices.append(f"The model has no class {quoted(unseen)}, so those rows are not tested.")
-    conversion = Conversion({**readings, target: classes})
-    held = keep_rows(scan, conversion, target, None, _sample_size(scan, conversion))
-    notices = [*source.notices, *_unlabelled_notices(scan, held, target), *notices]
-    held.features = Table(model.schema.names, held.features.columns)
-    return Labelled(*vars(held).values(), target, tuple(notices), {}, scan, conversion)
+    conversion, kept = _keep(scan, readings, classes, labelling)
+    notices = [*source.notices, *_row_notices(scan, kept, labelling), *notices]
+    kept.features = Table(model.schema.names, kept.features.columns)
+    return Labelled(kept, labelling, notices, {}, scan, conversion)
 
 
-def _scan(source: Source, names: Sequence[str], labels: Collection[str], target: str) -> Scan:
-    scan = Scan(source, names, labels, target)
+def _scan(
+    source: Source, names: Sequence[str], labels: Collection[str], labelling: Labelling
+) -> Scan:
+    target, weights = labelling.target, labelling.weights
+    scan = Scan(source, [*names, *labelling.names], {target, *labels}, target, weights)
     if not scan.rows:
         raise InputError(f"{source.name} has column names but no rows of data.")
+    if weights is not None and (content := scan.contents[weights]).words:
+        example = f", such as {scan.shown(content.strays[0])}" if content.strays else ""
+        raise InputError(
+            f"The weights in {quote(weights)} must be numbers, but some are text{example}."
+        )
     return scan
 
 
+def _keep(
+    scan: Scan, readings: dict[str, Reading], classes: Levels, labelling: Labelling
+) -> tuple[Conversion, KeptRows]:
+    weights = scan.numbers_of([labelling.weights] if labelling.weights else [])
+    conversion = Conversion({**readings, labelling.target: classes, **weights})
+    return conversion, keep_rows(scan, conversion, labelling, _sample_size(scan, conversion))
+
+
 def _choose_readings(
-    scan: Scan, names: Sequence[str], asked: bool, notices: list[str]
+    scan: Scan, names: Sequence[str], wanted: Collection[str], notices: list[str]
 ) -> tuple[dict[str, Reading], dict[str, str]]:
     """Decide how to read each column, or why not to. Notices are added to the list."""
-    contents, unnamed = scan.contents, set(scan.source.unnamed)
-    texts = {n for n in names if contents[n].holds_labels}
-    scan.count_labels(texts)
+    source, unnamed, types = scan.source, set(scan.source.unnamed), scan.types(names)
     readings: dict[str, Reading] = {}
-    left_out, about_labels = {}, []
+    left_out, about_labels, keeps_na = {}, [], source.options.na_text == "keep"
     for name in names:
-        content = contents[name]
-        if not content.numbers + content.words:
+        content, holds, guessing = scan.contents[name], types[name], name not in wanted
+        if holds == "nothing":
             left_out[name] = roles.EMPTY
-        elif name in unnamed and not asked:
-            left_out[name] = roles.ROW_NAMES if name == scan.source.names[0] else roles.UNNAMED
-        elif content.holds_dates and not asked:
+        elif name in unnamed and guessing:
+            left_out[name] = roles.ROW_NAMES if name == source.names[0] else roles.UNNAMED
+        elif holds == "dates" and guessing:
             left_out[name] = roles.DATES
-        elif content.holds_dates:
+        elif holds == "dates":
             readings[name] = scan.dates_of(name)
-        elif name not in texts:
-            readings[name] = Numbers(scan.decimal_of(name))
-        elif not asked and (reason := roles.why_not_labels(name, content, scan.rows)):
+        elif holds == "numbers":
+            readings[name] = Numbers()
+        elif guessing and (reason := roles.why_not_labels(name, content, scan.rows, keeps_na)):
             left_out[name] = reason
         else:
-            readings[name], said = category_levels(name, content, scan.source.options)
+            readings[name], said = category_levels(name, content, source.options)
             about_labels += said
     notices += first_few(about_labels)
-    return readings, left_out
+    return readings | scan.numbers_of(
+        [name for name in readings if types[name] == "numbers"]
+    ), left_out
 
 
 def _sample_size(scan: Scan, conversion: Conversion) -> int:
@@ -154,15 +192,6 @@ def _sample_size(scan: Scan, conversion: Conversion) -> int:
     return 0
 
 
-def _numbers_to_leave_out(held: KeptRows) -> dict[str, str]:
-    reasons = {
-        name: roles.why_not_numbers(name, column, held.rows)
-        for name, column in zip(held.features.names, held.features.columns, strict=True)
-        if not isinstance(column, Categories)
-    }
-    return {name: reason for name, reason in reasons.items() if reason}
-
-
 def _left_out_notices(left_out: dict[str, str], source: Source, any_left: bool) -> list[str]:
     unnamed = set(source.unnamed)
     listed = [
@@ -172,23 +201,28 @@ def _left_out_notices(left_out: dict[str, str], source: Source, any_left: bool) 
     ]
     notices = first_few([f"Column {entry} is left out." for entry in listed])
     if notices:
-        notices[-1] += " To use such a column, list it with the others in --columns."
+        notices[-1] += " To use such a column, name it in --numeric, --categorical or --columns."
     if not any_left:
         raise InputError(" ".join([f"{source.name} has no column to fit on.", *notices]))
     return notices
 
 
-def _unlabelled_notices(scan: Scan, held: KeptRows, target: str) -> list[str]:
-    rows = scan.rows - int(held.counts[target].sum())
-    if not rows:
-        return []
-    return [
-        f"Left out {counted(rows, 'row')} of {scan.source.name} with no label in {quote(target)}."
-    ]
+def _row_notices(scan: Scan, kept: KeptRows, labelling: Labelling) -> list[str]:
+    notices, name = [], scan.source.name
+    if kept.unlabelled:
+        rows = counted(kept.unlabelled, "row")
+        notices.append(f"Left out {rows} of {name} with no label in {quote(labelling.target)}.")
+    if labelling.weights is not None:
+        column, cases = quote(labelling.weights), counted(kept.totals.counts.sum(), "case")
+        notice = f"The rows of {name} are weighted by {column}, and stand for {cases}."
+        if weightless := scan.rows - kept.unlabelled - int(kept.totals.sizes.sum()):
+            notice += f" Left out {counted(weightless, 'row')} with a weight of 0 or none."
+        notices.append(notice)
+    return notices
 
 
-def _giveaway_notices(features: Table, held: KeptRows, target: str) -> list[str]:
-    labels = held.labels.codes
+def _giveaway_notices(kept: KeptRows, target: str) -> list[str]:
+    features, labels = kept.features, kept.labels.codes
     if len(labels) > _GIVEAWAY_ROWS:
         rows = np.random.default_rng(0).choice(len(labels), _GIVEAWAY_ROWS, replace=False)
         features, labels = features.take(rows), labels[rows]

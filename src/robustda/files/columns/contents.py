@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Ints
+from robustda.core.arrays import Ints, Mask
 from robustda.files import cells as kind
 from robustda.files.columns.parsing import Parsed
 from robustda.model.dataset import MAX_CLASSES
-from robustda.text.words import SHOWN, quote
+from robustda.text.words import SHOWN
 
 # Spellings counted in one column: room for each label of the largest allowed set to have a few.
 MAX_SPELLINGS = 3 * MAX_CLASSES
@@ -65,6 +65,16 @@ class Contents:
 
     @property
     def words(self) -> int:
+        return sum(self.kinds[kind.LOW : kind.PLAIN])
+
+    @property
+    def low(self) -> int:
+        """The words that may stand for a value too small to measure."""
+        return self.kinds[kind.LOW] + self.kinds[kind.UNDETECTED]
+
+    @property
+    def unread(self) -> int:
+        """The words that say nothing of a value."""
         return self.kinds[kind.WORD] + self.kinds[kind.DATE]
 
     @property
@@ -81,25 +91,22 @@ class Contents:
 
     @property
     def holds_dates(self) -> bool:
-        return self.kinds[kind.DATE] > self.kinds[kind.WORD] + self.numbers
+        return self.kinds[kind.DATE] > (self.words + self.numbers) / 2
 
     @property
     def is_clean(self) -> bool:
         """Whether floats can stand for the cells with nothing lost."""
-        return not (self.words or self.below_limit)
-
-    @property
-    def holds_labels(self) -> bool:
-        return bool(self.words) and not (self.holds_dates or self.holds_numbers)
+        return not (self.words or self.below_limit or self.kinds[kind.ERROR])
 
     @cached_property
     def holds_numbers(self) -> bool:
-        if self.words <= max(1, _STRAY_SHARE * (self.numbers + self.words)):
-            return self.numbers > self.words
-        if 10 * self.numbers < self.words:
+        strays = self.words - self.low
+        if strays <= max(1, _STRAY_SHARE * (self.numbers + self.words)):
+            return self.numbers > strays
+        if 10 * self.numbers < strays:
             return False
         varied = sum(map(kind.is_number, self.spellings))
-        # Many measurements beside a few words, such as ND; or few of both, in a short table.
+        # Many measurements beside a few words, such as lost; or few of both, in a short table.
         return varied > len(self.spellings) / 2 and (
             varied >= min(_VARIED, self.numbers * 0.7) or self.kinds[kind.PLAIN] < self.numbers / 2
         )
@@ -123,8 +130,12 @@ class TableContents:
     piece_labels: list[Counter[str]]
 
     @staticmethod
-    def of(parsed: Parsed, piece: int, names: Sequence[str], target: str | None) -> TableContents:
+    def of(
+        parsed: Parsed, piece: int, names: Sequence[str], target: str | None, weights: str | None
+    ) -> TableContents:
         contents = {name: _contents(parsed, piece, name) for name in names}
+        if target is not None and weights is not None:
+            contents[target].spellings = _spellings(parsed, target, parsed.values[weights] > 0)
         rows = len(parsed.lines)
         marks = Counter({parsed.decimal: rows * len(names)} if parsed.decimal else {})
         # A target of measurements will be refused, and must not fill the memory until then.
@@ -141,23 +152,25 @@ class TableContents:
         )
 
 
+def _spellings(parsed: Parsed, name: str, rows: slice | Mask) -> Counter[str]:
+    codes, spellings = parsed.factorised(name)
+    counts = np.bincount(codes[rows] + 1)[1 : MAX_SPELLINGS + 2].tolist()
+    return +Counter(dict(zip(spellings[: len(counts)].to_list(), counts, strict=True)))
+
+
 def _contents(parsed: Parsed, piece: int, name: str) -> Contents:
     def cell(text: str, row: int) -> Cell:
         return Cell(text, piece, row, int(parsed.lines[row]))
 
     content = Contents(parsed.counts.get(name, _NO_CELLS), has_all_spellings=name in parsed.text)
     if name in parsed.text:
-        codes, spellings = parsed.factorised(name)
-        counts = np.bincount(codes + 1)[1 : MAX_SPELLINGS + 2].tolist()
-        content.spellings.update(
-            dict(zip(spellings[: len(counts)].to_list(), counts, strict=False))
-        )
+        content.spellings = _spellings(parsed, name, slice(None))
     if name not in parsed.kinds:
         return content
     if name in parsed.text:
         kinds = parsed.kinds[name]
         rows = np.flatnonzero((kinds == kind.WORD) | (kinds == kind.DATE))[:SHOWN].tolist()
-        content.strays = tuple(cell(quote(parsed.text[name][row]), row) for row in rows)
+        content.strays = tuple(cell(parsed.text[name][row][:100], row) for row in rows)
     kinds = parsed.kinds[name] % kind.KINDS
     for row in np.flatnonzero(kinds >= kind.EITHER_POINT)[:1].tolist():
         mark = "." if kinds[row] == kind.EITHER_POINT else ","

@@ -11,20 +11,35 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Ints
 from robustda.core.threads import in_threads
-from robustda.files.cells import EITHER_COMMA, EITHER_POINT, KINDS, may_be_blank
+from robustda.files.cells import (
+    EITHER_COMMA,
+    EITHER_POINT,
+    KINDS,
+    LOW,
+    UNDETECTED,
+    WORD,
+    may_be_blank,
+    read_cell,
+)
 from robustda.files.columns.parsing import Parsed, parse
 from robustda.files.formats.pieces import Piece
 from robustda.files.spelling import fold, tidy, tidy_label
 from robustda.model.table import Categories, Column, Label, Table
 
+NOT_A_CASE = -2
+
 
 @dataclass(frozen=True)
 class Numbers:
-    """Numbers with this decimal mark. `words` gives the values of some words, in lower case."""
+    """Numbers with this decimal mark. `words` gives the values of some words, in lower case.
+
+    `low` is the value of bdl, ND and their like. Without it, bdl is 0 and ND is a blank.
+    """
 
     decimal: str = "."
+    low: float | None = None
     words: Mapping[str, float] = field(default_factory=dict)
 
     def __call__(self, parsed: Parsed, name: str) -> Floats:
@@ -34,6 +49,8 @@ class Numbers:
             values = np.where(
                 parsed.kinds[name] % KINDS == grouped, (values * 1000).round(6), values
             )
+        if self.low is not None and name in parsed.kinds:
+            values = np.where(np.isin(parsed.kinds[name], (LOW, UNDETECTED)), self.low, values)
         if self.words and name in parsed.text:
             codes, texts = parsed.factorised(name)
             meant = np.array(
@@ -41,6 +58,16 @@ class Numbers:
             )
             values = np.where(np.isnan(meant[codes]), values, meant[codes])
         return values
+
+    def known(self, spellings: Mapping[str, int]) -> int:
+        """Count the rows of the spellings that are among `words`."""
+        if not self.words:
+            return 0
+        return sum(
+            rows
+            for text, rows in spellings.items()
+            if fold(tidy(text)) in self.words and read_cell(text)[1] == WORD
+        )
 
 
 @dataclass(frozen=True)
@@ -64,7 +91,10 @@ def days(cells: pl.Series) -> Floats:
 
 @dataclass(frozen=True)
 class Levels:
-    """Labels, with the position in `levels` of each known spelling, or -1 for a blank."""
+    """Labels, with the position in `levels` of each known spelling.
+
+    A blank has the code -1, and the label of a row that is not a case has `NOT_A_CASE`.
+    """
 
     levels: tuple[Label, ...]
     codes: Mapping[str, int]
@@ -75,6 +105,11 @@ class Levels:
         if text in self.codes or may_be_blank(text):
             return self.codes.get(text, -1)
         return self._in_any_case.get(fold(text), -1)
+
+    def sizes(self, spellings: Mapping[str, int]) -> Ints:
+        """The rows of each level, from those of each spelling."""
+        codes = np.array([max(self.code(spelling) + 1, 0) for spelling in spellings], np.intp)
+        return np.bincount(codes, list(spellings.values()), len(self.levels) + 1)[1:].astype(int)
 
     @cached_property
     def _in_any_case(self) -> dict[str, int]:

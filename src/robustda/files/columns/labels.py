@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from robustda.errors import InputError
-from robustda.files.cells import may_be_blank, read_cell
+from robustda.files.cells import is_number, may_be_blank, read_cell
 from robustda.files.columns.contents import Contents
-from robustda.files.columns.conversion import Levels
+from robustda.files.columns.conversion import NOT_A_CASE, Levels
 from robustda.files.options import ReadOptions
 from robustda.files.spelling import fold, tidy_label
 from robustda.model.dataset import MAX_CLASSES
@@ -54,9 +54,16 @@ def category_levels(name: str, content: Contents, options: ReadOptions) -> tuple
     return merger.levels(), merger.notices
 
 
-def known_levels(content: Contents, levels: Sequence[Label]) -> tuple[Levels, Counter[str]]:
-    """Match a new file's spellings to a model's labels. Also count those that match none."""
-    known = Levels(tuple(levels), {tidy_label(level): k for k, level in enumerate(levels)})
+def known_levels(
+    content: Contents, levels: Sequence[Label], value_labels: Mapping[str, str]
+) -> tuple[Levels, Counter[str]]:
+    """Match a new file's spellings to a model's labels. Also count those that match none.
+
+    A code stands for its value label, and the label for its code.
+    """
+    codes = {tidy_label(level): position for position, level in enumerate(levels)}
+    pairs = [*value_labels.items(), *((label, code) for code, label in value_labels.items())]
+    known = Levels(tuple(levels), {a: codes[b] for a, b in pairs if b in codes} | codes)
     unseen = Counter[str]()
     for spelling, rows in content.spellings.items():
         if known.code(spelling) < 0 and (text := tidy_label(spelling)) and not may_be_blank(text):
@@ -67,8 +74,8 @@ def known_levels(content: Contents, levels: Sequence[Label]) -> tuple[Levels, Co
 def _refuse_continuous(name: str, content: Contents) -> None:
     counts = Counter[float]()
     for spelling, rows in content.spellings.items():
-        if (value := read_cell(spelling)[0]) == value:
-            counts[value] += rows
+        if is_number(spelling):
+            counts[read_cell(spelling)[0]] += rows
     if 2 * counts.total() <= content.spellings.total():
         return
     fractions = not all(value.is_integer() for value in counts)
@@ -96,6 +103,7 @@ class _Merger:
         self.counts.pop("", None)
         self.merged: dict[str, str] = {}
         self.notices: list[str] = []
+        self.not_cases: dict[str, int] = {}
         if options.na_text != "keep":
             self._drop_blanks()
         if is_target:
@@ -106,7 +114,7 @@ class _Merger:
     def levels(self) -> Levels:
         whole = all(map(_INTEGER.fullmatch, self.counts))
         texts = sorted(self.counts, key=int if whole else str)
-        positions = {text: code for code, text in enumerate(texts)}
+        positions = {text: code for code, text in enumerate(texts)} | self.not_cases
         codes = {
             spelling: positions.get(self.merged.get(text, text), -1)
             for spelling, text in self.tidied.items()
@@ -120,10 +128,12 @@ class _Merger:
         """A header comes again where files were joined, and sheets often end in a row of totals."""
         if self.name in self.counts and self._is_rare_class(self.name):
             rows = counted(self.counts.pop(self.name), "row")
-            self.notices.append(f"The header is repeated in {rows}, taken to have no label.")
+            self.not_cases[self.name] = NOT_A_CASE
+            self.notices.append(f"The header is repeated in {rows}, which is not read as data.")
         for text in [text for text in self.counts if fold(text).rstrip(":") in _TOTALS]:
             if self.counts[text] == 1 and self.counts.total() > 5 * len(self.counts):
                 del self.counts[text]
+                self.not_cases[text] = NOT_A_CASE
                 self.notices.append(f"The one row labelled {quote(text)} is taken as a summary.")
 
     def _drop_blanks(self) -> None:

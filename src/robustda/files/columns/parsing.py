@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from robustda.core.arrays import Floats, Ints
-from robustda.files.cells import ALL_KINDS, DATE, PLAIN, WORD, factorise, read_cells
+from robustda.files.cells import ALL_KINDS, LOW, PLAIN, WORD, factorise, read_cells
 from robustda.files.formats.pieces import Piece
 
 
@@ -71,7 +71,7 @@ def _add_text(
         values[known], kinds[known] = exact[known], PLAIN
     counts = np.bincount(kinds, minlength=ALL_KINDS)
     parsed.values[name], parsed.kinds[name], parsed.counts[name] = values, kinds, counts
-    if counts[WORD] or counts[DATE]:
+    if counts[LOW:PLAIN].any():
         parsed.text[name] = text
 
 
@@ -91,9 +91,19 @@ def as_text(column: pl.Series) -> pl.Series:
     column = column.alias("")  # Polars would take a name such as ^x$ as a pattern.
     if column.dtype == pl.String:
         return column
+    if column.dtype == pl.Boolean:
+        return pl.Series(["False", "True"]).gather(column.cast(pl.UInt32))
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
-        texts = [None if cell is None else str(cell) for cell in column.to_list()]
+        texts = [None if cell is None else _spelt(cell) for cell in column.to_list()]
         return pl.Series(texts, dtype=pl.String)
     if not column.dtype.is_float():
         return column.cast(pl.String)
     return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+
+
+def _spelt(cell: object) -> str:
+    """Bytes are taken as text if they are text, and else shown as hexadecimal digits."""
+    if not isinstance(cell, bytes):
+        return str(cell)
+    text = cell.decode(errors="surrogateescape")
+    return text if " ".join(text.split()).isprintable() else cell.hex()

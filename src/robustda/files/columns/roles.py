@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.files.cells import MISSING, is_number
 from robustda.files.columns.contents import Contents
 from robustda.model.schema import MAX_LEVELS
 from robustda.model.table import Categories, Table
@@ -20,17 +21,26 @@ TICKS = "one label and blanks; give the blanks a label too"
 UNITS = "numbers with text after them; put units in the header"
 NAMING_ROWS = (IDENTIFIER, ROW_NAMES, ROW_NUMBER)
 
-_ID_NAME = re.compile(r"(.* )?(id|identifier|uuid|guid|uid)|id .*|(patient|subject|sample|row)id")
+_ID_NAME = re.compile(
+    r"(.* )?(id|identifier|uuid|guid|uid)|id .*|(patient|subject|sample|row)id"
+    r"|patient|subject|participant|respondent"
+)
 # These words also name measurements (an index, a number of rings), so the values must agree.
 _NUMBERING = re.compile(
     r"(.* )?(no|nr|num|number|code|key|#)|index|idx|obs|row|case|record|serial|accession"
-    r"|patient|subject|participant|respondent|sample|specimen"
+    r"|sample|specimen|individual|animal|ticket|catalog(ue)?"
 )
+# Run together, as in CUSTNUM, they also end other words, so the numbers must look like codes.
+_RUN_TOGETHER = re.compile(r".*(id|no|nr|nbr|num|number|code|key)")
+_SERIAL = re.compile(r"(?=.*[0-9]{3})(?=.*[A-Za-z])(?![0-9., ]+(?:[kmcµ]?[gmlL]|[ks]|lbs?)$)")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
 _WITH_UNIT = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?[^0-9\s]{1,8}[23]?\s*")
 _MANY = 12  # With fewer distinct values, a column named like an identifier is a grouping.
 _SPARSE = 0.2  # Text in a smaller share of the rows is remarks; as a feature it would be blanks.
 _LOOKED_AT = 5_000
+# Whole numbers that all have this many digits are codes: under any name (map coordinates in metres
+# have seven), and under one that hints at a code.
+_CODE_DIGITS = (8, 5)
 
 
 def _words(name: str) -> str:
@@ -38,10 +48,13 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
 
 
-def why_not_labels(name: str, content: Contents, rows: int) -> str | None:
+def why_not_labels(name: str, content: Contents, rows: int, keeps_na: bool) -> str | None:
     """Give the reason, if any, for leaving out a column of text."""
     spellings = {text.strip() for text in content.spellings} - {""}
-    filled = content.numbers + content.words
+    filled = content.numbers + content.words + (content.kinds[MISSING] if keeps_na else 0)
+    filled = (
+        filled or content.spellings.total()
+    )  # A column of declared labels is read only as text.
     if filled < _SPARSE * rows:
         return NOTES
     if len(spellings) == 1 and filled < rows:
@@ -53,14 +66,87 @@ def why_not_labels(name: str, content: Contents, rows: int) -> str | None:
     if len(spellings) > MAX_LEVELS or (len(spellings) > filled / 2 and len(spellings) > 2):
         return FREE_TEXT if words > 2.5 else IDENTIFIER
     if len(spellings) > _MANY:
-        if _ID_NAME.fullmatch(_words(name)) or _NUMBERING.fullmatch(_words(name)):
+        if _is_numbering(name):
             return IDENTIFIER
         return FREE_TEXT if words > 4 else None
     return None
 
 
-def why_not_numbers(name: str, values: Floats, rows: Ints) -> str | None:
-    """Give the reason, if any, for leaving out a column of numbers that stand in those rows."""
+def left_out_by_values(
+    table: Table, labels: Ints, rows: Ints, contents: Mapping[str, Contents], has_names: bool
+) -> dict[str, str]:
+    """Give the reason for each column that its values, in those rows, show to be no feature."""
+    reasons, numbers = {}, []
+    for name, column in zip(table.names, table.columns, strict=True):
+        if isinstance(column, Categories):
+            reasons[name] = IDENTIFIER if _names_subjects(name, column.codes, labels) else None
+        else:
+            reasons[name] = _why_not_numbers(name, column, rows, labels)
+            numbers.append((name, column))
+    large = [(name, values) for name, values in numbers if _are_large_and_whole(values)]
+    # Where many columns hold large whole numbers, they are counts or intensities.
+    if len(large) <= max(3, len(numbers) // 10) and len(large) < max(len(numbers), 2):
+        for name, values in large:
+            leads = not has_names and name == table.names[0]
+            if not reasons[name] and _are_serial_numbers(name, values, contents[name], leads):
+                reasons[name] = IDENTIFIER
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _are_large_and_whole(values: Floats) -> bool:
+    head = values[:_LOOKED_AT]
+    if (head[:8] % 1 > 0).any():
+        return False
+    head = head[~np.isnan(head)]
+    return bool(
+        len(head) > _MANY and not (head % 1).any() and head.min() >= 0 and np.median(head) >= 1000
+    )
+
+
+def _are_serial_numbers(name: str, values: Floats, content: Contents, leads: bool) -> bool:
+    """`leads` says that this is the first column of a file with no header."""
+    values = values[:_LOOKED_AT][~np.isnan(values[:_LOOKED_AT])]
+    distinct = np.unique(values)
+    if len(distinct) <= _MANY or np.mean(distinct % 10 == 0) > 0.5:  # Rounded, as amounts are.
+        return False
+    lengths = np.bincount(np.log10(np.maximum(distinct, 1)).astype(int) + 1)
+    one_length = lengths.max() > 0.85 * len(distinct)
+    if one_length and lengths.argmax() >= _CODE_DIGITS[bool(_RUN_TOGETHER.fullmatch(_words(name)))]:
+        return True
+    lettered = sum(bool(_SERIAL.match(text)) and not is_number(text) for text in content.spellings)
+    if lettered > (0 if _is_numbering(name) else max(2, len(content.spellings) / 100)):
+        return len(distinct) > len(values) / 2
+    return leads and len(distinct) > 0.85 * len(values)
+
+
+def _is_numbering(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(_words(name)) or _NUMBERING.fullmatch(_words(name)))
+
+
+def _names_subjects(name: str, codes: Ints, labels: Ints) -> bool:
+    """Whether each class has values of its own, as the birds of each sex have their own rings."""
+    codes, labels = codes[codes >= 0], labels[codes >= 0]
+    sizes, distinct = np.bincount(labels), np.count_nonzero(np.bincount(codes))
+    classes = np.count_nonzero(sizes)
+    if classes < 2 or distinct < 2 * classes or not (distinct > _MANY or _is_numbering(name)):
+        return False
+    pairs, rows = np.unique(codes.astype(np.int64) * len(sizes) + labels, return_counts=True)
+    own = np.maximum.reduceat(rows, np.unique(pairs // len(sizes), return_index=True)[1]).sum()
+    # Under a name such as subject, a few wrong labels leave no doubt.
+    return bool(
+        len(codes) - own <= (0.1 if _is_numbering(name) else 0) * (len(codes) - sizes.max())
+    )
+
+
+def repeats_within_classes(groups: Ints, labels: Ints) -> int:
+    """Count the rows whose group has an earlier row in their class, if groups can be held out."""
+    named = groups >= 0
+    pairs = np.unique(groups[named].astype(np.int64) * (labels.max() + 1) + labels[named])
+    classes = np.count_nonzero(np.bincount(labels))
+    return int(named.sum()) - len(pairs) if len(pairs) >= 2 * classes else 0
+
+
+def _why_not_numbers(name: str, values: Floats, rows: Ints, labels: Ints) -> str | None:
     if _DATE_NAME.fullmatch(words := _words(name)) and not (values <= 10_000).any():
         return DATES
     if (values[:8] % 1 > 0).any():
@@ -68,15 +154,18 @@ def why_not_numbers(name: str, values: Floats, rows: Ints) -> str | None:
     stride = max(len(values) // _LOOKED_AT, 1)
     values, rows, neighbours = values[::stride], rows[::stride], values[:_LOOKED_AT]
     present = ~np.isnan(values)
-    values, rows = values[present], rows[present]
+    values, rows, labels = values[present], rows[present], labels[::stride][present]
     if len(values) < 4 or (values % 1).any():
         return None
-    distinct = len(np.unique(values))
+    levels, codes = np.unique(values, return_inverse=True)
+    distinct = len(levels)
     if distinct > 3 and _counts_rows(values, rows, distinct, neighbours) and "year" not in words:
         return ROW_NUMBER
     if _ID_NAME.fullmatch(words) and distinct > min(_MANY, len(values) / 2):
         return IDENTIFIER
     if _NUMBERING.fullmatch(words) and (distinct > 0.95 * len(values) or _in_runs(neighbours)):
+        return IDENTIFIER
+    if _ID_NAME.fullmatch(words) and _names_subjects(name, codes, labels):
         return IDENTIFIER
     return None
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,7 +14,7 @@ import polars as pl
 from robustda.errors import InputError
 from robustda.files import cells as kind
 from robustda.files.columns.contents import Cell, Contents, TableContents
-from robustda.files.columns.conversion import Days, days
+from robustda.files.columns.conversion import Days, Numbers, Reading, days
 from robustda.files.columns.parsing import Parsed, parse
 from robustda.files.formats.pieces import Piece
 from robustda.files.sources import Source
@@ -23,6 +23,9 @@ from robustda.workers import Part, Result
 
 # A decimal mark wins if it is this many times as common as the other.
 _CLEAR_LEAD = 10
+# ND is not detected, or not determined. It is taken as the first if the least value is under this
+# share of the mean, as with concentrations and unlike lengths or adults' ages.
+_NEAR_ZERO = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +52,12 @@ class Scan:
         names: Sequence[str],
         labels: Collection[str] = (),
         target: str | None = None,
+        weights: str | None = None,
     ) -> None:
         self.source, self.names = source, names
         self.parts = list(enumerate(source.pieces))
         self._kept: dict[int, Parsed] | None = None if source.is_large else {}
-        found = self._count(names, frozenset(labels), target)
+        found = self._count(names, frozenset(labels), target, weights)
         self.contents, self._marks = found.contents, found.marks
         self.piece_labels = found.piece_labels
         #: The data rows before each piece, and then in all.
@@ -61,11 +65,15 @@ class Scan:
         self.rows = int(self.starts[-1])
 
     def _count(
-        self, names: Sequence[str], labels: Collection[str], target: str | None
+        self,
+        names: Sequence[str],
+        labels: Collection[str],
+        target: str | None = None,
+        weights: str | None = None,
     ) -> TableContents:
         if not self.parts:
             return TableContents({name: Contents() for name in names}, Counter(), [], [])
-        count = partial(_counted, names, target, self._kept)
+        count = partial(_counted, names, target, weights, self._kept)
         return self.total(Loader(names, labels), count, self.parts)
 
     def total(
@@ -79,9 +87,31 @@ class Scan:
     def shown(self, cell: Cell) -> str:
         """A cell and where it is, as a person would look for it."""
         row = self.starts[cell.piece] + cell.row + 1
-        return f"{cell.text} in {self.source.place(cell.piece, row, cell.line)}"
+        text = cell.text if kind.is_number(cell.text) else quote(cell.text)
+        return f"{text} in {self.source.place(cell.piece, row, cell.line)}"
 
-    def count_labels(self, names: Collection[str]) -> None:
+    def types(self, names: Sequence[str]) -> dict[str, str]:
+        """Say of each column whether it holds "numbers", "labels", "dates" or "nothing"."""
+        types = {name: self._type(name) for name in names}
+        self._count_labels([name for name in names if types[name] == "labels"])
+        return types
+
+    def _type(self, name: str) -> str:
+        content, as_numbers = self.contents[name], self.source.declared.get(name)
+        if name in self.source.categorical:
+            return "labels" if "".join(content.spellings).strip() else "nothing"
+        if not content.numbers + content.words:
+            return "nothing"
+        if content.holds_dates:
+            return "dates"
+        if as_numbers and content.unread == content.numbers + content.words:
+            raise InputError(
+                f"Column {quote(name)} is given as numeric, but has only text, such as "
+                f"{self.shown(content.strays[0])}. Put any unit in the column's name."
+            )
+        return "numbers" if as_numbers or not content.words or content.holds_numbers else "labels"
+
+    def _count_labels(self, names: Collection[str]) -> None:
         """Read again any columns of labels of which some pieces held only numbers or blanks."""
         again = [
             n
@@ -89,7 +119,7 @@ class Scan:
             if not (self.contents[n].has_all_spellings or self.contents[n].too_many)
         ]
         if again:
-            for name, content in self._count(again, set(again), None).contents.items():
+            for name, content in self._count(again, set(again)).contents.items():
                 self.contents[name].spellings = content.spellings
                 self.contents[name].has_all_spellings = True
 
@@ -125,6 +155,25 @@ class Scan:
             )
         return own
 
+    def numbers_of(self, names: Sequence[str]) -> dict[str, Numbers]:
+        """Settle how each column's numbers are read. A low word is half the least value."""
+        readings = {name: Numbers(self.decimal_of(name)) for name in names}
+        low = [name for name in names if self.contents[name].low]
+        if not low:
+            return readings
+        load = Loader(low, (), self._kept and dict(self._kept))
+        pieces = np.array(
+            self.total(load, partial(_extents, {n: readings[n] for n in low}), self.parts)
+        )
+        for name, extents in zip(low, pieces.transpose(1, 2, 0), strict=True):
+            (lowest, least), (total, count) = extents[:2].min(axis=1), extents[2:].sum(axis=1)
+            near_zero = lowest >= 0 and least * count < _NEAR_ZERO * total
+            detects = near_zero and self.source.options.na_text != "blank"
+            if count and (self.contents[name].kinds[kind.LOW] or detects):
+                value = lowest if lowest < 0 or np.isinf(least) else least / 2
+                readings[name] = replace(readings[name], low=float(f"{value:.3g}"))
+        return readings
+
     def dates_of(self, name: str) -> Days:
         """Refuse dates in which the day and the month could be either way round."""
         content = self.contents[name]
@@ -137,42 +186,64 @@ class Scan:
             )
         return Days()
 
-    def number_notices(self, names: Sequence[str]) -> list[str]:
-        notices = []
-        for name in names:
+    def number_notices(self, readings: Mapping[str, Reading]) -> list[str]:
+        """Say what became of the cells that are not plain numbers."""
+        notices, mixed = [], []
+        for name, reading in readings.items():
+            if not isinstance(reading, Numbers):
+                continue
             content = self.contents[name]
-            if content.words:
-                strays = joined(map(self.shown, content.strays), total=content.words)
-                notices.append(
-                    f"Column {quote(name)} has {counted(content.words, 'cell')} with no number, "
-                    f"read as blank: {strays}."
-                )
-            if content.below_limit:
-                notices.append(
-                    f"Column {quote(name)} has {counted(content.below_limit, 'cell')} below a "
-                    "limit (written with <), counted as half the limit."
-                )
-            if content.debits:
-                notices.append(
-                    f"Column {quote(name)} has {counted(content.debits, 'number')} in brackets or "
-                    "with a minus sign at the end, read as negative."
-                )
-        mixed = [n for n in names if all(self.contents[n].kinds[kind.POINT : kind.COMMA + 1])]
+            for count, what in self._odd_cells(content, reading):
+                if count:
+                    notices.append(f"Column {quote(name)} has {counted(count, 'cell')} {what}.")
+            if content.kinds[kind.POINT] and content.kinds[kind.COMMA]:
+                mixed.append(name)
         if mixed:
             notices.append(f"Both . and , are read as decimal marks in column {quoted(mixed)}.")
         return first_few(notices)
+
+    def _odd_cells(self, content: Contents, reading: Numbers) -> Iterator[tuple[int, str]]:
+        if unread := content.unread - reading.known(content.spellings):
+            strays = [cell for cell in content.strays if not reading.known({cell.text: 1})]
+            yield (
+                unread,
+                f"with no number, read as blank: {joined(map(self.shown, strays), total=unread)}",
+            )
+        if reading.low is None:
+            yield content.kinds[kind.LOW], "too low to measure (such as bdl), counted as 0"
+            yield content.kinds[kind.UNDETECTED], "of ND, read as blank. For a low value, write bdl"
+        else:
+            yield content.low, f"too low to measure (such as bdl or ND), counted as {reading.low:g}"
+        yield content.below_limit, "below a limit (written with <), counted as half the limit"
+        yield content.kinds[kind.RANGE], "with a range, counted as its middle (2-4) or start (3+)"
+        yield content.debits, "in brackets or with a minus sign at the end, read as negative"
+        yield content.kinds[kind.ERROR], "with a spreadsheet's error (such as #N/A), read as blank"
+
+
+def _extents(readings: Mapping[str, Numbers], _: object, parsed: Parsed) -> list[list[list[float]]]:
+    """For each column: its lowest number, its least positive one, their sum and their count."""
+    found = []
+    for name, reading in readings.items():
+        values = reading(parsed, name)
+        values = values[
+            parsed.kinds[name] >= kind.PLAIN if name in parsed.kinds else ~np.isnan(values)
+        ]
+        least = (some.min(initial=np.inf) for some in (values, values[values > 0]))
+        found.append([*least, values.sum(), len(values)])
+    return [found]
 
 
 def _counted(
     names: Sequence[str],
     target: str | None,
+    weights: str | None,
     kept: dict[int, Parsed] | None,
     part: tuple[int, Piece],
     parsed: Parsed,
 ) -> TableContents:
     if kept is not None:
         kept.setdefault(part[0], parsed).text.update(parsed.text)
-    return TableContents.of(parsed, part[0], names, target)
+    return TableContents.of(parsed, part[0], names, target, weights)
 
 
 def _leader(points: int, commas: int) -> str | None:

@@ -94,8 +94,8 @@ def as_utf8(file: LocalFile, name: str, encoding: str | None) -> tuple[LocalFile
     ).get("encoding")
     if encoding is None:
         raise InputError(
-            f"{name} is not a table in a known format (CSV, xlsx, xls, ods, Parquet, SPSS or "
-            "Stata). If it is text, give its --encoding."
+            f"{name} is not a table in a known format (CSV, xlsx, xls, ods, Parquet, SPSS, "
+            "Stata, SAS or ARFF). If it is text, give its --encoding."
         )
     encoding = codecs.lookup(encoding).name
     if encoding in ("ascii", "utf-8", "utf-8-sig"):

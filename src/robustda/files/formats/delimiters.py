@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from robustda.errors import InputError
 from robustda.files.cells import is_number
 from robustda.files.options import DELIMITERS
 
@@ -18,6 +19,12 @@ _UNSPLIT = re.compile(r"[\t;|,]|\S  |[0-9] [-0-9]")
 
 class BadQuotes(Exception):
     """Carries the line, from 0, on which the faulty record starts."""
+
+    def explained(self, name: str, first_line: int) -> InputError:
+        return InputError(
+            f"Line {first_line + self.args[0]} of {name} has a quotation mark that is not closed "
+            'at the end of its cell. Close it, or write "" inside quotes.'
+        )
 
 
 def records(
@@ -61,7 +68,7 @@ def usual_width(rows: Iterable[Sequence[str]]) -> int:
 
 
 def _score(lines: Sequence[str], delimiter: str) -> float:
-    if not any(delimiter in line for line in lines):
+    if not any(delimiter in line or (delimiter == GAPS and "\t\t" in line) for line in lines):
         return 0
     rows = [cells for _, cells in head_records(lines, delimiter)]
     width = usual_width(rows)

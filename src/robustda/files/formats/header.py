@@ -1,19 +1,23 @@
-"""Find the row of column names among titles, notes and units, in the first rows of a table."""
+"""Find the row of column names among titles and units, and the notes under a table."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from robustda.errors import InputError
-from robustda.files.cells import PLAIN, WORD, read_cell
-from robustda.files.spelling import tidy
+from robustda.files.cells import ERROR, PLAIN, WORD, is_number, read_cell
+from robustda.files.formats.delimiters import usual_width
+from robustda.files.spelling import name_key
 from robustda.text.words import quote
 
 HEAD_ROWS = 200  # Rows looked at: more allows a longer preamble, and costs time on every file.
 _HEAD_COLUMNS = 60
+_REPEATS = 5  # Fewer would let a short table's first case pass for a header; more would miss one.
+_NOTE_MARK = re.compile(r"\s*(?:#|\*|(?:note|source)s?\b|.*:\s*$)", re.IGNORECASE)
 
 Row = Sequence[str]
 
@@ -38,8 +42,8 @@ class Header:
                 "--header-line picks another."
             )
         notices += [
-            f"{line_word.capitalize()} {lines[position]} ({quote(', '.join(_filled(row)))}) holds "
-            "no numbers, and is taken as part of the header."
+            f"{line_word.capitalize()} {lines[position]} ({quote(', '.join(_filled(row)))}) is "
+            "unlike the rows below it, and is taken as part of the header."
             for position in range(self.position + 1, self.data_start)
             if _filled(row := rows[position])
         ]
@@ -56,21 +60,61 @@ def header_position(header_line: int | None, lines: Sequence[int], name: str) ->
 
 def find_header(rows: Sequence[Row], expected: Collection[str], given: int | None) -> Header:
     """Choose the header, helped by names that it should hold. `given` is its position, or -1."""
-    if given == -1:
-        return Header([f"V{column + 1}" for column in range(max(map(len, rows)))], -1, 0)
     shapes = _Shapes(rows)
+    if given == -1:
+        start = next(
+            (p for p, row in enumerate(rows) if _filled(row) and not _is_note(row, shapes.width)), 0
+        )
+        return Header([f"V{column + 1}" for column in range(shapes.width)], -1, start)
     position = _best_row(rows, shapes, expected) if given is None else given
     end = position + 1
     while end < min(len(rows) - 1, position + 3) and shapes.is_units(end):
         end += 1
     names = list(rows[position])
     if not _names_all(names, shapes.used):
-        for upper in (position, position - 1):
+        for upper in (position, position - 1) if given is None else (position,):
             if upper >= 0 and upper + 1 < end and len(_filled(rows[upper])) > 1:
                 stacked = _stack(rows[upper], rows[upper + 1])
                 if _names_all(stacked, shapes.used):
                     return Header(stacked, upper, end)
-    return Header(names, position, end, given is None and shapes.is_like_the_rest(position))
+    known = given is not None or 2 * count_names(names, expected) > len(names)
+    return Header(names, position, end, not known and shapes.is_like_the_rest(position))
+
+
+def count_names(cells: Iterable[str], expected: Collection[str]) -> int:
+    return len({name_key(cell) for cell in cells} & {name_key(name) for name in expected})
+
+
+def find_notes(rows: Sequence[Row], width: int) -> int:
+    """Give the position at which notes start under the last rows of a table, or their number."""
+    start = len(rows)
+    while start > 1 and width > 1 and _is_note(rows[start - 1], width):
+        start -= 1
+    above = {cell for row in rows[:start] for cell in row[:_HEAD_COLUMNS]}
+    for position in range(start, len(rows)):
+        cells = _filled(rows[position])
+        if not cells or cells[0] in above:  # A label, in a row with no measurement.
+            continue
+        set_off = not _filled(rows[position - 1]) and " " in " ".join(cells).strip()
+        if set_off or _NOTE_MARK.match(cells[0]) or len(cells[0].split()) > 3:
+            return position
+    return len(rows)
+
+
+def notes_notice(notes: Sequence[Row]) -> list[str]:
+    return [
+        f"What stands under the table ({quote(', '.join(_filled(row)))}) is not read as data."
+        for row in notes[:1]
+    ]
+
+
+def _is_note(row: Row, width: int) -> bool:
+    """Whether a row could be a title, a comment or a note: it does not fill the columns."""
+    cells = _filled(row)
+    if cells and cells[0].startswith(("# ", "% ")):
+        return True
+    narrow = len(row) != width or 2 * len(cells) <= width
+    return narrow and (not any(map(is_number, cells)) or bool(_NOTE_MARK.match(cells[0])))
 
 
 class _Shapes:
@@ -81,6 +125,7 @@ class _Shapes:
         later = rows[len(rows) // 2 :]
         if not any(map(_filled, later)):
             later = rows
+        self.width = usual_width(later)
         columns = list(zip_longest(*later, fillvalue=""))
         self.used = [place for place, column in enumerate(columns) if "".join(column).strip()]
         self.numeric = [
@@ -89,7 +134,7 @@ class _Shapes:
 
     def _kinds(self, position: int) -> list[int]:
         row = self.rows[position]
-        return [read_cell(row[place])[1] for place in self.numeric if place < len(row)]
+        return [_kind(row[place]) for place in self.numeric if place < len(row)]
 
     def is_wide(self, position: int) -> bool:
         return 2 * len(_filled(self.rows[position])) > len(self.used)
@@ -98,15 +143,28 @@ class _Shapes:
         return 2 * sum(kind >= PLAIN for kind in self._kinds(position)) > len(self.numeric)
 
     def is_units(self, position: int) -> bool:
+        """Whether the row is more of the header: units, or a survey's second row of questions."""
         kinds = self._kinds(position)
-        wordy = kinds.count(WORD) > max(1, len(self.numeric) / 3) and max(kinds) < PLAIN
-        return wordy and not self._has_a_label(position)
+        if max(kinds, default=WORD) >= PLAIN:
+            return False
+        if kinds.count(WORD) > max(1, len(self.numeric) / 3) and not self._has_a_label(position):
+            return True
+        seen = []
+        later = zip_longest(
+            *(row[:_HEAD_COLUMNS] for row in self.rows[position + 1 :]), fillvalue=""
+        )
+        for cell, column in zip(self.rows[position], later, strict=False):
+            counts = Counter(_filled(column))
+            # A column of ticks repeats its heading, and so tells nothing.
+            if _kind(cell) == WORD and 1 < len(counts) <= counts.total() / 4 >= _REPEATS:
+                seen.append(cell in counts)
+        return len(seen) > 1 and not any(seen)
 
     def _has_a_label(self, position: int) -> bool:
         """Whether a word of the row comes again below it, outside the number columns."""
         later = zip_longest(*self.rows[position + 1 :], fillvalue="")
         return any(
-            cell in column and place not in self.numeric and read_cell(cell)[1] == WORD
+            cell in column and place not in self.numeric and _kind(cell) == WORD
             for place, (cell, column) in enumerate(zip(self.rows[position], later, strict=False))
         )
 
@@ -119,14 +177,14 @@ class _Shapes:
             return len(self.rows) > 2
         values = [read_cell(cell)[0] for cell in row[:_HEAD_COLUMNS] if cell.strip()]
         ordered = values in (sorted(set(values)), sorted(set(values), reverse=True))
-        return all(value == value for value in values) and not ordered
+        return all(map(is_number, _filled(row[:_HEAD_COLUMNS]))) and not ordered
 
 
 def _best_row(rows: Sequence[Row], shapes: _Shapes, expected: Collection[str]) -> int:
-    wanted = {tidy(name).casefold() for name in expected}
+    wanted = {name_key(name) for name in expected}
     scores = {}
     for position, row in enumerate(rows):
-        cells = {tidy(cell).casefold() for cell in _filled(row)}
+        cells = {name_key(cell) for cell in _filled(row)}
         matches = len(cells & wanted) if len(cells) > 1 or len(shapes.used) == 1 else 0
         is_data = shapes.is_data(position) and shapes.is_wide(position)
         if matches or shapes.is_wide(position):
@@ -139,6 +197,12 @@ def _best_row(rows: Sequence[Row], shapes: _Shapes, expected: Collection[str]) -
 
 def _filled(row: Row) -> list[str]:
     return [cell for cell in row if cell.strip()]
+
+
+def _kind(cell: str) -> int:
+    """In a header, a band such as 10-20 is a name, and Nd is an element."""
+    kind = read_cell(cell)[1]
+    return WORD if ERROR < kind < PLAIN else kind
 
 
 def _mostly_numbers(cells: Row) -> bool:

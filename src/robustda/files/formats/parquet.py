@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +30,8 @@ class ParquetPiece:
 
     def load(self, names: Sequence[str], text: Collection[str] = ()) -> Cells:
         self.file.check(self.name)
-        with _parquet(self.file, self.name) as table:
+        with _reading(self.name, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            table = pl.scan_parquet(self.file.path, glob=False, hive_partitioning=False)
             wanted = pl.selectors.by_index(_places(self.headings, names))
             frame = table.slice(self.start, self.rows).select(wanted).collect()
         columns = {name: frame.get_column(self.headings[name]) for name in names}
@@ -41,40 +45,57 @@ def _places(headings: Mapping[str, str], names: Sequence[str]) -> list[int]:
 
 
 @contextmanager
-def _parquet(file: LocalFile, name: str) -> Iterator[pl.LazyFrame]:
+def _reading(name: str, *errors: type[BaseException]) -> Iterator[None]:
     try:
-        yield pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        yield
+    except errors as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{name} is a damaged Parquet file ({reason}). Get a new copy.") from None
 
 
-def _in_small_groups(file: LocalFile, step: int) -> LocalFile:
-    """Copy a file that has huge row groups: Polars would load a whole one for each piece."""
-    if file.path.stat().st_size <= _GROUP_BYTES:
-        return file
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(file.path, buffer_size=1 << 20, pre_buffer=False) as old:
-        groups = map(old.metadata.row_group, range(old.num_row_groups))
-        if all(group.total_byte_size <= _GROUP_BYTES for group in groups):
-            return file
-        copy = LocalFile()
-        settings = {"compression": "lz4", "use_dictionary": False}
-        with parquet.ParquetWriter(copy.path, old.schema_arrow, **settings) as new:
-            for batch in track(old.iter_batches(step), "Splitting large row groups"):
-                new.write_batch(batch)
-    return copy
-
-
 def open_parquet(file: LocalFile, name: str) -> OpenFile:
-    with _parquet(file, name) as table:
-        headings = name_columns(table.collect_schema().names(), name)
-        rows = table.select(pl.len()).collect().item()
-    step = max(2 * PIECE_CELLS // max(len(headings), 1), 1)
-    file = _in_small_groups(file, step).opened()
+    from pyarrow import ArrowException, parquet
+
+    settings = {"buffer_size": 1 << 20, "pre_buffer": False}
+    with _reading(name, ArrowException), parquet.ParquetFile(file.path, **settings) as table:
+        headings, rows = name_columns(table.schema_arrow.names, name), table.metadata.num_rows
+        step = max(2 * PIECE_CELLS // max(len(headings), 1), 1)
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        # Polars would load a whole row group for each piece, and it fails on some types.
+        huge = any(group.total_byte_size > _GROUP_BYTES for group in groups)
+        if rows and (huge or any(map(_is_unusual, table.schema_arrow))):
+            file = _plain_copy(table, step)
     pieces = [
-        ParquetPiece(file, name, headings, start, min(step, rows - start))
+        ParquetPiece(file.opened(), name, headings, start, min(step, rows - start))
         for start in range(0, rows, step)
     ]
     return OpenFile(name, headings, pieces, "Parquet")
+
+
+def _is_unusual(field: Any) -> bool:
+    """Whether it holds an extension type, a decimal of 256 bits or a time with an offset."""
+    extension = b"ARROW:extension:name" in (field.metadata or ())
+    return extension or bool(re.search(r"extension<|decimal256|tz=[+-]", str(field.type)))
+
+
+def _plain_copy(table: Any, step: int) -> LocalFile:
+    """Copy a file into small row groups, with its unusual columns as pandas spells them."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    copy, schema = LocalFile(), table.schema_arrow
+    unusual = [field.name for field in schema if _is_unusual(field)]
+    plain = pa.schema(pa.field(f.name, pa.string()) if f.name in unusual else f for f in schema)
+    if unusual:
+        import_module("pandas.core.arrays.arrow.extension_types")  # It names periods and intervals.
+        schema = pa.ipc.read_schema(schema.serialize())
+    with parquet.ParquetWriter(copy.path, plain, compression="lz4", use_dictionary=False) as new:
+        for batch in track(table.iter_batches(step), "Copying the Parquet file"):
+            columns = dict(zip(schema.names, batch.columns, strict=True))
+            for name in unusual:
+                cells = pa.table({name: columns[name]}).cast(pa.schema([schema.field(name)]))
+                columns[name] = (
+                    cells.to_pandas()[name].map(str, na_action="ignore").astype("string")
+                )
+            new.write_table(pa.table(columns, plain))
+    return copy

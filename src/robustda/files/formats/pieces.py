@@ -71,7 +71,15 @@ def _as_shown(cells: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True, eq=False)
 class OpenFile:
-    """One file's layout. `headings` maps each column's name to its header cell as typed."""
+    """One file's layout. `headings` maps each column's name to its header cell as typed.
+
+    Attributes
+    ----------
+    nominal, weights
+        The columns that the file itself calls categories, and the one that it calls weights.
+    column_labels, value_labels
+        What the file says that a column means, and each of its codes.
+    """
 
     name: str
     headings: dict[str, str]
@@ -80,6 +88,10 @@ class OpenFile:
     line_word: str = "row"
     notices: list[str] = field(default_factory=list)
     usual_decimal: str | None = "."  # None where the delimiter hints at a decimal comma.
+    nominal: Collection[str] = ()
+    weights: str | None = None
+    column_labels: dict[str, str] = field(default_factory=dict)
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def name_columns(headings: Sequence[str], file: str) -> dict[str, str]:

@@ -131,15 +131,14 @@ class TextPiece:
         text = decode(data, layout.name, self.first_line)
         try:
             for offset, cells in records(io.StringIO(text, newline=""), layout.delimiter):
+                if layout.delimiter == "\t" and len(cells) > width == len([*filter(None, cells)]):
+                    cells = [*filter(None, cells)]  # Tabs were doubled, to line the columns up.
                 if cells and len(cells) in (width, layout.named):
                     yield self.first_line + offset, cells + [""] * (width - len(cells))
                 elif any(map(str.strip, cells)):
                     raise self._wrong_length(self.first_line + offset, cells)
         except BadQuotes as error:
-            raise InputError(
-                f"Line {self.first_line + error.args[0]} of {layout.name} has a quotation mark "
-                'that is not closed at the end of its cell. Close it, or write "" inside quotes.'
-            ) from None
+            raise error.explained(layout.name, self.first_line) from None
 
     def _wrong_length(self, line: int, cells: list[str]) -> InputError:
         layout = self.layout

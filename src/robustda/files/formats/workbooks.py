@@ -7,12 +7,27 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from robustda.errors import InputError
 from robustda.files.formats.decoding import LocalFile
-from robustda.files.formats.header import HEAD_ROWS, find_header, header_position
+from robustda.files.formats.header import (
+    HEAD_ROWS,
+    count_names,
+    find_header,
+    find_notes,
+    header_position,
+    notes_notice,
+)
 from robustda.files.formats.pieces import Cells, HeldPiece, OpenFile, name_columns, no_header
+from robustda.files.formats.transposed import has_samples_in_columns, turned
 from robustda.files.options import ReadOptions
 from robustda.files.spelling import fold, tidy
 from robustda.text.words import quote, quoted
@@ -29,7 +44,10 @@ def open_workbook(
 ) -> OpenFile:
     try:
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            sheets = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            found = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            sheets = [s.name for s in found]
+            if options.sheet is None:
+                sheets = [s.name for s in found if s.visible == SheetVisibleEnum.Visible]
             sheet, grid, merged = _choose(book, _allowed(sheets, options.sheet, name), expected)
     except CalamineError as error:
         if "cell limit exceeded" in str(error).lower():
@@ -44,25 +62,42 @@ def open_workbook(
         ) from None
     if not grid:
         raise InputError(f"{name} is empty" + (f" in sheet {quote(sheet)}." if sheet else "."))
+    flipped = None if options.header_line is not None else _transposed(grid, expected)
+    grid = flipped or grid
     head = [list(map(_text, row)) for row in grid[: HEAD_ROWS + (options.header_line or 0)]]
     lines = range(1, len(grid) + 1)
-    header = find_header(head, expected, header_position(options.header_line, lines, name))
+    given = 0 if flipped else header_position(options.header_line, lines, name)
+    header = find_header(head, expected, given)
     if header.looks_like_data:
         raise no_header(name, "sheet row", header.position + 1)
     headings = name_columns(header.names, name)
-    _fill_merged(grid, merged, header.data_start)
+    _fill_merged(grid, [] if flipped else merged, header.data_start)
+    tail = [list(map(_text, row)) for row in grid[header.data_start :][-HEAD_ROWS:]]
+    notes = tail[find_notes(tail, len(headings)) :]
+    del grid[len(grid) - len(notes) :]
     kept = [place for place in range(header.data_start, len(grid)) if _is_filled(grid[place])]
     if kept and options.keeps_blank_rows(headings.values(), expected):
         kept = list(range(header.data_start, kept[-1] + 1))
     cells = _cells(headings, [grid[place] for place in kept], kept)
-    notices = header.notices(head, lines, "sheet row")
-    if options.sheet is None and len(sheets) > 1:
-        others = quoted(other for other in sheets if other != sheet)
+    notices = header.notices(head, lines, "sheet row") + notes_notice(notes)
+    if options.sheet is None and len(found) > 1:
+        others = quoted(other.name for other in found if other.name != sheet)
         notices.insert(0, f"Read the sheet {quote(sheet)}. --sheet picks another: {others}.")
     where = f"names in row {header.position + 1}" if header.position >= 0 else "no header"
     description = f"workbook, sheet {quote(sheet)}, {where}"
     pieces = [HeldPiece(cells)] if kept else []
-    return OpenFile(name, headings, pieces, description, "sheet row", notices)
+    opened = OpenFile(name, headings, pieces, description, "sheet row", notices)
+    return turned(opened) if flipped else opened
+
+
+def _transposed(grid: Grid, expected: Collection[str]) -> Grid | None:
+    """Give the columns as rows, if the sheet has a column for each sample."""
+    first = next(place for place in range(len(grid[0])) if _is_filled([row[place] for row in grid]))
+    head = [list(map(_text, row[first:])) for row in grid[:HEAD_ROWS]]
+    if not has_samples_in_columns(head, (list(map(_text, row[first:])) for row in grid), expected):
+        return None
+    rows = (row[first:] for row in grid if _is_filled(row[first + 1 :]))
+    return list(map(list, zip(*rows, strict=True)))
 
 
 def _allowed(sheets: list[str], wanted: str | int | None, name: str) -> list[str]:
@@ -80,14 +115,13 @@ def _choose(
     book: CalamineWorkbook, sheets: list[str], expected: Collection[str]
 ) -> tuple[str, Grid, Merged]:
     """Take the first sheet with the expected names in one row, or else the first with cells."""
-    wanted = {fold(tidy(name)) for name in expected}
     chosen: tuple[str, Grid, Merged] = ("".join(sheets[:1]), [], [])
     best = -1
     for sheet in sheets:
         grid, merged = _load(book, sheet)
         if not any(map(_is_filled, grid)):
             continue
-        named = any(wanted <= {fold(tidy(_text(cell))) for cell in row} for row in grid[:30])
+        named = any(count_names(map(_text, row), expected) == len(expected) for row in grid[:30])
         # A sheet of notes on the columns names them too, but holds no numbers.
         score = 2 * named + any(type(cell) in (int, float) for row in grid[-9:] for cell in row)
         if score > best:
@@ -107,7 +141,7 @@ def _load(book: CalamineWorkbook, name: str) -> tuple[Grid, Merged]:
     last_row, last_column = sheet.end or (0, 0)
     if (last_row + 1) * (last_column + 1) > MAX_CELLS:
         raise CalamineError("Cell limit exceeded")
-    return sheet.to_python(skip_empty_area=False), merged
+    return sheet.to_python(skip_empty_area=False, preserve_errors=True), merged
 
 
 def _fill_merged(grid: Grid, merged: Merged, data_start: int) -> None:
@@ -123,6 +157,8 @@ def _is_filled(row: Sequence[Any]) -> bool:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     return str(cell).upper() if isinstance(cell, bool) else str(cell)
