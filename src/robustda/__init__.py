@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robustda import methods, plots
     from robustda.analysis.simulation.experiment import simulate
     from robustda.analysis.simulation.scenarios import Scenario
     from robustda.errors import InputError
@@ -47,6 +48,8 @@ __all__ = [
     "Scenario",
     "compare",
     "load",
+    "methods",
+    "plots",
     "read_table",
     "select_columns",
     "simulate",
@@ -64,4 +67,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, "methods", "plots", "__version__"])
+    return [*__all__, "__version__"]

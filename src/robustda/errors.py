@@ -24,6 +24,15 @@ class InputError(ValueError):
     """
 
 
+@contextmanager
+def users_input(opening: str = "") -> Iterator[None]:
+    """Around a library's check of what the user passed, whose refusal is the user's mistake."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{opening}{error}") from None
+
+
 def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
     """Warn, unless this thread is inside `muted`."""
     if not _muted.get():

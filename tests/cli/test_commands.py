@@ -17,7 +17,7 @@ import robustda
 from robustda.cli import console
 from robustda.cli.main import main
 from robustda.estimators.evaluation import compare, validate
-from robustda.progress import track
+from robustda.progress import Job, track
 from robustda.text.terminal import aligned, clip, width
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -248,4 +248,19 @@ def test_progress_shows_once_a_job_has_lasted_and_notices_come_once(monkeypatch)
         for _ in track(range(3), "Waiting"):
             assert shown.wait(30)
             warnings.warn("Mind the gap.", stacklevel=1)
-    assert log.getvalue() == "Waiting: 1 of 3\nnote: Mind the gap.\n"
+    assert log.getvalue() == "Waiting: 0 of 3\nnote: Mind the gap.\n"
+
+
+def test_progress_gives_the_time_left_of_the_job_that_has_lasted(monkeypatch):
+    monkeypatch.setattr(console, "monotonic", lambda: 30.0)
+    jobs = [Job("Validating", 10, started=0, done=2), Job("Fitting classes", 3, started=29.5)]
+    assert console._progress(jobs, bar=False) == "Validating: 2 of 10, 02:00 left"
+
+
+def test_our_own_fault_is_reported_as_ours(run, monkeypatch):
+    monkeypatch.setattr("robustda.analysis.study.conduct", lambda *_, **__: int("x"))
+    words = "fit", CLEAN, "--target", "species"
+    _, err = run(*words, status=1)
+    assert "internal error: ValueError" in err
+    assert "Traceback" not in err
+    assert "Traceback" in run(*words, "--traceback", status=1)[1]

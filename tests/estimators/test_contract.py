@@ -73,8 +73,9 @@ def test_weights_count_rows(draw, kind):
     assert_allclose(model.covariance_, repeated.covariance_)
     assert_allclose(model.priors_, repeated.priors_)
     assert not model.row_weights_[weights == 0].any()
-    with pytest.raises(ValueError, match="Scale the weights up"):
-        kind().fit(X, y, weights / weights.sum())
+    shares = weights / weights.sum()
+    scaled = kind().fit(X, y, shares * np.count_nonzero(shares))
+    assert_allclose(kind().fit(X, y, shares).covariance_, scaled.covariance_)
 
 
 @every

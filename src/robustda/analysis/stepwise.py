@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from robustda.analysis.tables.significance import FTest, rao
 from robustda.core.arrays import Floats, Ints
 from robustda.core.estimate import Estimate
 from robustda.core.rank import ROUNDING, TRACE
@@ -175,13 +177,9 @@ class _Search:
         self, logs: Floats, widths: Floats | Ints, given: int | Ints
     ) -> tuple[Floats, Floats]:
         """Rao's F for a partial lambda, which for one column is the exact F to enter."""
-        from scipy.special import fdtrc
-
-        q, h, e = widths, self.contrasts, self.freedom - given
-        t = np.sqrt(np.where(q * h > 2, (q * q * h * h - 4) / np.maximum(q * q + h * h - 5, 1), 1))
-        freedom = np.maximum((e - (q - h + 1) / 2) * t - q * h / 2 + 1, 1)
-        f = np.expm1(np.maximum(-logs, 0) / t) * freedom / (q * h)
-        return f, fdtrc(q * h, freedom, f)
+        ratio, freedom = rao(np.minimum(logs, 0), widths, self.contrasts, self.freedom - given)
+        test = FTest.of(ratio, widths * self.contrasts, np.maximum(freedom, 1))
+        return test.f, test.p_values
 
 
 def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
@@ -189,7 +187,7 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
 
     P-values are multiplied by the number of columns in the running. One column is always kept.
     """
-    if not 0 < level <= 1:
+    if not isinstance(level, Real) or not 0 < level <= 1:
         raise InputError(f"level must be above 0 and at most 1, such as 0.05. It is {level!r}.")
     method = recipe.checked_method()
     plain = Recipe(method, shrinkage=None if method.finds_direction else 0.0)

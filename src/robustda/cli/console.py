@@ -6,9 +6,10 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import monotonic
 from typing import TextIO
 
-from robustda.progress import listening
+from robustda.progress import Job, listening
 from robustda.text.terminal import clip, harmless, line_width, width
 
 QUIET_SECONDS = 2.0
@@ -21,7 +22,7 @@ class Console:
         self._stream = stream
         self._lock = threading.Lock()
         self._said: set[str] = set()
-        self._job: tuple[str, int, int | None] | None = None
+        self._jobs: list[Job] = []
         self._drawn = 0  # the width of the progress line that is on the screen
 
     def say(self, kind: str, message: object) -> None:
@@ -37,7 +38,7 @@ class Console:
         finished = threading.Event()
         # A thread of its own, so that one long step does not keep the screen blank.
         clock = threading.Thread(target=self._tick, args=(finished,), daemon=True)
-        with warnings.catch_warnings(), listening(self._note if progress else lambda *_: None):
+        with warnings.catch_warnings(), listening(self._jobs if progress else None):
             warnings.simplefilter("ignore", FutureWarning)
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = lambda message, *_, **__: self.say("note", message)
@@ -49,17 +50,13 @@ class Console:
                 clock.join()
                 self._write("")
 
-    def _note(self, job: str, done: int, total: int | None) -> None:
-        self._job = job, done, total
-
     def _tick(self, finished: threading.Event) -> None:
         terminal, pause = self._stream.isatty(), QUIET_SECONDS
         while not finished.wait(pause):
-            pause = TERMINAL_SECONDS if terminal or self._job is None else LOG_SECONDS
-            if self._job is not None:
-                job, done, total = self._job
-                steps = f"{done + 1:,} of {total:,}" if total else f"step {done + 1:,}"
-                line = clip(f"{job}: {steps}", line_width() - 1)
+            jobs = self._jobs.copy()
+            pause = LOG_SECONDS if jobs and not terminal else TERMINAL_SECONDS
+            if jobs:
+                line = clip(_progress(jobs, terminal), line_width() - 1)
                 self._write(line if terminal else f"{line}\n", passing=terminal)
 
     def _write(self, text: str, passing: bool = False) -> None:
@@ -68,3 +65,18 @@ class Console:
             self._stream.write(f"\r{' ' * self._drawn}\r{text}" if self._drawn else text)
             self._stream.flush()
             self._drawn = width(text) if passing else 0
+
+
+def _progress(jobs: list[Job], bar: bool) -> str:
+    """The innermost job that has lasted, and its time left once a step has shown the pace."""
+    from tqdm import tqdm
+
+    now = monotonic()
+    job = next((job for job in jobs[::-1] if now - job.started > QUIET_SECONDS), jobs[0])
+    form = "{desc}: step {n:,}, {elapsed} so far"
+    if job.total:
+        form = "{desc}: |{bar:20}| " if bar else "{desc}: "
+        form += "{n:,} of {total:,}, {remaining} left" if job.done else "0 of {total:,}"
+    return tqdm.format_meter(
+        job.done, job.total, now - job.started, None, job.name, True, bar_format=form
+    )

@@ -84,9 +84,7 @@ def _settings(model: Model) -> str:
 
 def _rule(study: Study) -> str:
     model, names = study.model, study.model.column_names
-    axes = model.canonical
-    pulls = (axes.scalings * model.densities.deviations[:, None]) ** 2 @ axes.eigenvalues
-    ranked = np.argsort(-pulls * (model.moments.pooled.variances > 0), kind="stable")
+    ranked = np.argsort(-model.pulls, kind="stable")
     heading, rule = wrapped(f"Rule: {_settings(model)}"), model.functions
     if rule is not None and len(model.classes) <= MOST_ACROSS:
         titles, functions = model.classes.tolist(), np.c_[rule.coefficients, rule.intercepts]

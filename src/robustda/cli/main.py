@@ -6,6 +6,7 @@ import argparse
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from importlib import import_module
@@ -27,8 +28,12 @@ example:
   robustda predict rule.json new.csv
 
 robustda COMMAND --help lists a command's options."""
+PLEASE_REPORT = (
+    "This is a fault in robustda, not in your data. Please report it, with what the same command "
+    "prints when you add --traceback."
+)
 
-MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+OUR_FAULT, MISTAKE, INTERRUPTED, BROKEN_PIPE = 1, 2, 130, 141
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,6 +56,9 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
         if name in words[:1]:
             module = import_module(f"robustda.cli.{name}")
             module.add_arguments(command)
+            command.add_argument(
+                "--traceback", action="store_true", help="show where an error arose"
+            )
             command.set_defaults(run=module.run, words=list(words))
     return parser
 
@@ -81,9 +89,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         console.say("robustda", "stopped.")
         return INTERRUPTED
-    except (InputError, OSError, MemoryError) as error:
-        console.say("robustda: error", _message(error))
-        return MISTAKE
+    except Exception as error:
+        if "--traceback" in words:
+            traceback.print_exc()
+        if isinstance(error, InputError | OSError | MemoryError):
+            console.say("robustda: error", _message(error))
+            return MISTAKE
+        console.say("robustda: internal error", f"{type(error).__name__}: {error}")
+        console.say("note", PLEASE_REPORT)
+        return OUR_FAULT
     return 0
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,13 +15,16 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.core.arrays import Floats
 from robustda.core.estimate import row_weights
 from robustda.core.rows import Block
-from robustda.errors import InputError
+from robustda.errors import InputError, users_input
 from robustda.estimators import frames, inputs
+from robustda.estimators.coefficients import for_selectors
+from robustda.methods import Method, options_of, with_options
 from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
@@ -49,6 +53,8 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         After a fit to Dask data it is a Dask array, and is not pickled either.
     feature_names_in_ : ndarray of str
         Present if X was a frame.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the squared standardised canonical coefficients, in any units.
     encoded_names_ : ndarray of str, of shape (p,)
         The columns of `means_` and `coef_`. A text column has one for each level but its commonest.
     """
@@ -60,7 +66,32 @@ class Discriminant(ClassifierMixin, BaseEstimator):
     def _recipe(self) -> Recipe:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters and, if `deep`, a method object's options, such as `method__support`."""
+        params: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(method := params.get("method"), Method):
+            params |= {f"method__{name}": value for name, value in options_of(method).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, or the method's options.
+
+        Examples
+        --------
+        >>> from robustda import RobustLDA
+        >>> RobustLDA("mcd").set_params(method__support=0.7).method.support
+        0.7
+        """
+        nested = [name for name in params if name.startswith("method__")]
+        options = {name.removeprefix("method__"): params.pop(name) for name in nested}
+        if options:
+            if "method" not in self.get_params(deep=False):
+                raise InputError(f"{type(self).__name__} has no method to give {nested[0]} to.")
+            params["method"] = with_options(params.get("method", vars(self)["method"]), options)
+        with users_input():
+            return super().set_params(**params)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the rule to an array or a frame X with labels y.
 
         `sample_weight` counts rows: 0 removes a row and 2 repeats it. A Dask array or frame is
@@ -129,6 +160,11 @@ class Discriminant(ClassifierMixin, BaseEstimator):
     def encoded_names_(self) -> NDArray[Any]:
         return np.array(self.model_.schema.encoded_names, dtype=object)
 
+    @property
+    def feature_importances_(self) -> Floats:
+        pulls = np.bincount(self.model_.schema.owners, self.model_.pulls)
+        return pulls / (pulls.sum() or 1.0)
+
     def _run(self, call: Callable[..., NDArray[Any]], X: Any) -> NDArray[Any]:
         model = self.model_
         if type(X) is not np.ndarray and inputs.is_lazy(X):
@@ -138,33 +174,35 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         values = inputs.new_values(X, model.schema, type(self).__name__)
         return call(model, values, self._takes_blanks)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class with the least expected cost: without `costs`, the most probable."""
         return self._run(Model.predict_labels, X)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: ArrayLike) -> Floats:
         """Posterior probabilities, with a column for each of `classes_`."""
         return self._run(Model.probabilities, X)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
         """Log posteriors, which keep their precision where the probabilities underflow."""
         return self._run(Model.log_probabilities, X)
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: ArrayLike) -> Floats:
         """Log posteriors up to a constant per row; for two classes, the second's log odds."""
         return self._run(Model.log_odds, X)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows, by weight, whose class is predicted."""
         if not inputs.is_lazy(X):
-            return super().score(X, y, sample_weight)
+            predicted = self.predict(X)
+            with users_input():
+                return float(accuracy_score(y, predicted, sample_weight=sample_weight))
         from robustda.estimators.dask import scoring
 
         return scoring.score(
             self.model_, self._takes_blanks, X, y, sample_weight, type(self).__name__
         )
 
-    def diagnose(self, X: Any, y: ArrayLike | None = None) -> Any:
+    def diagnose(self, X: ArrayLike, y: ArrayLike | None = None) -> Any:
         """Which rows to check, and why: a frame with one row for each row of X.
 
         Returns
@@ -185,7 +223,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         labels = None if y is None else inputs.known_labels(y, model.classes, len(values))
         return frames.frame_like(X, diagnose(model, values, labels).columns())
 
-    def summary(self, X: Any = None, y: ArrayLike | None = None) -> Summary:
+    def summary(self, X: ArrayLike | None = None, y: ArrayLike | None = None) -> Summary:
         """The tables that SPSS and SAS print, with the robust and classical values side by side.
 
         Print the result, or take a table as a frame, such as `summary().anova`. After `load`, or
@@ -204,7 +242,9 @@ class Discriminant(ClassifierMixin, BaseEstimator):
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `robustda.load` or `robustda predict`."""
-        save_model(self.model_, path)
+        model = self.model_
+        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("robustda."))
+        save_model(replace(model, settings=replace(model.settings, estimator=ours.__name__)), path)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -234,7 +274,7 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
         `(X - xbar_) @ scalings_` is `transform(X)` on ordinary rows.
     """
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: ArrayLike) -> Floats:
         """Canonical scores, with unit pooled variance and the first class on the negative side."""
         return self._run(Model.transform, X)
 
@@ -247,7 +287,7 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
 
     @property
     def coef_(self) -> Floats:
-        return self._functions()[0]
+        return for_selectors(self._functions()[0], self.model_.schema.owners)
 
     @property
     def intercept_(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 
@@ -44,7 +44,7 @@ class FisherLDA(LinearDiscriminant):
 
     def partial_fit(
         self,
-        X: Any,
+        X: ArrayLike,
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
@@ -53,10 +53,30 @@ class FisherLDA(LinearDiscriminant):
 
         The first call sets the columns, with the levels of any text ones, and the classes: give
         `classes` if its batch lacks some. The rule can be used once each class has had a row.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+        y : array of shape (n,)
+        classes : array of shape (g,), optional
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = FisherLDA().partial_fit(X[:60], y[:60], classes=[0, 1, 2])
+        >>> model.partial_fit(X[60:], y[60:]).score(X, y)
+        0.98
         """
         earlier, frame = getattr(self, "_batches", (None, None))
         if frame is None and hasattr(self, "_model"):
-            earlier, frame = Batches.behind(self._model), (self._model.schema, self.classes_)
+            earlier = Batches.behind(self._model, self._training)
+            frame = self._model.schema, self.classes_
         data = inputs.batch(X, y, sample_weight, classes, frame, type(self).__name__)
         batches = Batches.of(data, earlier)
         model = batches.model(data, self._recipe())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,46 +15,64 @@ from robustda.analysis.validation import comparison, cross_validation
 from robustda.analysis.validation.folds import Scheme
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.rivals import Entrant, narrowed, usable, with_rivals
-from robustda.core.arrays import Ints
+from robustda.core.arrays import Ints, Mask
 from robustda.core.rows import Block
-from robustda.errors import InputError
+from robustda.errors import InputError, users_input
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
 from robustda.methods import Method
+from robustda.model.dataset import Dataset
 from robustda.model.recipe import Costs, Priors, Recipe
 
 
 def validate(
     estimator: Discriminant,
-    X: Any,
+    X: ArrayLike,
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    scheme: str = "cv",
+    sample_weight: ArrayLike | None = None,
+    scheme: str | None = None,
     folds: int | None = None,
-    repeats: int = 100,
-    split: float = 0.7,
+    repeats: int | None = None,
+    split: float | None = None,
     select: bool = False,
-    test: tuple[Any, ArrayLike] | None = None,
+    test: tuple[ArrayLike, ...] | None = None,
     seed: int = 0,
 ) -> Validation:
     """The estimator's hit ratio on held-out rows, beside the classical rule's and the paper's.
 
-    The estimator gives its parameters, and is not changed. Copies of a row stay in one fold.
+    Copies of a row stay in one fold.
 
     Parameters
     ----------
-    groups
+    estimator : Discriminant
+        It gives its parameters, and is not changed.
+    X : array or frame of shape (n, p)
+    y : array of shape (n,)
+    groups : array of shape (n,), optional
         A label for each row, such as its subject. A group's rows stay in one fold.
-    scheme : {"cv", "loo", "split"}
-        Stratified cross-validation, leave-one-out, or `repeats` random splits that train on the
-        share `split`.
-    folds
+    sample_weight : array of shape (n,), optional
+        How much each row counts, both in the fits and in the hit ratios.
+    scheme : {"cv", "loo", "split"}, optional
+        Stratified cross-validation, leave-one-out, or repeated random splits. The default is
+        "cv", or "split" if `repeats` or `split` is given.
+    folds : int, optional
         For "cv". The default is 10, and fewer above 20,000 rows.
-    select
+    repeats : int, optional
+        For "split": how many splits. The default is 100.
+    split : float, optional
+        For "split": the share of the rows that trains. The default is 0.7.
+    select : bool, default=False
         Choose columns stepwise, afresh in each fold.
-    test : (X, y)
+    test : (X, y) or (X, y, sample_weight), optional
         Fit on all the rows and score these, in place of a scheme.
+    seed : int, default=0
+        For dealing the rows.
+
+    Returns
+    -------
+    Validation
 
     Examples
     --------
@@ -64,40 +81,42 @@ def validate(
     >>> round(validate(FisherLDA(), *load_iris(return_X_y=True), scheme="loo").hit_ratio, 1)
     98.0
     """
-    data, recipe = inputs.dataset(X, y)[0], _recipe(estimator)
-    recipes = with_rivals(recipe, scheme)
+    (data, kept), recipe = inputs.dataset(X, y, sample_weight), _recipe(estimator)
+    how = Scheme.of(scheme, folds, repeats, split, seed)
+    recipes = with_rivals(recipe, how.name)
     if test is None:
-        plan = cross_validation.Plan(
-            Scheme(scheme, folds, repeats, split, seed),
-            _groups(groups, data.rows.n_rows),
-            recipe if select else None,
-        )
-        return cross_validation.validate(data, recipes, plan)
-    if groups is not None or scheme != "cv" or folds is not None:
-        raise InputError("test takes the place of scheme, folds and groups. Give one or the other.")
+        plan = cross_validation.Plan(how, _groups(groups, data, kept), recipe if select else None)
+        return _renumbered(cross_validation.validate(data, recipes, plan), kept)
+    if groups is not None or how.name != "cv" or folds is not None:
+        raise InputError("test takes the place of a scheme and groups. Give one or the other.")
+    if not isinstance(test, tuple | list) or len(test) not in (2, 3):
+        raise InputError("test must be (X, y) or (X, y, sample_weight).")
     values = inputs.new_values(test[0], data.schema, type(estimator).__name__)
     labels = inputs.known_labels(test[1], data.classes, len(values))
+    weights = inputs.checked_weights(test[2] if len(test) == 3 else None, len(values))
     if select:
         features = stepwise.select(usable(data, recipe), recipe).features
         recipes = {name: narrowed(each, data, features) for name, each in recipes.items()}
         data, values = data.select(features), values[:, data.schema.select(features)[1]]
     models, failures, notices = fit_all(data, recipes)
-    found = cross_validation.assess(models, Block(values, labels).take(labels >= 0), "test rows")
+    rows = Block(values, labels, weights).take(labels >= 0)
+    found = cross_validation.assess(models, rows, "test rows")
     return replace(found, failures=failures, notes=notices)
 
 
 def compare(
-    X: Any,
+    X: ArrayLike,
     y: ArrayLike,
     methods: Iterable[str | Method | Discriminant] | None = None,
     *,
     priors: Priors = None,
     costs: Costs = None,
     groups: ArrayLike | None = None,
-    scheme: str = "cv",
+    sample_weight: ArrayLike | None = None,
+    scheme: str | None = None,
     folds: int | None = None,
-    repeats: int = 100,
-    split: float = 0.7,
+    repeats: int | None = None,
+    split: float | None = None,
     select: bool = False,
     seed: int = 0,
 ) -> comparison.Comparison:
@@ -105,11 +124,20 @@ def compare(
 
     Parameters
     ----------
-    methods
+    X : array or frame of shape (n, p)
+    y : array of shape (n,)
+    methods : list of str, Method or Discriminant, optional
         Names such as "mcd" and "mcd-quadratic", method objects, or estimators, which bring their
-        own parameters. The default is every method, linear and quadratic.
-    groups, scheme, folds, repeats, split, select
+        own parameters. The default is every method, linear and quadratic. The second entrant of
+        one method is listed as "mcd (2)".
+    priors, costs : optional
+        As for `FisherLDA`.
+    groups, sample_weight, scheme, folds, repeats, split, select, seed : optional
         As for `validate`. Columns are chosen by the default method, for all.
+
+    Returns
+    -------
+    Comparison
 
     Examples
     --------
@@ -118,19 +146,22 @@ def compare(
     >>> bool(found.to_frame()["within_noise"].all())
     True
     """
-    data, entrants = inputs.dataset(X, y)[0], None
+    (data, kept), entrants = inputs.dataset(X, y, sample_weight), None
+    if isinstance(methods, str | Method | Discriminant):
+        methods = [methods]
     if methods is not None:
-        entrants = list(map(_entrant, [methods] if isinstance(methods, str) else methods))
+        entrants = list(map(_entrant, methods))
     plan = cross_validation.Plan(
-        Scheme(scheme, folds, repeats, split, seed),
-        _groups(groups, data.rows.n_rows),
+        Scheme.of(scheme, folds, repeats, split, seed),
+        _groups(groups, data, kept),
         Recipe() if select else None,
     )
-    return comparison.compare(data, entrants, Recipe(priors=priors, costs=costs), plan)
+    found = comparison.compare(data, entrants, Recipe(priors=priors, costs=costs), plan)
+    return replace(found, validation=_renumbered(found.validation, kept))
 
 
 def select_columns(
-    X: Any, y: ArrayLike, method: str | Method = "auto", *, level: float = stepwise.LEVEL
+    X: ArrayLike, y: ArrayLike, method: str | Method = "auto", *, level: float = stepwise.LEVEL
 ) -> stepwise.Selection:
     """Choose columns stepwise by Wilks' lambda, on the method's centres and scatter.
 
@@ -138,8 +169,15 @@ def select_columns(
 
     Parameters
     ----------
-    level
+    X : array or frame of shape (n, p)
+    y : array of shape (n,)
+    method : str or Method, default="auto"
+    level : float, default=0.05
         The chance that a step lets in a column of noise. Raise it to keep more columns.
+
+    Returns
+    -------
+    Selection
 
     Examples
     --------
@@ -165,9 +203,20 @@ def _entrant(method: str | Method | Discriminant) -> Entrant:
     return method if isinstance(method, str | Method) else _recipe(method)
 
 
-def _groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
+def _groups(groups: ArrayLike | None, data: Dataset, kept: Mask | None) -> Ints | None:
     if groups is None:
         return None
-    if np.shape(groups) != (n_rows,):
-        raise InputError(f"groups has shape {np.shape(groups)}, but X has {n_rows:,} rows.")
-    return pd.factorize(np.asarray(groups))[0]
+    with users_input("groups must have a label for each row: "):
+        labels = np.asarray(groups)
+    n_rows = data.rows.n_rows if kept is None else len(kept)
+    if labels.shape != (n_rows,):
+        raise InputError(f"groups has shape {labels.shape}, but X has {n_rows:,} rows.")
+    return pd.factorize(labels if kept is None else labels[kept])[0]
+
+
+def _renumbered(found: Validation, kept: Mask | None) -> Validation:
+    """With the tested rows' positions in the user's table, which had rows of weight 0."""
+    if kept is None:
+        return found
+    tested = replace(found.lead.tested, rows=np.flatnonzero(kept)[found.rows])
+    return replace(found, scores={k: replace(s, tested=tested) for k, s in found.scores.items()})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -11,11 +12,19 @@ import numpy as np
 import pandas as pd
 
 from robustda.core.arrays import Floats
-from robustda.errors import InputError
+from robustda.errors import InputError, warn
+from robustda.model.schema import BLANK_WORDS, spelling
 from robustda.model.table import Categories, Column, Label, Table
 
 # Text with more different values than this, mostly numbers or mostly unique, is not categories.
 MANY_LEVELS = 20
+# Text with this many different fractions is measurements, however few its values.
+FEW_FRACTIONS = 5
+# Up to this many whole numbers as text may be codes. As categories, a count loses only a little.
+FEW_CODES = 10
+# A leading zero, as in 007, marks a code.
+_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE)
+_FRACTION = re.compile(r"[+-]?\d*[.,]\d+")
 
 
 def is_frame(X: Any) -> bool:
@@ -23,24 +32,31 @@ def is_frame(X: Any) -> bool:
 
 
 def column_names(frame: Any) -> tuple[str, ...] | None:
-    """The names, or None if they are not all text (as scikit-learn has it)."""
-    names = frame.columns.tolist() if isinstance(frame, pd.DataFrame) else _wrap(frame).columns
-    if not all(isinstance(name, str) for name in names):
+    """The names as text, so that 2022 is "2022"; None if they are numbers that repeat."""
+    given = frame.columns.tolist() if isinstance(frame, pd.DataFrame) else _wrap(frame).columns
+    names = tuple(map(spelling, given))
+    if len(set(names)) == len(names):
+        return names
+    if not any(isinstance(name, str) for name in given):
         return None
-    if len(set(names)) < len(names):
-        repeated = pd.Index(names)[pd.Index(names).duplicated()][0]
-        raise InputError(f"Two columns are both named {repeated!r}. Rename one.")
-    return tuple(names)
+    repeated = pd.Index(names)[pd.Index(names).duplicated()][0]
+    raise InputError(f"Two columns are both named {repeated!r}. Rename one.")
+
+
+def is_numbered(frame: Any) -> bool:
+    """Whether its columns are 0, 1, 2 and so on, which pandas gives to a frame without names."""
+    labels = frame.columns
+    return isinstance(labels, pd.Index) and labels.equals(pd.RangeIndex(len(labels)))
 
 
 def _wrap(frame: Any) -> nw.DataFrame[Any]:
     return nw.from_native(frame, eager_only=True)
 
 
-def pick(frame: Any, names: Sequence[str]) -> Any:
+def pick(frame: Any, places: list[int]) -> Any:
     if isinstance(frame, pd.DataFrame):
-        return frame[list(names)]
-    return _wrap(frame)[:, list(names)].to_native()
+        return frame.iloc[:, places]
+    return _wrap(frame)[:, places].to_native()
 
 
 def numbers_of(frame: Any) -> Floats | None:
@@ -98,38 +114,51 @@ def _other_column(name: str, series: nw.Series[Any]) -> Column:
     return Categories(codes.fill_null(-1).to_numpy(), tuple(levels))
 
 
-def _unusable(name: str, kind: object) -> ValueError:
+def _unusable(name: str, kind: object) -> InputError:
     return InputError(
         f"Column {name!r} holds {kind}, which is neither numbers nor categories. Leave it out, or "
         "turn it into numbers."
     )
 
 
-def check_categories(table: Table) -> None:
-    for name, column in zip(table.names, table.columns, strict=True):
-        if isinstance(column, Categories):
-            check_levels(name, column.levels, len(column))
+def declared_categories(frame: Any) -> list[bool]:
+    """For each column, whether its type says that it holds categories, not just text."""
+    if isinstance(frame, pd.DataFrame):
+        return [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes]
+    return [dtype in (nw.Categorical, nw.Enum) for dtype in _wrap(frame).schema.values()]
 
 
-def check_levels(name: str, levels: Sequence[Label], n_rows: int) -> None:
-    """Refuse text that would be misread as categories: spoilt numbers, and identifiers."""
-    if len(levels) <= MANY_LEVELS:
-        return
-    words = [level for level in levels if not _is_decimal(level)]
-    if 0 < 10 * len(words) <= len(levels):
+def holds_numbers(name: str, levels: Sequence[Label], n_rows: int, declared: bool) -> bool:
+    """Whether a column's text is numbers. Spoilt numbers and identifiers are refused."""
+    cells = [text for level in levels if (text := str(level).strip()).lower() not in BLANK_WORDS]
+    if not declared and cells and all(map(_NUMBER.fullmatch, cells)):
+        if len(cells) > FEW_CODES or not all(map(str.isdecimal, cells)):
+            return True
+        if len(cells) > 2:
+            warn(
+                f"Column {name!r} holds a few whole numbers as text, which are taken as "
+                "categories. Convert it to numbers, or to the type category, to say which it is."
+            )
+    words = [cell for cell in cells if not _is_decimal(cell)]
+    fractions = [cell for cell in cells if _FRACTION.fullmatch(cell)]
+    measured = not declared and len(fractions) >= max(FEW_FRACTIONS, 2 * len(words))
+    if measured or (len(levels) > MANY_LEVELS and 0 < 10 * len(words) <= len(levels)):
+        odd = (words or [cell for cell in cells if not _NUMBER.fullmatch(cell)])[0]
         raise InputError(
-            f"Column {name!r} is numbers with text such as {words[0]!r} among them. Read the "
-            "file with robustda.read_table, or use pandas.to_numeric(..., errors='coerce')."
+            f"Column {name!r} is numbers with text such as {odd!r} among them. Read the file with "
+            "robustda.read_table, or use pandas.to_numeric(..., errors='coerce'). If it holds "
+            "labels, give it the type category."
         )
-    if 2 * len(levels) > n_rows:
+    if len(levels) > MANY_LEVELS and 2 * len(levels) > n_rows:
         raise InputError(
             f"Column {name!r} has {len(levels):,} different labels in {n_rows:,} rows, so it "
             "names rows and does not group them. Leave it out or, if it holds numbers, convert it."
         )
+    return False
 
 
-def _is_decimal(level: object) -> bool:
-    return str(level).strip().lstrip("+-").replace(",", "").replace(".", "", 1).isdecimal()
+def _is_decimal(text: str) -> bool:
+    return text.lstrip("+-").replace(",", "").replace(".", "", 1).isdecimal()
 
 
 def frame_like(X: Any, columns: Mapping[str, Any]) -> Any:

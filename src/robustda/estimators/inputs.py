@@ -15,10 +15,11 @@ from sklearn.utils import check_array, column_or_1d
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
-from robustda.errors import InputError
+from robustda.errors import InputError, users_input
 from robustda.estimators import frames
 from robustda.model.dataset import Dataset
-from robustda.model.schema import Feature, Schema, positions
+from robustda.model.schema import Feature, Schema, feature_of, positions
+from robustda.model.table import Categories
 
 # Integer labels under this are counted rather than sorted.
 SMALL_LABELS = 2**16
@@ -45,8 +46,8 @@ def dataset(X: Any, y: Any, sample_weight: Any = None) -> tuple[Dataset, Mask | 
     weights = checked_weights(sample_weight, len(values))
     data = Dataset(schema, classes, ArrayRows(values, labels, len(classes), weights))
     if weights is None or weights.all():
-        return data, None
-    return data.take(weights > 0), weights > 0
+        return data.counted(), None
+    return data.take(weights > 0).counted(), weights > 0
 
 
 def batch(
@@ -85,7 +86,9 @@ def batch(
 def plain_schema(X: Any) -> Schema:
     """The columns of an array or a frame, taken as numbers."""
     names = frames.column_names(X) if frames.is_frame(X) else None
-    return Schema(tuple(map(Feature, names))) if names else Schema.unnamed(X.shape[1])
+    if names and not frames.is_numbered(X):
+        return Schema(tuple(map(Feature, names)))
+    return replace(Schema.unnamed(X.shape[1]), numbered=bool(names))
 
 
 def training_values(X: Any) -> tuple[Schema, Floats]:
@@ -96,8 +99,17 @@ def training_values(X: Any) -> tuple[Schema, Floats]:
     if numbers is not None:
         return schema, numbers
     table = frames.table_of(X, schema.names)
-    frames.check_categories(table)
-    schema = replace(Schema.of(table), named=schema.named)
+    features = []
+    for name, cells, declared in zip(
+        table.names, table.columns, frames.declared_categories(X), strict=True
+    ):
+        if isinstance(cells, Categories) and frames.holds_numbers(
+            name, cells.levels, len(cells), declared
+        ):
+            features.append(Feature(name))
+        else:
+            features.append(feature_of(name, cells))
+    schema = replace(schema, features=tuple(features))
     return schema, schema.encode(table)
 
 
@@ -108,7 +120,8 @@ def new_values(X: Any, schema: Schema, owner: str) -> Floats:
             X = _array(X)
         else:
             _check_in_memory(X)
-            X = pd.DataFrame(check_array(X, dtype=object, ensure_all_finite=False))
+            with users_input():
+                X = pd.DataFrame(check_array(X, dtype=object, ensure_all_finite=False))
     X = model_columns(X, schema, owner)
     if isinstance(X, np.ndarray):
         return X
@@ -119,10 +132,14 @@ def new_values(X: Any, schema: Schema, owner: str) -> Floats:
 def model_columns(X: Any, schema: Schema, owner: str) -> Any:
     """The model's columns of an array or a frame. A frame's are found by name."""
     if not isinstance(X, np.ndarray):
-        names = frames.column_names(X)
-        if schema.named and names is not None and names != schema.names:
+        names, wanted = frames.column_names(X) or (), schema.names
+        if schema.numbered:
+            wanted = tuple(map(str, range(len(wanted))))
+        places = {name: j for j, name in enumerate(names)}
+        if (schema.named or schema.numbered) and places.keys() >= set(wanted):
+            X = X if names == wanted else frames.pick(X, [places[name] for name in wanted])
+        elif schema.named and names and not frames.is_numbered(X):
             schema.require(names)
-            X = frames.pick(X, schema.names)
     if X.shape[1] != len(schema.features):
         raise InputError(
             f"X has {X.shape[1]} features, but {owner} is expecting {len(schema.features)} "
@@ -136,9 +153,11 @@ def _array(X: Any) -> Floats:
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
         return X
     _check_in_memory(X)
-    if np.ma.isMaskedArray(X):
-        X = np.ma.filled(X.astype(float), np.nan)
-    return check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False, input_name="X")
+    with users_input():
+        if np.ma.isMaskedArray(X):
+            X = np.ma.filled(X.astype(float), np.nan)
+        kinds = np.float64, np.float32
+        return check_array(X, dtype=kinds, ensure_all_finite=False, input_name="X")
 
 
 def _label_column(y: Any, n_rows: int) -> Any:
@@ -147,14 +166,15 @@ def _label_column(y: Any, n_rows: int) -> Any:
     if isinstance(y, list | tuple) and any(isinstance(label, str) for label in y[:100]):
         y = np.array(y, dtype=object) if not all(isinstance(v, str) for v in y) else np.array(y)
     if not isinstance(y, pd.Series) and (type(y) is not np.ndarray or y.ndim != 1):
-        y = np.asarray(y)
-        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+        with users_input():
+            y = np.asarray(y)
+            y = y if y.ndim == 1 else column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise mismatch(n_rows, len(y), "y")
     return y
 
 
-def mismatch(n_rows: int, length: int, name: str) -> ValueError:
+def mismatch(n_rows: int, length: int, name: str) -> InputError:
     return InputError(
         f"X has {n_rows:,} rows but {name} has {length:,}: inconsistent numbers of samples."
     )
@@ -219,7 +239,8 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> Floats:
-    weights = np.asarray(sample_weight, dtype=float)
+    with users_input("sample_weight must hold numbers: "):
+        weights = np.asarray(sample_weight, dtype=float)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

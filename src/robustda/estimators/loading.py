@@ -14,8 +14,28 @@ from robustda.output import PathLike
 def load(path: PathLike) -> Discriminant:
     """The fitted estimator that `save` or `robustda fit --model` wrote to this file.
 
-    The file is data alone: opening it runs no code from it. A cut-off, foreign or newer file
-    raises a ValueError.
+    The file is data alone: opening it runs no code from it.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Discriminant
+        An estimator of the class that was saved, with its parameters.
+
+    Raises
+    ------
+    InputError
+        If the file is cut off, damaged, of another kind, or from a newer robustda.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> RobustLDA("mcd").fit(*load_iris(return_X_y=True)).save("rule.json")
+    >>> load("rule.json")
+    RobustLDA(method='mcd')
     """
     model = load_model(path)
     return _estimator(model.settings)._adopt(model)
@@ -24,7 +44,9 @@ def load(path: PathLike) -> Discriminant:
 def _estimator(settings: Settings) -> Discriminant:
     recipe = settings.recipe
     shared = {"priors": recipe.priors, "costs": recipe.costs}
+    # A file that does not name its estimator gets the simplest that has its options.
     plain = not recipe.quadratic and recipe.shrinkage is None and recipe.penalty is None
+    plain = plain and settings.estimator != "RobustLDA"
     if plain and settings.method == "classical":
         return FisherLDA().set_params(**shared)
     if plain and settings.method == "reweighted":

@@ -2,11 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
+from robustda.core.distances import own_distances
+from robustda.core.estimate import Estimate
+from robustda.core.moments import weighted_estimate
+from robustda.core.rank import regular_estimate
+from robustda.core.rows import Block, Rows
+from robustda.core.scatter import DenseScatter
 from robustda.errors import InputError
 from robustda.methods.base import Method
+
+if TYPE_CHECKING:
+    from robustda.methods.auto import Auto
+    from robustda.methods.classical import Classical
+    from robustda.methods.huber import Huber
+    from robustda.methods.mcd import MCD
+    from robustda.methods.minimax import Minimax
+    from robustda.methods.mm import MM
+    from robustda.methods.mve import MVE
+    from robustda.methods.mwcd import MWCD
+    from robustda.methods.ogk import OGK
+    from robustda.methods.pursuit import Pursuit
+    from robustda.methods.reweighted import Reweighted
+    from robustda.methods.s import S
+    from robustda.methods.t import StudentT
 
 # Each method's name is that of its module. They are imported on first use.
 CLASSES = {
@@ -26,7 +49,32 @@ CLASSES = {
 }
 NAMES = tuple(CLASSES)
 
-__all__ = ["NAMES", "Method", "as_method", "method_class"]
+__all__ = [
+    "MCD",
+    "MM",
+    "MVE",
+    "MWCD",
+    "NAMES",
+    "OGK",
+    "Auto",
+    "Block",
+    "Classical",
+    "DenseScatter",
+    "Estimate",
+    "Huber",
+    "Method",
+    "Minimax",
+    "Pursuit",
+    "Reweighted",
+    "Rows",
+    "S",
+    "StudentT",
+    "as_method",
+    "method_class",
+    "own_distances",
+    "regular_estimate",
+    "weighted_estimate",
+]
 
 
 def method_class(name: str) -> type[Method]:
@@ -44,6 +92,23 @@ def as_method(method: str | Method) -> Method:
     if not isinstance(method, str):
         raise InputError(f"method must be a name or a robustda.methods.Method object: {method!r}.")
     return method_class(method)()
+
+
+def options_of(method: Method) -> dict[str, Any]:
+    return {f.name: getattr(method, f.name) for f in fields(method)} if is_dataclass(method) else {}
+
+
+def with_options(method: str | Method, options: dict[str, Any]) -> Method:
+    """A copy of the method with those options changed."""
+    found: Any = as_method(method)
+    if unknown := sorted(options.keys() - options_of(found)):
+        known = ", ".join(options_of(found)) or "none"
+        raise InputError(f"Method {found.name!r} has no option {unknown[0]!r}. It has: {known}.")
+    return replace(found, **options)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(attribute: str) -> type[Method]:

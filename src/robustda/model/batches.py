@@ -9,8 +9,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.blanks import not_finite
+from robustda.core.estimate import Estimate
 from robustda.core.moments import Moments, block_moments
-from robustda.core.rows import ArrayRows, Block, join
+from robustda.core.rows import SAMPLE_ROWS, ArrayRows, Block, join
 from robustda.core.threads import one_blas_thread
 from robustda.model.dataset import Dataset
 from robustda.model.fit import finish
@@ -26,14 +27,15 @@ class Batches:
     """
 
     moments: Moments
-    sample: Block | None = None
+    sample: Block
 
     @staticmethod
-    def behind(model: Model) -> Batches:
-        """The batches that a classical model was fitted to, as far as it remembers them."""
+    def behind(model: Model, rows: Block | None) -> Batches:
+        """The batches that a classical model was fitted to, with their rows if those were kept."""
         estimate = model.moments
         products = estimate.freedom * estimate.pooled.dense()
-        return Batches(Moments(estimate.counts, estimate.centres, products[None]))
+        sample = _thinned(rows or _stand_ins(estimate), len(estimate.counts))
+        return Batches(Moments(estimate.counts, estimate.centres, products[None]), sample)
 
     @staticmethod
     def of(data: Dataset, earlier: Batches | None = None) -> Batches:
@@ -47,13 +49,13 @@ class Batches:
         samples = [_thinned(block, rows.n_classes)]
         if earlier is not None:
             moments = earlier.moments + moments
-            samples += [] if earlier.sample is None else [earlier.sample]
+            samples += [earlier.sample]
         return Batches(moments, _thinned(join(samples), rows.n_classes))
 
     def model(self, data: Dataset, recipe: Recipe) -> Model | None:
         """The model of all the batches, or None until each class has a row and some have two."""
         counts, sample = self.moments.counts, self.sample
-        if sample is None or not counts.all() or counts.sum() <= len(counts):
+        if not counts.all() or counts.sum() <= len(counts):
             return None
         rows = ArrayRows(sample.values, sample.labels, len(counts), sample.weights)
         rows.sample()  # drawn now, while the counts are still the sample's own
@@ -68,3 +70,18 @@ def _thinned(block: Block, n_classes: int) -> Block:
     sample = rows.sample()
     each: Floats = rows.counts / np.maximum(np.bincount(sample.labels, minlength=n_classes), 1)
     return sample.weighted(each[sample.labels])
+
+
+def _stand_ins(estimate: Estimate) -> Block:
+    """Normal rows with the estimate's centres and scatter, in place of the rows that are gone."""
+    counts, deviations = estimate.counts, estimate.pooled.deviations
+    sizes = np.ceil(counts * min(SAMPLE_ROWS / counts.sum(), 1)).astype(np.intp)
+    labels, units = np.repeat(np.arange(len(sizes)), sizes), np.where(deviations > 0, deviations, 1)
+    freedom = max(len(labels) - len(sizes), 1)
+    with one_blas_thread():
+        lengths, axes = np.linalg.eigh(estimate.pooled.dense() / np.outer(units, units))
+        root = (axes * np.sqrt(freedom * lengths.clip(0))).T[-freedom:] * units
+        noise = np.random.default_rng(0).normal(size=(len(labels), len(root)))
+        noise -= (np.add.reduceat(noise, sizes.cumsum() - sizes) / sizes[:, None])[labels]
+        values = estimate.centres[labels] + np.linalg.qr(noise)[0] @ root
+    return Block(values, labels, (counts / sizes)[labels])

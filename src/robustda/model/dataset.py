@@ -18,6 +18,8 @@ from robustda.model.table import Categories, Table
 
 # Scores, costs and the confusion matrix grow with the number of classes, or its square.
 MAX_CLASSES = 2_000
+# Lighter weights than this are shares, such as those that sum to 1, and not parts of rows.
+LEAST_MEAN_WEIGHT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,25 @@ class Dataset:
         taken = ArrayRows(block.values, labels, int(present.sum()), block.weights)
         return Dataset(self.schema, self.classes[present], taken)
 
+    def counted(self) -> Dataset:
+        """With sample weights that count rows: shares are scaled up to sum to the rows."""
+        rows, total = self.rows, self.rows.counts.sum()
+        if (
+            not 0
+            < total
+            < min(rows.n_rows, max(2 * rows.n_classes, LEAST_MEAN_WEIGHT * rows.n_rows))
+        ):
+            return self
+        factor = rows.n_rows / total
+        scaled: Rows
+        if isinstance(rows, ArrayRows):
+            block = _scaled(factor, rows.block)
+            scaled = ArrayRows(block.values, block.labels, rows.n_classes, block.weights)
+        else:
+            scaled = MappedRows(rows, partial(_scaled, factor), rows.n_columns)
+            scaled.counts = factor * rows.counts
+        return Dataset(self.schema, self.classes, scaled)
+
     def select(self, features: Sequence[int]) -> Dataset:
         """Those features alone, given by their positions in the schema."""
         schema, columns = self.schema.select(features)
@@ -79,6 +100,10 @@ class Dataset:
 
 def _columns(columns: Ints, block: Block) -> Block:
     return Block(block.values.take(columns, axis=1), block.labels, block.weights, block.positions)
+
+
+def _scaled(factor: float, block: Block) -> Block:
+    return block.weighted(np.full(len(block), factor))
 
 
 def _complete(block: Block) -> Mask:

@@ -29,6 +29,7 @@ from robustda.model.transforms import Transforms
 
 def fit(data: Dataset, recipe: Recipe) -> Model:
     """Estimate the classes by the recipe's method, and build the model on that."""
+    data = data.counted()
     rows = data.rows
     method = recipe.checked_method(rows.n_classes, rows.in_memory)
     check_classes(data)
@@ -84,15 +85,10 @@ def check_classes(data: Dataset) -> None:
         raise InputError(f"The data have {found}. A rule needs at least two classes.")
     if g > MAX_CLASSES:
         raise InputError(f"There are {g:,} classes, and the limit is {MAX_CLASSES:,}.")
-    if counts.sum() <= g * (1 + 1e-9):
-        if data.rows.n_rows <= g:
-            raise InputError(
-                "Every class has a single row, so nothing shows how rows vary within a class. "
-                "Check that the labels are classes, not identifiers or measurements."
-            )
+    if data.rows.n_rows <= g and counts.sum() <= g * (1 + 1e-9):
         raise InputError(
-            f"sample_weight counts rows, and a total of {counts.sum():g} leaves no degrees of "
-            f"freedom for {g} classes. Scale the weights up to sum to the number of rows."
+            "Every class has a single row, so nothing shows how rows vary within a class. "
+            "Check that the labels are classes, not identifiers or measurements."
         )
 
 

@@ -6,7 +6,7 @@ A row's way through it: columns -> Schema -> Transforms -> Densities -> Posterio
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import Field, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ from robustda.core.rows import Block
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
 from robustda.errors import warn
-from robustda.methods import Method
+from robustda.methods import Method, options_of
 from robustda.model.posteriors import Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
@@ -53,12 +53,12 @@ class Settings:
     options: dict[str, Any]
     shrinkage: float
     pooling: float
+    #: The estimator class that saved the model, which `load` gives back.
+    estimator: str | None = None
 
     @staticmethod
     def of(recipe: Recipe, method: Method, shrinkage: float, pooling: float) -> Settings:
-        entries: tuple[Field[Any], ...] = fields(method) if is_dataclass(method) else ()
-        options = {entry.name: getattr(method, entry.name) for entry in entries}
-        return Settings(recipe, method.name, options, shrinkage, pooling)
+        return Settings(recipe, method.name, options_of(method), shrinkage, pooling)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +118,13 @@ class Model:
     def canonical(self) -> Canonical:
         with one_blas_thread(self.n_columns**3):
             return canonical(self.densities.normal)
+
+    @property
+    def pulls(self) -> Floats:
+        """Each encoded column's weight in the canonical axes, whatever its units."""
+        axes = self.canonical
+        pulls = (axes.scalings * self.densities.deviations[:, None]) ** 2 @ axes.eigenvalues
+        return pulls * (self.moments.pooled.variances > 0)
 
     @cached_property
     def separations(self) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robustda.core.arrays import Floats
-from robustda.errors import InputError
+from robustda.errors import InputError, users_input
 from robustda.methods import Method, as_method
 from robustda.model.schema import positions
 from robustda.model.table import Label
@@ -105,7 +105,8 @@ class Recipe:
     def penalty_matrix(self, n_columns: int) -> Floats | None:
         if self.penalty is None:
             return None
-        matrix = np.asarray(self.penalty, dtype=float)
+        with users_input("penalty must be a matrix of numbers: "):
+            matrix = np.asarray(self.penalty, dtype=float)
         if matrix.shape != (n_columns, n_columns) or not np.isfinite(matrix).all():
             raise InputError(
                 f"penalty must be a finite {n_columns} x {n_columns} matrix, with a row for each "

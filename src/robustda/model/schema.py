@@ -15,6 +15,8 @@ from robustda.model.table import Categories, Column, Label, Table
 
 # Each level but one becomes a column of the covariance matrix.
 MAX_LEVELS = 1_000
+# What a blank becomes, in lower case, when a column of numbers is held as text.
+BLANK_WORDS = frozenset({"", "nan", "na", "n/a", "<na>", "none", "null"})
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,14 @@ def _by_text(pair: tuple[Label, int]) -> str:
 
 @dataclass(frozen=True)
 class Schema:
-    """The features in order. `named` is false where the names were made up for an array."""
+    """The features in order. `named` is false where the names were made up.
+
+    They are made up for an array, and for a frame whose columns are `numbered` from 0.
+    """
 
     features: tuple[Feature, ...]
     named: bool = True
+    numbered: bool = False
 
     @staticmethod
     @lru_cache(maxsize=8)
@@ -66,7 +72,7 @@ class Schema:
 
     @staticmethod
     def of(table: Table) -> Schema:
-        return Schema(tuple(map(_feature, table.names, table.columns)))
+        return Schema(tuple(map(feature_of, table.names, table.columns)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -100,7 +106,7 @@ class Schema:
             listed = ", ".join(map(repr, missing[:8])) + (", ..." if len(missing) > 8 else "")
             raise InputError(f"The model needs columns that the table lacks: {listed}.{hint}")
 
-    def blank_error(self, columns: Mask, method: str) -> ValueError:
+    def blank_error(self, columns: Mask, method: str) -> InputError:
         """The refusal of blanks in those encoded columns."""
         owners = np.unique(self.owners[columns])
         names = ", ".join(repr(self.names[j]) for j in owners[:8])
@@ -126,7 +132,7 @@ class Schema:
         return encoded.T
 
 
-def _feature(name: str, column: Column) -> Feature:
+def feature_of(name: str, column: Column) -> Feature:
     if not isinstance(column, Categories):
         return Feature(name)
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
@@ -136,8 +142,9 @@ def _feature(name: str, column: Column) -> Feature:
 def _numbers(name: str, column: Column) -> Floats:
     if not isinstance(column, Categories):
         return column
+    cells = (np.nan if str(c).strip().lower() in BLANK_WORDS else c for c in column.levels)
     try:
-        return np.array([*column.levels, np.nan], dtype=float)[column.codes]
+        return np.array([*cells, np.nan], dtype=float)[column.codes]
     except ValueError as error:
         raise InputError(
             f"Column {name!r} held numbers when the model was fitted, but now has text ({error}). "
@@ -155,9 +162,10 @@ def _codes(levels: tuple[Label, ...], column: Column) -> Ints:
 def positions(known: Sequence[Label], labels: Sequence[Label]) -> list[int]:
     """Where each label stands among the known ones, or -1. The label 1 also matches "1"."""
     exact = {label: i for i, label in enumerate(known)}
-    spelt = {_spelling(label): i for i, label in enumerate(known)}
-    return [exact.get(label, spelt.get(_spelling(label), -1)) for label in labels]
+    spelt = {spelling(label): i for i, label in enumerate(known)}
+    return [exact.get(label, spelt.get(spelling(label), -1)) for label in labels]
 
 
-def _spelling(label: Label) -> str:
+def spelling(label: Label) -> str:
+    """A label or a column's name as text, in which 1.0 is "1"."""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shutil
 import textwrap
-import unicodedata
 from collections.abc import Container, Sequence
 
 # Control characters, line separators, and the marks that reverse the direction of what follows.
@@ -28,13 +27,11 @@ def harmless(text: object) -> str:
 
 def width(text: str) -> int:
     """The terminal cells that the text takes: two for 漢, none for a combining accent."""
-    return len(text) if text.isascii() else sum(map(_cells, text))
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
 
-
-def _cells(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return wcswidth(harmless(text))
 
 
 def clip(text: object, most: int = LONGEST_CELL) -> str:

@@ -13,7 +13,7 @@ from robustda.analysis.validation.folds import check_whole
 from robustda.analysis.validation.rivals import Entrant, named, quietly
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
-from robustda.errors import InputError
+from robustda.errors import InputError, users_input
 from robustda.methods import Method
 from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
@@ -181,7 +181,10 @@ def simulate(
     """
     check_whole("replications", replications, 1)
     check_whole("seed", seed, 0)
-    shares = sorted(SWEEP if sweep is True else () if sweep is False else sweep)
+    with users_input("sweep must be True, False or a list of shares: "):
+        shares = sorted(
+            map(float, np.ravel(SWEEP if sweep is True else () if sweep is False else sweep))
+        )
     if scenarios is None:
         scenarios = ["unit-error"] if shares else SCENARIOS
     cases: dict[str, Scenario] = {}

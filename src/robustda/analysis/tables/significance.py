@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +73,12 @@ def bartlett(eigenvalues: Floats, p: int, q: int, freedom: float) -> tuple[Float
     return statistics, degrees, chdtrc(degrees, statistics)
 
 
+def rao(log_wilks: Any, p: Any, q: int, freedom: Any) -> tuple[Any, Any]:
+    """Rao's F for Wilks' lambda of p columns: its ratio of sums of squares, and its second df."""
+    t = np.sqrt(np.where(p * q > 2, (p * p * q * q - 4) / np.maximum(p * p + q * q - 5, 1), 1))
+    return np.expm1(-log_wilks / t), (freedom - (p - q + 1) / 2) * t - p * q / 2 + 1
+
+
 def multivariate(eigenvalues: Floats, p: int, q: int, freedom: float) -> tuple[Floats, FTest]:
     """Wilks' lambda, Pillai's trace, the Hotelling-Lawley trace and Roy's root, with F tests.
 
@@ -80,10 +86,10 @@ def multivariate(eigenvalues: Floats, p: int, q: int, freedom: float) -> tuple[F
     """
     s, larger = min(p, q), max(p, q)
     log_wilks, pillai = sequential_lambdas(eigenvalues)[0], (eigenvalues / (1 + eigenvalues)).sum()
-    t = np.sqrt((p * p * q * q - 4) / (p * p + q * q - 5)) if p * q > 2 else 1.0
-    ratios = [np.expm1(-log_wilks / t), pillai / (s - pillai), eigenvalues.sum() / s, np.nan]
+    wilks_ratio, wilks_freedom = rao(log_wilks, p, q, freedom)
+    ratios = [wilks_ratio, pillai / (s - pillai), eigenvalues.sum() / s, np.nan]
     df2 = [
-        (freedom - (p - q + 1) / 2) * t - p * q / 2 + 1,
+        wilks_freedom,
         s * (freedom - p + s),
         s * (freedom - p - 1) + 2,
         np.nan,

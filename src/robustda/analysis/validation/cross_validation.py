@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 
@@ -30,6 +30,7 @@ from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes, fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
+from robustda.model.table import Label
 from robustda.progress import track
 from robustda.text.words import counted, listed
 
@@ -168,6 +169,7 @@ class _FoldRunner:
         """The classical linear rule's leave-one-out answers, wherever they equal a refit's."""
         recipe, every = self.recipes[name], np.arange(len(self.data.classes))
         plain = not (recipe.quadratic or recipe.shrinkage or recipe.penalty is not None)
+        plain = plain and self.data.block.weights is None
         if recipe.checked_method().name != "classical" or not plain or self.blanks:
             return
         model, block = fit(self.data, self.for_classes(recipe, every)), self.data.block.take(rows)
@@ -216,7 +218,7 @@ def validate(
         places = np.arange(ends[j] - len(test), ends[j])
         with quietly():
             runner.fold(data.take(splits.training(test)), block.take(test).values, places)
-    tested = Tested(rows, block.labels[rows], units, _weights(block.labels, plan.counts)[rows], g)
+    tested = Tested(rows, block.labels[rows], units, _weights(block, plan.counts)[rows], g)
     selected = {name: count / len(ends) for name, count in runner.selected.most_common()}
     return Validation(
         data.classes,
@@ -225,14 +227,25 @@ def validate(
         runner.failures,
         _notes(data, plan, splits),
         selected if plan.select else None,
+        _shared_priors([recipes[name] for name in runner.recipes], data.classes.tolist()),
     )
 
 
-def _weights(labels: Ints, counts: Floats | None) -> Floats:
+def _weights(block: Block, counts: Floats | None) -> Floats:
     """The rows of the whole table that each row stands for."""
+    labels = block.labels
+    weights = np.ones(len(block)) if block.weights is None else block.weights
     if counts is None:
-        return np.ones(len(labels))
-    return counts[labels] / np.bincount(labels)[labels]
+        return weights
+    return weights * counts[labels] / np.maximum(np.bincount(labels, weights), 1e-300)[labels]
+
+
+def _shared_priors(recipes: Iterable[Recipe], classes: list[Label]) -> Floats | None:
+    """The priors, if the user gave the same to every rule."""
+    first, *others = (recipe.prior_vector(classes) for recipe in recipes)
+    if first is None or any(other is None or (other != first).any() for other in others):
+        return None
+    return first
 
 
 def _notes(data: Dataset, plan: Plan, splits: Splits) -> tuple[str, ...]:
@@ -263,11 +276,13 @@ def assess(
     g, scores = len(lead.classes), {}
     if not len(test):
         raise InputError("No test row has one of the model's classes as its label.")
-    tested = Tested(rows, test.labels, rows, _weights(test.labels, counts), g)
+    tested = Tested(rows, test.labels, rows, _weights(test, counts), g)
     ok = diagnose(lead, test.values).verdict == 0
     for name, model in models.items():
         answers = _Answers(len(test), g, detailed=True)
         with quietly():
             answers.ask(model, test.values, rows, np.arange(g))
         scores[name] = answers.score(name, tested, ok)
-    return Validation(lead.classes, description, scores)
+    recipes = (model.settings.recipe for model in models.values())
+    priors = _shared_priors(recipes, lead.classes.tolist())
+    return Validation(lead.classes, description, scores, priors=priors)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,19 @@ class Scheme:
     repeats: int = 100
     split: float = 0.7
     seed: int = 0
+
+    @staticmethod
+    def of(
+        name: str | None, folds: int | None, repeats: int | None, split: float | None, seed: int
+    ) -> Scheme:
+        """From a user's options, none of which is ignored. None means that one was not given."""
+        options: dict[str, Any] = {"repeats": repeats, "split": split}
+        given = {option: value for option, value in options.items() if value is not None}
+        if name is None:
+            name = "split" if given else "cv"
+        if given and name != "split" and name in SCHEMES:
+            raise InputError(f"{next(iter(given))} belongs to the scheme split, not to {name}.")
+        return Scheme(name, folds, seed=seed, **given)
 
     def __post_init__(self) -> None:
         if self.name not in SCHEMES:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.errors import InputError
 from robustda.text.terminal import Printable, aligned, wrapped
 from robustda.text.words import figure, listed
 
@@ -128,7 +129,8 @@ class Score:
     @cached_property
     def sensitivity(self) -> Floats:
         """The percentage of each class's rows that were put in it."""
-        return _percent(self.confusion.diagonal(), self.confusion.sum(axis=1))
+        table = self._table(self.tested.weights)
+        return _percent(table.diagonal(), table.sum(axis=1))
 
     @cached_property
     def specificity(self) -> Floats:
@@ -162,6 +164,7 @@ class Validation(Printable):
     failures: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     selected: dict[str, float] | None = None
+    priors: Floats | None = None
 
     @property
     def lead(self) -> Score:
@@ -187,9 +190,13 @@ class Validation(Printable):
 
     @property
     def chance(self) -> float:
-        """The hit ratio of always naming the largest class."""
-        sizes = np.bincount(self.labels, self.lead.tested.weights)
-        return float(100 * sizes.max() / sizes.sum())
+        """The hit ratio without the columns: always naming the class of the largest prior.
+
+        Where the priors that were given tie, as equal ones do, those classes are named in turn.
+        """
+        sizes = np.bincount(self.labels, self.lead.tested.weights, len(self.classes))
+        priors = sizes if self.priors is None else self.priors
+        return float(100 * sizes[np.isclose(priors, priors.max())].mean() / sizes.sum())
 
     @property
     def omissions(self) -> list[str]:
@@ -199,8 +206,14 @@ class Validation(Printable):
             by_reason.setdefault(why, []).append(name)
         return [f"Left out: {listed(names)}. {why}" for why, names in by_reason.items()]
 
+    def score(self, method: str | None = None) -> Score:
+        """That method's results, or else the chosen method's."""
+        if method is not None and method not in self.scores:
+            raise InputError(f"{method!r} was not validated. Choose from {listed(self.scores)}.")
+        return self.lead if method is None else self.scores[method]
+
     def difference(self, first: str, second: str) -> Difference:
-        return self.lead.tested.difference(self.scores[first].hits, self.scores[second].hits)
+        return self.lead.tested.difference(self.score(first).hits, self.score(second).hits)
 
     def contrast(self, first: str, second: str) -> str:
         """The difference between two methods, as a sentence."""
@@ -237,7 +250,7 @@ class Validation(Printable):
         """Each class's tested rows, sensitivity and specificity."""
         import pandas as pd
 
-        score = self.scores[method] if method else self.lead
+        score = self.score(method)
         columns = {
             "rows": score.confusion.sum(axis=1),
             "sensitivity": score.sensitivity,
@@ -248,7 +261,7 @@ class Validation(Printable):
     def confusion(self, method: str | None = None) -> pd.DataFrame:
         import pandas as pd
 
-        counts = (self.scores[method] if method else self.lead).confusion
+        counts = self.score(method).confusion
         axes = (pd.Index(self.classes, name=name) for name in ("true", "predicted"))
         return pd.DataFrame(counts, *axes)
 

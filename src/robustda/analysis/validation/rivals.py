@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -34,18 +35,21 @@ def with_rivals(recipe: Recipe, scheme: str) -> dict[str, Recipe]:
 def named(entrants: Iterable[Entrant], base: Recipe) -> dict[str, Recipe]:
     """Recipes by name. "mcd-quadratic" is the quadratic rule of method "mcd"."""
     recipes: dict[str, Recipe] = {}
-    for entrant in entrants:
+    seen: Counter[str] = Counter()
+    given = list(entrants)
+    for place, entrant in enumerate(given):
+        if isinstance(entrant, str) and entrant in given[:place]:
+            continue
         if isinstance(entrant, Recipe):
             recipe = entrant
         elif isinstance(entrant, str) and entrant.endswith(QUADRATIC):
             recipe = replace(base, method=entrant.removesuffix(QUADRATIC), quadratic=True)
         else:
             recipe = replace(base, method=entrant)
-        name = stem = recipe.checked_method().name + QUADRATIC * recipe.quadratic
-        # Two objects of one method may differ in their options.
-        while name in recipes and not isinstance(entrant, str):
-            name = f"{stem} ({sum(other.startswith(stem) for other in recipes) + 1})"
-        recipes.setdefault(name, recipe)
+        stem = recipe.checked_method().name + (QUADRATIC if recipe.quadratic else "")
+        # Two entrants of one method may differ in their options.
+        seen[stem] += 1
+        recipes[stem if seen[stem] == 1 else f"{stem} ({seen[stem]})"] = recipe
     if not recipes:
         raise InputError("Name at least one method, such as auto.")
     return recipes
@@ -94,5 +98,5 @@ def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe
 @contextmanager
 def quietly() -> Iterator[None]:
     """For one of many fits, whose warnings and progress would drown those of the whole job."""
-    with muted(), listening(lambda *_: None):
+    with muted(), listening(None):
         yield

@@ -122,5 +122,5 @@ def in_partition(number: int) -> Iterator[None]:
     """Say where a fault is, since its counts and positions are those of one partition."""
     try:
         yield
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"In partition {number}: {error}") from None

@@ -54,7 +54,7 @@ def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
     if not sum(lengths):
         raise InputError("X has no rows.")
     if levels is not None:
-        schema = levels.schema(schema, sum(lengths))
+        schema = levels.schema(schema, sum(lengths), frames.declared_categories(checked(X)))
     columns = [table.parts, matched(labels, label_lengths, lengths, "y")]
     if weights is not None:
         columns.append(matched(weights, weight_lengths, lengths, "sample_weight"))
@@ -149,15 +149,17 @@ class _Levels:
                 counts[name] = counts[name] + other.counts[name]
         return _Levels(counts, self.texts | other.texts)
 
-    def schema(self, plain: Schema, n_rows: int) -> Schema:
+    def schema(self, plain: Schema, n_rows: int, declared: list[bool]) -> Schema:
         features = (
-            self._feature(f.name, n_rows) if f.name in self.texts else f for f in plain.features
+            self._feature(f.name, n_rows, d) if f.name in self.texts else f
+            for f, d in zip(plain.features, declared, strict=True)
         )
         return replace(plain, features=tuple(features))
 
-    def _feature(self, name: str, n_rows: int) -> Feature:
+    def _feature(self, name: str, n_rows: int, declared: bool) -> Feature:
         levels = list(self.counts[name])
-        frames.check_levels(name, levels, n_rows)
+        if frames.holds_numbers(name, levels, n_rows, declared):
+            return Feature(name)
         if len(levels) > MAX_LEVELS:
             raise InputError(
                 f"Column {name!r} has more than {MAX_LEVELS:,} different labels, which is the "

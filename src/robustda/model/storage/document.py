@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def document_of(model: Model) -> dict[str, Any]:
     plain, written = (str, int, float, np.number, type(None)), ScatterWriter()
     regularised = model.moments.scatters is not normal.scatters
     return {
+        "estimator": settings.estimator,
         "method": settings.method,
         "options": {k: v if isinstance(v, plain) else repr(v) for k, v in settings.options.items()},
         "asked": {
@@ -41,6 +43,7 @@ def document_of(model: Model) -> dict[str, Any]:
         "pooling": settings.pooling,
         "columns": model.schema.names,
         "named": model.schema.named,
+        "numbered": model.schema.numbered,
         "levels": {f.name: f.levels for f in model.schema.features if f.levels is not None},
         "classes": model.classes.tolist(),
         "class_type": model.classes.dtype.str if model.classes.dtype.kind != "T" else "T",
@@ -122,7 +125,7 @@ def _schema(fields: Fields) -> Schema:
         Feature(name, _labels(levels, name) if levels.has(name) else None)
         for name in _labels(fields, "columns", str, 1)
     )
-    return Schema(tuple(features), fields.value("named", bool))
+    return Schema(tuple(features), fields.value("named", bool), fields.value("numbered", bool))
 
 
 def _classes(fields: Fields) -> NDArray[Any]:
@@ -180,4 +183,5 @@ def _settings(
         pooling=asked.value("pooling", str | int | float),
     )
     used = fields.number("shrinkage", 0), fields.number("pooling", 0)
-    return Settings(recipe, method, dict(fields.section("options").entries), *used)
+    settings = Settings(recipe, method, dict(fields.section("options").entries), *used)
+    return replace(settings, estimator=fields.value("estimator", str | None))

@@ -22,6 +22,8 @@ def from_version_1(fields: Fields) -> Fields:
     with np.errstate(all="ignore"):
         moments = ScatterWriter()(_unregularised(fields, rule))
     added: dict[str, Any] = {
+        "estimator": None,
+        "numbered": False,
         "transforms": [],
         "sharpness": 1.0,
         "shifts": None,
