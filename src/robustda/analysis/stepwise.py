@@ -190,7 +190,9 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
     if not isinstance(level, Real) or not 0 < level <= 1:
         raise InputError(f"level must be above 0 and at most 1, such as 0.05. It is {level!r}.")
     method = recipe.checked_method()
-    plain = Recipe(method, shrinkage=None if method.finds_direction else 0.0)
+    plain = Recipe(
+        method, shrinkage=None if method.finds_direction else 0.0, missing=recipe.missing
+    )
     names, owners = data.schema.names, data.schema.owners
     search, log_lambda = _Search(fit(data, plain).moments, owners), 0.0
     steps: list[Step] = []

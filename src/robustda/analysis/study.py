@@ -32,6 +32,7 @@ from robustda.model.fit import check_classes, fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.table import Categories, Column, Label
+from robustda.model.transforms.missing_codes import code_notices
 from robustda.progress import track
 from robustda.text.terminal import clip
 from robustda.text.words import listed
@@ -199,6 +200,8 @@ def conduct(
         whole = whole.select(selection.features)
         data = whole if sample is None else sample.select(selection.features)
     models, failures, notices = fit_all(whole, fitted)
+    if isinstance(recipe.missing, str):
+        notices = (*code_notices(models[method.name].missing_codes), *notices)
     recipes, other = {name: recipes[name] for name in models}, None
     if other_form and not method.finds_direction:
         other = method.name + ("-linear" if recipe.quadratic else QUADRATIC)

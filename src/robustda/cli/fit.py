@@ -37,6 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--pooling": "of the classes' covariances, with --quadratic (default: auto)",
     }.items():
         rule.add_argument(flag, type=options.share_or_auto, metavar="auto|0..1", help=purpose)
+    rule.add_argument(
+        "--missing",
+        type=options.missing,
+        default="auto",
+        metavar="CODE|COLUMN=CODE,...|none",
+        help='numbers that stand for "not measured" (default: method auto looks for them)',
+    )
     options.add_decision_arguments(rule)
     output = parser.add_argument_group("output")
     for name, (metavar, purpose) in OUTPUTS.items():
@@ -58,6 +65,7 @@ def run(args: argparse.Namespace) -> str:
     recipe = Recipe(
         args.method, args.quadratic, args.priors, **options.given(args, ("shrinkage", "pooling"))
     )
+    recipe = replace(recipe, missing=args.missing)
     recipe.checked_method(in_memory=args.workers is None)
     scheme, outputs = options.scheme_from(args), options.given(args, OUTPUTS)
     _check_files(args, outputs)
@@ -164,6 +172,7 @@ def _findings(study: Study) -> dict[str, Any]:
         "sampled_rows": study.data.rows.n_rows if study.source.sampled else None,
         "columns": model.schema.names,
         "left_out": study.source.left_out,
+        "missing_codes": model.missing_codes,
         "classes": study.class_counts,
         "method": study.method,
         "quadratic": model.form == "quadratic",

@@ -16,7 +16,7 @@ from robustda.output import check_outputs
 
 if TYPE_CHECKING:
     from robustda.analysis.validation.folds import Scheme
-    from robustda.model.recipe import Costs, Priors
+    from robustda.model.recipe import Costs, Missing, Priors
     from robustda.model.table import Label
 
 T = TypeVar("T")
@@ -63,6 +63,19 @@ def _priors(text: str) -> Priors:
     if len(dict(pairs)) < len(pairs):
         raise argparse.ArgumentTypeError(f"{text!r} names a class twice")
     return dict(pairs)
+
+
+def missing(text: str) -> Missing:
+    """auto, none, CODE,CODE or COLUMN=CODE,COLUMN=CODE."""
+    if text in ("auto", "none"):
+        return None if text == "none" else text
+    example = "none, -9 or age=99,income=-1"
+    if "=" not in text:
+        return listing(float, example)(text)
+    codes: dict[str, list[float]] = {}
+    for name, code in listing(_valued, example)(text):
+        codes.setdefault(name, []).append(code)
+    return codes
 
 
 def _cost(entry: str) -> tuple[str, float]:

@@ -149,6 +149,13 @@ class Rows(ABC):
     def reduce(self, pass_: Callable[[Block], Summary]) -> Summary:
         """The sum of the pass over all blocks, in the order of the rows."""
 
+    def changed(self, change: Callable[[Block], Block]) -> Rows:
+        """The same rows and weights with other values, at the cost of no further pass."""
+        rows = MappedRows(self, change, self.n_columns)
+        if self._standard_sample is not None:
+            rows._standard_sample = change(self._standard_sample)
+        return rows
+
     def collect(self) -> Block:
         """All rows as one block."""
         return join(self.reduce(_listed))
@@ -242,6 +249,10 @@ class ArrayRows(Rows):
     def reduce(self, pass_: Callable[[Block], Summary]) -> Summary:
         return reduce_block(pass_, self.block)
 
+    def changed(self, change: Callable[[Block], Block]) -> Rows:
+        values = change(self.block).values
+        return ArrayRows(values, self.block.labels, self.n_classes, self.block.weights)
+
     def collect(self) -> Block:
         return self.block.take(slice(None))
 
@@ -259,6 +270,10 @@ class MappedRows(Rows):
         self.in_memory = rows.in_memory
         self._rows = rows
         self._change = change
+
+    @property
+    def sampled(self) -> bool:
+        return super().sampled or self._rows.sampled
 
     def reduce(self, pass_: Callable[[Block], Summary]) -> Summary:
         return self._rows.reduce(partial(_changed, self._change, pass_))

@@ -21,7 +21,7 @@ from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.core.arrays import Floats
 from robustda.core.estimate import row_weights
 from robustda.core.rows import Block
-from robustda.errors import InputError, users_input
+from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames, inputs
 from robustda.estimators.coefficients import for_selectors
 from robustda.methods import Method, options_of, with_options
@@ -29,6 +29,7 @@ from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.storage import save_model
+from robustda.model.transforms.missing_codes import code_notices
 from robustda.output import PathLike
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         Present if X was a frame.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the squared standardised canonical coefficients, in any units.
+    missing_codes_ : dict of str to list of float
+        By column, the values that stand for "not measured" and count as blank.
     encoded_names_ : ndarray of str, of shape (p,)
         The columns of `means_` and `coef_`. A text column has one for each level but its commonest.
     """
@@ -101,6 +104,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
             return self._fit_lazily(X, y, sample_weight)
         data, kept = inputs.dataset(X, y, sample_weight)
         self._adopt(fit(data, self._recipe()))
+        self._name_codes()
         if data.rows.n_rows * data.rows.n_columns <= REMEMBERED_CELLS:
             block = data.block
             self._training = Block(
@@ -121,9 +125,15 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         recipe.checked_method(in_memory=False)
         data = rows.dataset(X, y, sample_weight)
         self._adopt(fit(data, recipe))
+        self._name_codes()
         assert isinstance(data.rows, rows.LazyRows)
         self.row_weights_ = data.rows.weights(self._model.weigh)
         return self
+
+    def _name_codes(self) -> None:
+        if isinstance(self._model.settings.recipe.missing, str):
+            for notice in code_notices(self.missing_codes_):
+                warn(notice, stacklevel=3)
 
     def _adopt(self, model: Model) -> Self:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
@@ -155,6 +165,10 @@ class Discriminant(ClassifierMixin, BaseEstimator):
     def covariance_(self) -> Floats:
         matrices = np.array([scatter.dense() for scatter in self.model_.densities.normal.scatters])
         return matrices if self.model_.densities.normal.quadratic else matrices[0]
+
+    @property
+    def missing_codes_(self) -> dict[str, list[float]]:
+        return self.model_.missing_codes
 
     @property
     def encoded_names_(self) -> NDArray[Any]:

@@ -46,12 +46,14 @@ def _estimator(settings: Settings) -> Discriminant:
     shared = {"priors": recipe.priors, "costs": recipe.costs}
     # A file that does not name its estimator gets the simplest that has its options.
     plain = not recipe.quadratic and recipe.shrinkage is None and recipe.penalty is None
+    plain = plain and recipe.missing == "auto"
     plain = plain and settings.estimator != "RobustLDA"
     if plain and settings.method == "classical":
         return FisherLDA().set_params(**shared)
     if plain and settings.method == "reweighted":
         return ReweightedLDA().set_params(**shared, **settings.options)
     estimator = RobustQDA(pooling=recipe.pooling) if recipe.quadratic else RobustLDA()
+    estimator.set_params(missing=recipe.missing)
     return estimator.set_params(
         method=_method(settings), shrinkage=recipe.shrinkage, penalty=recipe.penalty, **shared
     )

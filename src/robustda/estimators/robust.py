@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from robustda.estimators.base import Discriminant, LinearDiscriminant
 from robustda.methods import Method
-from robustda.model.recipe import Costs, Priors, Recipe
+from robustda.model.recipe import Costs, Missing, Priors, Recipe
 
 
 class RobustLDA(LinearDiscriminant):
@@ -26,6 +26,10 @@ class RobustLDA(LinearDiscriminant):
         Added to the covariance, to make the coefficients smooth (Hastie, Buja and Tibshirani).
     priors, costs
         As for `FisherLDA`. The default method corrects the default priors for wrong labels.
+    missing : "auto", None, float, list of float or dict, default="auto"
+        The values that stand for "not measured", and count as blank in fitting and predicting.
+        With "auto", the default method looks for them and warns of what it finds. Give a code or
+        a list of them for all columns, `{column: codes}` for some, or None for no codes.
 
     Attributes
     ----------
@@ -52,15 +56,18 @@ class RobustLDA(LinearDiscriminant):
         penalty: ArrayLike | None = None,
         priors: Priors = None,
         costs: Costs = None,
+        missing: Missing = "auto",
     ) -> None:
         self.method = method
         self.shrinkage = shrinkage
         self.penalty = penalty
         self.priors = priors
         self.costs = costs
+        self.missing = missing
 
     def _recipe(self) -> Recipe:
-        return Recipe(self.method, False, self.priors, self.costs, self.shrinkage, self.penalty)
+        options = self.priors, self.costs, self.shrinkage, self.penalty
+        return Recipe(self.method, False, *options, missing=self.missing)
 
     @property
     def shrinkage_(self) -> float:
@@ -72,7 +79,7 @@ class RobustQDA(Discriminant):
 
     Parameters
     ----------
-    method, shrinkage, penalty, priors, costs
+    method, shrinkage, penalty, priors, costs, missing
         As for `RobustLDA`. Shrinkage is towards the pooled diagonal, at each class's overall size.
     pooling : "auto" or float from 0 to 1, default="auto"
         Friedman's blend: 0 gives each class its own covariance, and 1 gives all the pooled one.
@@ -106,6 +113,7 @@ class RobustQDA(Discriminant):
         penalty: ArrayLike | None = None,
         priors: Priors = None,
         costs: Costs = None,
+        missing: Missing = "auto",
     ) -> None:
         self.method = method
         self.pooling = pooling
@@ -113,10 +121,11 @@ class RobustQDA(Discriminant):
         self.penalty = penalty
         self.priors = priors
         self.costs = costs
+        self.missing = missing
 
     def _recipe(self) -> Recipe:
         options = self.priors, self.costs, self.shrinkage, self.penalty, self.pooling
-        return Recipe(self.method, True, *options)
+        return Recipe(self.method, True, *options, missing=self.missing)
 
     @property
     def shrinkage_(self) -> float:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
-from robustda.core.blanks import not_finite
+from robustda.core.blanks import not_finite, row_counts
 from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import distance_tail
-from robustda.core.estimate import Estimate, SearchedEstimate, full_weight
+from robustda.core.estimate import Estimate, Recorded, SearchedEstimate, full_weight
+from robustda.core.held_out import left_out_scores
 from robustda.core.impute import expected_values
 from robustda.core.limits import cell_limits
 from robustda.core.rank import regular_estimate
@@ -22,9 +25,10 @@ from robustda.methods import Method, as_method
 from robustda.methods.shared.tuning import tune
 from robustda.model.dataset import MAX_CLASSES, Dataset
 from robustda.model.model import Model, Settings
-from robustda.model.posteriors import Posteriors
+from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.transforms import Transforms
+from robustda.model.transforms.missing_codes import MissingCodes, blanked, without_codes
 
 
 def fit(data: Dataset, recipe: Recipe) -> Model:
@@ -35,9 +39,44 @@ def fit(data: Dataset, recipe: Recipe) -> Model:
     check_classes(data)
     # Overflow and blanks show as columns without a finite estimate, which are named below.
     with one_blas_thread(rows.n_rows * rows.n_columns**2), np.errstate(all="ignore"):
+        codes, data = without_codes(data, recipe)
         if method.blanks == "filled":
-            data = Dataset(data.schema, data.classes, _filled(rows))
-        return finish(data, recipe, method, method.estimate(data.rows, recipe.quadratic))
+            data = Dataset(data.schema, data.classes, _filled(data.rows))
+        if method.blanks == "refused" and codes is not None:
+            return _fit_complete_rows(data, recipe, method, codes)
+        estimate = method.estimate(data.rows, recipe.quadratic)
+        return with_codes(finish(data, recipe, method, estimate), codes)
+
+
+def with_codes(model: Model, codes: MissingCodes | None) -> Model:
+    """A model that was fitted to the rows from `without_codes`, made to take the rows as given."""
+    if codes is None:
+        return model
+    weigh = model.weigh
+    if weigh is not full_weight and not isinstance(weigh, Recorded):
+        weigh = partial(_weigh_blanked, codes, weigh)
+    return replace(model, transforms=Transforms((codes, *model.transforms.steps)), weigh=weigh)
+
+
+def _weigh_blanked(codes: MissingCodes, weigh: Callable[[Block], Floats], block: Block) -> Floats:
+    return weigh(blanked(codes, block))
+
+
+def _fit_complete_rows(data: Dataset, recipe: Recipe, method: Method, codes: MissingCodes) -> Model:
+    """A method that refuses blanks leaves out the rows that hold a declared code."""
+    complete = data.complete_rows()
+    check_classes(complete)
+    model = finish(complete, recipe, method, method.estimate(complete.rows, recipe.quadratic))
+    weigh = model.weigh
+    if isinstance(weigh, Recorded) and complete.rows.n_rows < data.rows.n_rows:
+        weights = np.zeros(data.rows.n_rows)
+        weights[np.isfinite(data.block.values).all(axis=1)] = weigh.weights
+        weigh = Recorded(weights)
+    return with_codes(replace(model, weigh=partial(_weigh_complete, weigh)), codes)
+
+
+def _weigh_complete(weigh: Callable[[Block], Floats], block: Block) -> Floats:
+    return np.where(np.isfinite(block.values).all(axis=1), weigh(block), 0.0)
 
 
 def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) -> Model:
@@ -59,6 +98,7 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         slack, limits = columns.slack, cell_limits(rule, sample, columns)
     else:
         slack = tie_slack(sample, rows.n_classes)
+    held_out = _held_out(rule, sample, evidence, tuned.influence)
     if priors is None:
         priors = rows.counts / rows.counts.sum() if found.shares is None else found.shares
     return Model(
@@ -74,7 +114,18 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         limits=limits,
         tail=distance_tail(rule, sample, evidence, tuned.influence, slack),
         weigh=found.weigh,
+        held_out=held_out,
     )
+
+
+def _held_out(rule: Estimate, sample: Block, evidence: Block, influence: Floats) -> HeldOut:
+    unknown, cells = None, np.full(len(sample), sample.values.shape[1])
+    if evidence.values is not sample.values:
+        unknown = evidence.values != sample.values
+        cells -= row_counts(unknown)
+    weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
+    scores = left_out_scores(rule, evidence, influence, unknown)
+    return HeldOut(*scores, sample.labels, weights, cells, sample.index)
 
 
 def check_classes(data: Dataset) -> None:

@@ -25,11 +25,12 @@ from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
 from robustda.errors import warn
 from robustda.methods import Method, options_of
-from robustda.model.posteriors import Posteriors
+from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
 from robustda.model.scoring import Finish, Measure, unused_cells
 from robustda.model.transforms import Transforms
+from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.text.words import counted
 
 
@@ -80,6 +81,8 @@ class Model:
         Notes on the training file that help to read new ones. They are saved with the model.
     weigh
         Gives each row of a block of the training table its weight in the fit. It is not saved.
+    held_out
+        The sample's held-out scores. They are neither saved nor pickled.
     """
 
     schema: Schema
@@ -95,6 +98,16 @@ class Model:
     tail: DistanceTail
     source: dict[str, Any] = field(default_factory=dict)
     weigh: Callable[[Block], Floats] = full_weight
+    held_out: HeldOut | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"held_out": None}
+
+    @property
+    def missing_codes(self) -> dict[str, list[float]]:
+        """By column, the values that count as blank."""
+        steps = [step for step in self.transforms.steps if isinstance(step, MissingCodes)]
+        return steps[0].by_column(self.schema.encoded_names) if steps else {}
 
     @property
     def form(self) -> Form:

@@ -4,10 +4,40 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Ints
+
+
+class HeldOut(NamedTuple):
+    """The standard sample, each row scored by a rule that had not seen it.
+
+    Attributes
+    ----------
+    log_densities, distances
+        (classes, rows), from the cells that a row has. Distances are squared, and log densities
+        leave out a constant for each row.
+    weights
+        How much each row counted in the fit, from 0 to 1.
+    cells
+        The number of cells that each row has, not counting those that the fit repaired.
+    positions
+        Where the rows stand in the training table. A heavy row may be there more than once.
+    """
+
+    log_densities: Floats
+    distances: Floats
+    labels: Ints
+    weights: Floats
+    cells: Ints
+    positions: Ints
+
+    def expansion(self, counts: Floats) -> Floats:
+        """Factors up to 1 that undo the sample's favour to rare classes, given the table's."""
+        rates = counts / np.maximum(np.bincount(self.labels, minlength=len(counts)), 1)
+        return (rates / rates.max())[self.labels]
 
 
 @dataclass(frozen=True, eq=False)

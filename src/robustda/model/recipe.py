@@ -18,6 +18,8 @@ from robustda.model.table import Label
 
 Priors = str | Mapping[Any, float] | ArrayLike | None
 Costs = Mapping[tuple[Any, Any], float] | None
+Codes = float | Sequence[float]
+Missing = str | Codes | Mapping[Any, Codes] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Recipe:
     shrinkage: float | str | None = None
     penalty: ArrayLike | None = None
     pooling: float | str = "auto"
+    missing: Missing = "auto"
 
     def checked_method(self, n_classes: int | None = None, in_memory: bool = True) -> Method:
         """The method object, if it can do what is asked. This needs no data."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from robustda.errors import InputError, muted
 from robustda.methods import Method
 from robustda.model.dataset import Dataset
 from robustda.model.recipe import Recipe
+from robustda.model.transforms.missing_codes import column_name
 from robustda.progress import listening
 from robustda.text.words import counted
 
@@ -88,6 +89,10 @@ def usable(data: Dataset, recipe: Recipe) -> Dataset:
 
 def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe:
     """The recipe for those features alone."""
+    if isinstance(recipe.missing, Mapping):
+        kept = {data.schema.names[j] for j in features}
+        codes = {k: v for k, v in recipe.missing.items() if column_name(k, data.schema) in kept}
+        recipe = replace(recipe, missing=codes)
     penalty = recipe.penalty_matrix(data.rows.n_columns)
     if penalty is None:
         return recipe

@@ -37,6 +37,7 @@ def document_of(model: Model) -> dict[str, Any]:
             "priors": recipe.priors if isinstance(recipe.priors, str | None) else "given",
             "shrinkage": recipe.shrinkage,
             "pooling": recipe.pooling,
+            "missing": "auto" if isinstance(recipe.missing, str) else "given",
             "penalty": None if recipe.penalty is None else np.asarray(recipe.penalty, dtype=float),
         },
         "shrinkage": settings.shrinkage,
@@ -80,7 +81,7 @@ def model_from(fields: Fields) -> Model:
         raise InputError("its priors do not sum to 1")
     with one_blas_thread(p**3):
         densities = normal_densities(normal)
-    return Model(
+    model = Model(
         schema=schema,
         classes=classes,
         counts=fields.array("counts", g, least=0),
@@ -94,6 +95,10 @@ def model_from(fields: Fields) -> Model:
         tail=_tail(fields.section("tail"), p),
         source=dict(fields.section("source").entries),
     )
+    if fields.section("asked").entries.get("missing") != "given":
+        return model
+    recipe = replace(model.settings.recipe, missing=model.missing_codes or None)
+    return replace(model, settings=replace(model.settings, recipe=recipe))
 
 
 def normal_from(fields: Fields, scatters: ScatterReader, g: int, p: int) -> Estimate:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from robustda.core.arrays import Floats
+from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.model.transforms.step import Step
 
 #: The kinds of step that a model file can hold.
-STEPS: tuple[type[Step], ...] = ()
+STEPS: tuple[type[Step], ...] = (MissingCodes,)
 
 
 @dataclass(frozen=True, eq=False)

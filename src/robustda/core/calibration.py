@@ -1,0 +1,164 @@
+"""Fitting class probabilities to held-out scores, some of whose labels may be wrong.
+
+The model is
+
+    P(label | x) = sum over k of softmax(sharpness * log density + shift + log prior)[k]
+                   * flips[k, label].
+
+The sharpness has Jeffreys' prior (Firth, 1993). Where no held-out row is wrong, that stops it when
+half a row is expected to be, so few rows cannot make a rule sure.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustda.core.arrays import Floats, Ints
+from robustda.core.softmax import softmax
+
+# The prior deviation of a shift, in log odds. More follows skewed classes, and also chance.
+SHIFT_DEVIATION = 0.5
+# The rate of wrong labels where none are looked for. It bounds the pull of one far row: more is
+# steadier, and leaves more sure calls wrong.
+LEAST_FLIP_RATE = 3e-4
+FIRST_FLIP_RATE = 0.15
+# Pseudo-counts per class and label that pull the flips towards one common rate. More is steadier;
+# fewer follows labels that all go wrong the same way.
+PSEUDO_COUNTS = 5
+# Scores that say nothing keep this much of their usual spread, in log odds, and so their order.
+LEAST_SPREAD = 0.02
+# The fit ends when a step promises less than this gain in log likelihood.
+TOLERANCE = 0.02
+MOST_STEPS = 25
+# No class's score lies further than this below the best, so that sums stay finite.
+LARGEST_GAP = 1e12
+
+
+class Calibration(NamedTuple):
+    """What `calibrate` found.
+
+    Attributes
+    ----------
+    flips
+        [true class, label]: the chance that a row of a class gets each label.
+    tally
+        [true class, label]: the weight of the rows that are thought to be of each kind.
+    losses
+        Each row's log loss for its label, flips and all.
+    """
+
+    sharpness: float
+    shifts: Floats
+    flips: Floats
+    tally: Floats
+    losses: Floats
+
+    def joint(self, log_densities: Floats, log_priors: Floats, labels: Ints) -> Floats:
+        """(classes, rows): the chance of each true class, given the scores and the label."""
+        scores = self.sharpness * _gaps(log_densities) + (self.shifts + log_priors)[:, None]
+        joint = softmax(scores) * self.flips.take(labels, axis=1)
+        return joint / joint.sum(axis=0)
+
+
+def _gaps(scores: Floats) -> Floats:
+    return np.fmax(scores - scores.max(axis=0), -LARGEST_GAP)
+
+
+def even_flips(rate: float, totals: Floats) -> Floats:
+    """Flips at that rate, spread evenly over the other labels. A rare label has room for few."""
+    room = (totals + 1e-9) / totals.sum()
+    flips = (1 - np.eye(len(room))) * np.minimum(max(rate, 1e-9) / (len(room) - 1), room)
+    return flips + np.diag(1 - flips.sum(axis=1))
+
+
+def calibrate(
+    log_densities: Floats,
+    labels: Ints,
+    weights: Floats,
+    log_priors: Floats,
+    *,
+    wrong_labels: bool = False,
+    start: Calibration | None = None,
+) -> Calibration:
+    """The sharpness and shifts that best predict held-out labels, by EM with Newton steps.
+
+    Parameters
+    ----------
+    log_densities
+        (classes, rows), each from a fit that did not see the row. Their scale is free.
+    weights
+        At most 1 for a row, since their sum says how much evidence there is.
+    log_priors
+        Of the classes' shares among these rows, never a user's priors: the shifts then hold
+        under any priors, which move the posteriors by Bayes' rule.
+    wrong_labels
+        Whether to fit the flips too. The probabilities are then those of the true class, and are
+        too sure if the labels were right after all.
+    start
+        A fit to like scores, which saves steps.
+    """
+    g, gaps = len(log_densities), _gaps(log_densities)
+    marks = (labels == np.arange(g)[:, None]) * weights
+    totals = marks.sum(axis=1) + 1e-300
+    usual = max(-float(np.median(gaps.min(axis=0))), 1e-9)
+    if start is None:
+        surprise = np.minimum(-gaps[labels, np.arange(len(labels))], 4 * usual) @ weights
+        sharpness = min(1.0, (1.0 if wrong_labels else 0.5) * totals.sum() / (surprise + 1e-9))
+        shifts = np.zeros(g)
+    else:
+        sharpness, shifts = start.sharpness, start.shifts
+    flips = even_flips(FIRST_FLIP_RATE if wrong_labels else LEAST_FLIP_RATE, totals)
+    if wrong_labels and start is not None and start.flips.trace() < g * (1 - 2 * LEAST_FLIP_RATE):
+        flips = start.flips
+    least, last = LEAST_SPREAD / usual, np.inf
+    for step in range(MOST_STEPS + 1):
+        chances = softmax(sharpness * gaps + (shifts + log_priors)[:, None])
+        joint = chances * flips.take(labels, axis=1)
+        likelihoods = joint.sum(axis=0)
+        joint /= likelihoods
+        tally, losses = joint @ marks.T, -np.log(likelihoods)
+        move, promise = _newton(gaps, chances, joint, weights, sharpness, shifts, least)
+        loss = float(losses @ weights)
+        settled = not wrong_labels or abs(last - loss) < 10 * TOLERANCE
+        if step == MOST_STEPS or (promise < TOLERANCE and settled):
+            break
+        sharpness, shifts, last = sharpness + float(move[0]), shifts + move[1:], loss
+        if wrong_labels:
+            rate = max(1 - tally.trace() / totals.sum(), LEAST_FLIP_RATE)
+            flips = tally + PSEUDO_COUNTS * g * even_flips(rate, totals)
+            flips /= flips.sum(axis=1, keepdims=True)
+    return Calibration(sharpness, shifts, flips, tally, losses)
+
+
+def _newton(
+    gaps: Floats,
+    chances: Floats,
+    targets: Floats,
+    weights: Floats,
+    sharpness: float,
+    shifts: Floats,
+    least: float,
+) -> tuple[Floats, float]:
+    """A step in the sharpness and the shifts towards the targets, and twice its expected gain."""
+    g = len(gaps)
+    # The features of a class are its score and its indicator.
+    centred, weighted = gaps - np.einsum("ki,ki->i", chances, gaps), chances * weights
+    leaning, totals = weighted * centred, weighted.sum(axis=1)
+    information = float(np.vdot(leaning, centred))
+    curvature, slope = np.empty((g + 1, g + 1)), np.empty(g + 1)
+    curvature[0, 0] = information + 0.5 / sharpness**2
+    curvature[0, 1:] = curvature[1:, 0] = leaning.sum(axis=1)
+    curvature[1:, 1:] = np.diag(totals + SHIFT_DEVIATION**-2) - weighted @ chances.T
+    # Where every chance has underflowed to 0 or 1, the prior's slope is steeply down.
+    skew = np.vdot(leaning * centred, centred) / information if information else -2 / sharpness
+    slope[0] = np.einsum("ki,ki->i", targets, centred) @ weights + 0.5 * skew
+    slope[1:] = targets @ weights - totals - shifts / SHIFT_DEVIATION**2
+    if sharpness <= least * (1 + 1e-9) and slope[0] < 0:
+        slope[0] = curvature[0, 1:] = curvature[1:, 0] = 0.0
+    move = np.linalg.solve(curvature, slope)
+    promise = float(move @ slope)
+    move /= max(1, move[0] / sharpness, -2 * move[0] / sharpness, np.abs(move[1:]).max())
+    move[0] = max(move[0], least - sharpness)
+    return move, promise

@@ -1,0 +1,48 @@
+"""Calibration, against the probabilities from which the labels were drawn."""
+
+import numpy as np
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+
+from robustda.core.calibration import calibrate
+
+EVEN = np.log(np.full(3, 1 / 3))
+
+
+def drawn(n, spread=3.0):
+    rng = np.random.default_rng(0)
+    scores = spread * rng.normal(size=(3, n))
+    return scores, (scores + rng.gumbel(size=scores.shape)).argmax(axis=0), rng
+
+
+def test_it_undoes_any_scale_and_shift():
+    scores, labels, _ = drawn(20_000)
+    shifts = np.array([0.6, -0.6, 0.0])
+    for scale in (0.05, 1, 1e4):
+        found = calibrate(scale * (scores - shifts[:, None]), labels, np.ones(20_000), EVEN)
+        assert_allclose(found.sharpness * scale, 1, rtol=0.03)
+        assert_allclose(found.shifts, shifts, atol=0.06)
+
+
+def test_wrong_labels_do_not_blunt_it():
+    scores, labels, rng = drawn(20_000, 6.0)
+    labels = np.where(rng.random(20_000) < 0.2, (labels + 1) % 3, labels)
+    found = calibrate(4 * scores, labels, np.ones(20_000), EVEN, wrong_labels=True)
+    assert_allclose(4 * found.sharpness, 1, rtol=0.15)
+    assert_allclose(found.flips, 0.8 * np.eye(3) + 0.2 * np.roll(np.eye(3), 1, 1), atol=0.02)
+
+
+def test_rows_that_are_all_right_leave_half_a_row_of_doubt():
+    for n in (12, 120):
+        labels = np.arange(n) % 3
+        scores = 5000.0 * np.eye(3)[:, labels]
+        found = calibrate(scores, labels, np.ones(n), EVEN)
+        doubt = 1 - softmax(found.sharpness * scores, axis=0).max(axis=0)
+        assert 0.35 < doubt.sum() < 0.7
+
+
+def test_scores_that_say_nothing_give_the_priors():
+    scores, labels, rng = drawn(600)
+    found = calibrate(100 * scores, rng.permutation(labels), np.ones(600), EVEN)
+    assert found.sharpness > 0
+    assert softmax(found.sharpness * 100 * scores, axis=0).max() < 0.5
