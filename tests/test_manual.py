@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import robustda
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -38,9 +40,22 @@ def test_the_tutorials_commands_run(tmp_path):
         assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("name", ["classical", "robust", "evaluation"])
-def test_docstring_examples_hold(name):
-    failed, attempted = doctest.testmod(import_module(f"robustda.estimators.{name}"))
+SOURCE = Path(robustda.__file__).parent
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(SOURCE.rglob("*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_docstring_examples_hold(name, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    failed, attempted = doctest.testmod(
+        import_module(name), optionflags=doctest.NORMALIZE_WHITESPACE
+    )
     assert attempted
     assert not failed
 

@@ -27,7 +27,8 @@ def _libraries() -> tuple[list[Any], list[Any]]:
     """The BLAS libraries with one limit for the whole process, and those with one per thread."""
     from threadpoolctl import ThreadpoolController
 
-    shared, private = [], []
+    shared: list[Any] = []
+    private: list[Any] = []
     for library in ThreadpoolController().select(user_api="blas").lib_controllers:
         kind = library.internal_api, getattr(library, "threading_layer", None)
         (private if kind[0] == "mkl" or kind == ("openblas", "openmp") else shared).append(library)

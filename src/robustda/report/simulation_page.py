@@ -17,8 +17,7 @@ from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.report.findings import Finding
 from robustda.report.markup import HALF, WHOLE, Plate, write_page
 from robustda.report.methods_text import Methods, cited, estimator_of
-from robustda.text.tables import Column, Kind, ResultTable, names
-from robustda.text.words import counted, figure, listed
+from robustda.text.words import figure, listed
 
 PAPERS_METHODS = ("classical", "reweighted")
 # The paper draws two rules on two data sets.
@@ -30,13 +29,6 @@ BROKEN = 5.0
 def write_simulation(simulation: Simulation, path: PathLike, command: str = "") -> None:
     """Write a simulation's results, figures and methods as one HTML file."""
     outcomes = simulation.outcomes.values()
-    papers = [] if simulation.swept else [o for o in outcomes if o.scenario.paper and o.results]
-    tables = [
-        *map(_papers_table, papers),
-        _by_scenario(simulation, "Mean hit ratio, %", 0, "percent"),
-        _by_scenario(simulation, "Mahalanobis distance between the fitted centres", 2, "number"),
-        _scenarios(simulation),
-    ]
     if simulation.swept:
         findings, plates = zip(*_breakdowns(simulation), strict=True)
     else:
@@ -47,16 +39,12 @@ def write_simulation(simulation: Simulation, path: PathLike, command: str = "") 
     write_page(
         "simulation.html",
         path,
-        opening=f"{counted(simulation.replications, 'replication')}, seed {simulation.seed}.",
+        opening=simulation.opening,
         findings=findings,
-        papers=len(papers),
-        tables=tables,
+        papers=len(simulation.papers),
+        tables=simulation.tables(),
         figures=[(plate, plate.svg()) for plate in track(plates, "Drawing")],
-        failures=[
-            f"{method} failed in {name}. {why}"
-            for name, outcome in simulation.outcomes.items()
-            for method, why in outcome.failures.items()
-        ],
+        failures=simulation.omissions,
         methods=_methods(simulation),
         command=command,
     )
@@ -79,46 +67,6 @@ def _findings(simulation: Simulation) -> Iterator[Finding]:
                 f"In scenario {worst} ({simulation.outcomes[worst].scenario.description}) its hit "
                 f"ratio is {figure(own)}% against {figure(oracle)}%.",
             )
-
-
-def _papers_table(outcome: Outcome) -> ResultTable:
-    title, printed = outcome.scenario.paper or ("", {})
-    found = np.array(list(outcome.results.values()))
-    columns = (
-        Column(
-            "in the paper", np.array([printed.get(m, np.nan) for m in outcome.results]), "percent"
-        ),
-        Column("hit ratio, %", found[:, 0], "percent"),
-        Column("s.e.", found[:, 1], "error"),
-        Column("separation", found[:, 2], "error"),
-        Column("s.e.", found[:, 3], "error"),
-    )
-    title = f"The paper's {title}, matched by scenario {outcome.scenario.name}"
-    note = f"The true separation is {outcome.scenario.separation:.2f}."
-    return ResultTable(title, (names("method", outcome.results),), columns, note)
-
-
-def _by_scenario(simulation: Simulation, title: str, field: int, kind: Kind) -> ResultTable:
-    def cell(outcome: Outcome, method: str) -> str:
-        if (found := outcome.results.get(method)) is None:
-            return "failed"
-        return (
-            f"{figure(found[field], 1 if kind == 'percent' else 2)} ({figure(found[field + 1], 2)})"
-        )
-
-    outcomes = simulation.outcomes
-    columns = tuple(names(m, (cell(o, m) for o in outcomes.values())) for m in simulation.methods)
-    return ResultTable(title, (names("scenario", outcomes),), columns, "With standard errors.")
-
-
-def _scenarios(simulation: Simulation) -> ResultTable:
-    scenarios = [outcome.scenario for outcome in simulation.outcomes.values()]
-    columns = (
-        Column("true separation", np.array([s.separation for s in scenarios]), "error"),
-        names("spoiled", (s.description for s in scenarios)),
-        names("design", (s.design for s in scenarios)),
-    )
-    return ResultTable("Scenarios", (names("scenario", simulation.outcomes),), columns)
 
 
 def _separations(simulation: Simulation, outcomes: list[Outcome]) -> Iterator[Plate]:

@@ -21,7 +21,8 @@ from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
 from robustda.progress import track
-from robustda.text.terminal import Printable, aligned, line_width, wrapped
+from robustda.text.tables import Column, ResultTable, names
+from robustda.text.terminal import Printable, wrapped
 from robustda.text.words import counted, figure
 
 if TYPE_CHECKING:
@@ -60,7 +61,22 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Printable):
-    """`outcomes` by scenario. If `swept`, each scenario comes at several shares of spoiled rows."""
+    """What `simulate` gives. Print it for its tables.
+
+    Attributes
+    ----------
+    outcomes : dict of str to Outcome
+        By scenario. Each has `results` by method, with `hit_ratio` and `separation`.
+    methods : tuple of str
+    replications, seed : int
+    swept : bool
+        Whether each scenario comes at several shares of spoiled rows.
+
+    Examples
+    --------
+    >>> simulate("clean", "classical", replications=2).to_frame().index.tolist()
+    [('clean', 'classical'), ('clean', 'oracle')]
+    """
 
     outcomes: dict[str, Outcome]
     methods: tuple[str, ...]
@@ -91,66 +107,73 @@ class Simulation(Printable):
         rows = {(s, m): row for s, part in self.to_dict().items() for m, row in part.items()}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["scenario", "method"])
 
-    def _table(self, heading: str, field: int, digits: int) -> str:
-        """A mean and its error by scenario and method, in as many panels as the width needs."""
+    @property
+    def papers(self) -> list[ResultTable]:
+        """The paper's tables, beside the results of the scenarios that match them."""
+        matched = (o for o in self.outcomes.values() if o.scenario.paper and o.results)
+        return [] if self.swept else list(map(_papers_table, matched))
 
-        def cell(result: Result | None) -> str:
-            return (
-                f"{figure(result[field], digits)} ({figure(result[field + 1], 2)})"
-                if result
-                else "-"
-            )
+    def tables(self) -> list[ResultTable]:
+        """The tables that are printed, and that the page shows."""
+        scenarios = [outcome.scenario for outcome in self.outcomes.values()]
+        legend = [
+            Column("true separation", np.array([s.separation for s in scenarios]), "error"),
+            Column("spoiled, %", np.array([100 * s.contamination for s in scenarios]), "percent"),
+            names("with", (s.spoiling if s.contamination else "" for s in scenarios)),
+        ]
+        designs = [scenario.design for scenario in scenarios]
+        note = f"Each has {designs[0]}."
+        if len(set(designs)) > 1:
+            note = " ".join(f"{n} has {d}." for n, d in zip(self.outcomes, designs, strict=True))
+        return [
+            *self.papers,
+            self._by_scenario("Mean hit ratio, %", 0, 1),
+            self._by_scenario("Separation of the fitted centres, as a Mahalanobis distance", 2, 2),
+            ResultTable("Scenarios", (names("scenario", self.outcomes),), tuple(legend), note),
+        ]
 
-        columns = [["scenario", *self.outcomes]]
-        panels, room = [columns], line_width() - 2 - max(map(len, columns[0]))
-        left = room
-        for method in self.methods:
-            column = [method, *(cell(o.results.get(method)) for o in self.outcomes.values())]
-            left -= (needed := 2 + max(map(len, column)))
-            if left < 0 and len(panels[-1]) > 1:
-                panels.append(columns[:1])
-                left = room - needed
-            panels[-1].append(column)
-        return f"{heading}\n" + "\n\n".join(aligned(list(zip(*p, strict=True))) for p in panels)
+    def _by_scenario(self, title: str, field: int, digits: int) -> ResultTable:
+        def cell(outcome: Outcome, method: str) -> str:
+            if (found := outcome.results.get(method)) is None:
+                return "failed"
+            return f"{figure(found[field], digits)} ({figure(found[field + 1], 2)})"
 
-    def _legend(self) -> str:
-        scenarios = {o.scenario.name: o.scenario for o in self.outcomes.values()}
-        designs = {scenario.design for scenario in scenarios.values()}
-        rows = [["scenario", "true separation", "spoiled", "design" if len(designs) > 1 else ""]]
-        for name, s in scenarios.items():
-            spoiled = f"rows with {s.spoiling}" if self.swept else s.description
-            rows.append([name, figure(s.separation, 2), spoiled, s.design if rows[0][3] else ""])
-        design = f" of {designs.pop()}" if len(designs) == 1 else ""
-        heading = f"{counted(self.replications, 'replication')}{design}, seed {self.seed}"
-        return f"{heading}\n{aligned(rows, {0, 2, 3})}"
+        outcomes = self.outcomes.values()
+        columns = tuple(names(m, (cell(o, m) for o in outcomes)) for m in self.methods)
+        return ResultTable(
+            title, (names("scenario", self.outcomes),), columns, "With standard errors."
+        )
 
-    def _papers(self) -> Iterable[str]:
-        for outcome in self.outcomes.values():
-            title, printed = outcome.scenario.paper or ("", {})
-            rows = [
-                [method, figure(printed[method]), figure(r.hit_ratio), figure(r.standard_error, 2)]
-                for method, r in outcome.results.items()
-                if method in printed
-            ]
-            if rows and not self.swept:
-                table = aligned([["method", "paper", "here", "s.e."], *rows])
-                yield f"The paper's {title}, matched by scenario {outcome.scenario.name}\n{table}"
+    @property
+    def opening(self) -> str:
+        return f"{counted(self.replications, 'replication')}, seed {self.seed}."
 
     def __str__(self) -> str:
-        papers = list(self._papers())
-        notes = ["The oracle is the classical rule trained on the unspoiled rows."]
-        if papers:
+        notes = [f"{self.opening} The oracle is the classical rule trained on the unspoiled rows."]
+        if self.papers:
             notes.append(
                 "The paper does not give its data: its tables are matched, not reproduced."
             )
-        parts = (
-            self._legend(),
-            self._table("Hit ratio, % (standard error)", 0, 1),
-            self._table("Separation of the fitted centres, as a Mahalanobis distance", 2, 2),
-            *papers,
-            "\n".join(map(wrapped, notes + self.omissions)),
+        return "\n\n".join(
+            [*map(str, self.tables()), "\n".join(map(wrapped, notes + self.omissions))]
         )
-        return "\n\n".join(parts)
+
+
+def _papers_table(outcome: Outcome) -> ResultTable:
+    title, printed = outcome.scenario.paper or ("", {})
+    found = np.array(list(outcome.results.values()))
+    columns = (
+        Column(
+            "in the paper", np.array([printed.get(m, np.nan) for m in outcome.results]), "percent"
+        ),
+        Column("hit ratio, %", found[:, 0], "percent"),
+        Column("s.e.", found[:, 1], "error"),
+        Column("separation", found[:, 2], "error"),
+        Column("s.e.", found[:, 3], "error"),
+    )
+    title = f"The paper's {title}, matched by scenario {outcome.scenario.name}"
+    note = f"The true separation is {outcome.scenario.separation:.2f}."
+    return ResultTable(title, (names("method", outcome.results),), columns, note)
 
 
 def simulate(
@@ -165,13 +188,19 @@ def simulate(
 
     Parameters
     ----------
-    scenarios
+    scenarios : str, Scenario or a list of them, optional
         Names or `Scenario` objects. The default is all the named ones, or "unit-error" in a sweep.
-    methods
+    methods : str, Method or a list of them
         Names, such as "mcd" or "mcd-quadratic", or method objects. All see the same data.
-    sweep
+    replications : int, default=100
+    seed : int, default=0
+    sweep : bool or list of float, default=False
         Shares of spoiled rows at which to run each scenario, or True for 0 to 45%. The results
         trace each method's breakdown curve.
+
+    Returns
+    -------
+    Simulation
 
     Examples
     --------

@@ -42,17 +42,20 @@ class Scenario:
 
     Parameters
     ----------
-    sizes
+    sizes : (int, int)
         The rows in each group.
-    separation
+    dimension : int
+        The number of columns.
+    separation : float
         The Mahalanobis distance between the true centres.
-    contamination
+    contamination : float
         The share of each group's rows that is spoiled.
-    kind, factor
+    kind : {"units", "spread", "cells", "cluster", "labels"}
+    factor : float
         How: "units" multiplies a row by `factor`, "spread" its deviation from the centre, and
         "cells" one of its cells. "cluster" moves it `factor` deviations towards the other group
         and beyond. "labels" draws it from the other group.
-    split
+    split : float
         The share of each group that trains the rule.
 
     Examples

@@ -24,12 +24,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Printable):
-    """Methods from the best down. `validation` has each one's predictions and confusion matrix."""
+    """What `compare` gives: the methods from the best down. Print it for its table.
+
+    Attributes
+    ----------
+    validation : Validation
+        Each method's predictions and confusion matrix.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import compare
+    >>> found = compare(*load_iris(return_X_y=True), ["classical", "mcd"], folds=3)
+    >>> found.p_values[found.best]
+    1.0
+    """
 
     validation: Validation
 
     @property
     def best(self) -> str:
+        """The name of the method with the highest hit ratio."""
         return self.validation.lead.name
 
     @cached_property

@@ -91,7 +91,25 @@ class Tested:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
-    """What one method said of the tested rows, and the mean seconds that a fit took."""
+    """What one method said of the tested rows.
+
+    Attributes
+    ----------
+    name : str
+    predicted : ndarray of shape (tested,)
+        Positions in the classes.
+    probabilities : ndarray of shape (tested, g)
+        Empty in a comparison.
+    seconds : float
+        The median time of a fit.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import FisherLDA, validate
+    >>> validate(FisherLDA(), *load_iris(return_X_y=True)).lead.probabilities.shape
+    (150, 3)
+    """
 
     name: str
     tested: Tested
@@ -146,16 +164,32 @@ def _percent(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation(Printable):
-    """Several methods' results on the same held-out rows. Ratios are percentages.
+    """What `validate` gives: several methods' results on the same held-out rows.
+
+    Print it for its table. Ratios are percentages.
 
     Attributes
     ----------
-    scores
+    classes : ndarray of shape (g,)
+    description : str
+        How the rows were held out.
+    scores : dict of str to Score
         By method, the chosen one first.
-    failures
+    failures : dict of str to str
         Why each method that is missing from `scores` was left out.
-    selected
+    notes : tuple of str
+    selected : dict of str to float, or None
         If columns were chosen in each fold, the share of the folds that chose each.
+    priors : ndarray of shape (g,), or None
+        The priors, if they were given.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import FisherLDA, validate
+    >>> found = validate(FisherLDA(), *load_iris(return_X_y=True), scheme="loo")
+    >>> found.by_class()["sensitivity"].tolist()
+    [100.0, 96.0, 98.0]
     """
 
     classes: NDArray[Any]
@@ -168,6 +202,7 @@ class Validation(Printable):
 
     @property
     def lead(self) -> Score:
+        """The chosen method's results."""
         return next(iter(self.scores.values()))
 
     @property
@@ -182,10 +217,12 @@ class Validation(Printable):
 
     @property
     def labels(self) -> Ints:
+        """Each tested row's position in `classes`."""
         return self.lead.tested.labels
 
     @property
     def ok(self) -> Mask:
+        """Which tested rows looked sound without their labels."""
         return self.lead.ok
 
     @property
@@ -213,6 +250,7 @@ class Validation(Printable):
         return self.lead if method is None else self.scores[method]
 
     def difference(self, first: str, second: str) -> Difference:
+        """The first method's hit ratio less the second's, with McNemar's test."""
         return self.lead.tested.difference(self.score(first).hits, self.score(second).hits)
 
     def contrast(self, first: str, second: str) -> str:
@@ -259,6 +297,7 @@ class Validation(Printable):
         return pd.DataFrame(columns, pd.Index(self.classes, name="class"))
 
     def confusion(self, method: str | None = None) -> pd.DataFrame:
+        """Counts of the tested rows by true class (rows) and predicted class (columns)."""
         import pandas as pd
 
         counts = self.score(method).confusion

@@ -1,0 +1,47 @@
+site_name: robustda
+theme:
+  font: false
+  features: [content.code.copy]
+nav:
+  - index.md
+  - tutorial.md
+  - coming-from.md
+  - Guides:
+      - files.md
+      - diagnose.md
+      - validation.md
+      - report.md
+      - scale.md
+  - Statistics:
+      - default-fit.md
+      - methods.md
+      - paper.md
+  - Reference:
+      - reference.md
+      - api.md
+      - command-line.md
+      - speed.md
+      - limits.md
+  - Development:
+      - architecture.md
+      - contributing.md
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            docstring_section_style: list
+            heading_level: 3
+            members_order: source
+            filters: ["!^_"]
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
