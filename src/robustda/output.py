@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
+import signal
+import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from robustda.errors import InputError
 
@@ -50,8 +55,37 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         yield scratch
         scratch.replace(target)
     except OSError as error:
-        if error.filename not in (None, str(scratch)):
+        if error.filename not in (None, str(scratch), scratch):
             raise
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def standard_output() -> Iterator[TextIO]:
+    """Give standard output, and flush it. Windows reports a closed pipe as an invalid argument."""
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        raise BrokenPipeError(errno.EPIPE, error.strerror) from error
+
+
+@contextmanager
+def tidy_on_termination() -> Iterator[None]:
+    """Make a request to terminate unwind the program, so that scratch files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

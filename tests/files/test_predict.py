@@ -164,7 +164,7 @@ def test_chunks_make_one_table(iris, read, tmp_path, name):
 
 
 def test_a_sheet_that_overflows_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("robustda.files.writing.SHEET_ROWS", 3)
+    monkeypatch.setattr("robustda.files.writing.MOST_ROWS", 3)
     with pytest.raises(ValueError, match="a sheet holds"):
         write_table(tmp_path / "out.xlsx", [{"x": [1, 2]}, {"x": [3]}])
     assert not list(tmp_path.iterdir())

@@ -20,6 +20,7 @@ from robustda.files.formats.pieces import HeldPiece, Piece
 from robustda.files.options import DECIMAL_MARKS, ReadOptions
 from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns, fold
+from robustda.files.writing import NumberText
 from robustda.model.model import Model
 from robustda.model.schema import Schema
 from robustda.model.table import Categories, Label, Table
@@ -51,7 +52,8 @@ class _Batching:
     conversion: Conversion
     schema: Schema
     passed: list[str]
-    as_numbers: set[str]
+    clean: set[str]
+    as_numbers: bool
     width: int
     by: Conversion
 
@@ -72,8 +74,11 @@ class _Batching:
     ) -> Iterator[Result]:
         columns, table, by = loaded
         for name, values in zip(table.names, table.columns, strict=True):
-            if name in self.as_numbers and columns[name].dtype == pl.String:
-                columns[name] = pl.Series(np.asarray(values), nan_to_null=True)
+            if name in self.clean and columns[name].dtype == pl.String:
+                if self.as_numbers:
+                    columns[name] = pl.Series(np.asarray(values), nan_to_null=True)
+                else:
+                    columns[name] = NumberText(columns[name])
         table = Table(self.schema.names, table.columns)
         for rows in slices(
             len(table), self.width, max(_BATCH_CELLS // self.width, LEAST_BLOCK_ROWS)
@@ -159,10 +164,12 @@ class NewRows:
         clean = {
             name
             for name, how in self._conversion.readings.items()
-            if as_numbers and self._passed and isinstance(how, Numbers) and contents[name].is_clean
+            if self._passed and isinstance(how, Numbers) and contents[name].is_clean
         }
         width = max(len(self.schema.owners), self._n_classes)
-        batching = _Batching(self._conversion, self.schema, self._passed, clean, width, self._by)
+        batching = _Batching(
+            self._conversion, self.schema, self._passed, clean, as_numbers, width, self._by
+        )
         use = partial(batching.apply, job)
         return source.options.workers.chain(
             batching.load, use, source.pieces, f"Scoring {source.name}"

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import gzip
 import io
-import math
 import sys
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import date, datetime, time
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,17 +18,30 @@ import polars as pl
 from robustda.errors import InputError
 from robustda.files.cells import is_number
 from robustda.files.columns.parsing import as_text
-from robustda.output import PathLike, whole_file
+from robustda.output import PathLike, standard_output, whole_file
 from robustda.progress import track
+from robustda.text.spreadsheet import (
+    DATE_FORMATS,
+    LONGEST_TEXT,
+    MOST_COLUMNS,
+    MOST_ROWS,
+    is_sheet_date,
+    new_workbook,
+    write_cell,
+)
 
 Chunk = Mapping[str, Any] | pl.DataFrame
 
-SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
 _GROUP_CELLS = 3_000_000  # In a Parquet row group: more takes memory, and fewer a longer footer.
+_MOVED_BYTES = 1 << 24
 _FORMATS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".pq", "")
 _FORMULA = r"^[\t\r]|^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]"
 _HARMLESS = r"^\s*[+-](?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?)? *$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+
+
+class NumberText(pl.Series):
+    """Text that is known to hold only numbers and blanks, and need not be searched for formulas."""
 
 
 def check_format(path: PathLike | None) -> str:
@@ -45,28 +57,52 @@ def keeps_types(path: PathLike | None) -> bool:
     return check_format(path) in (".xlsx", ".parquet", ".pq")
 
 
-def write_table(path: PathLike | None, chunks: Iterable[Chunk]) -> None:
+def write_table(path: PathLike | None, chunks: Iterable[Chunk], rows: int = 0) -> None:
     """Write chunks with the same columns to one file, or with None or "-" to standard output.
 
     The file is written whole or not at all. In CSV and TSV, text that a spreadsheet would run
-    as a formula gets a leading apostrophe.
+    as a formula gets a leading apostrophe. If `rows` is given, too many are refused at once.
     """
-    extension, frames = check_format(path), map(_frame, chunks)
+    extension = check_format(path)
+    delimiter = "\t" if ".tsv" in extension else ","
     if path is None or path == "-":
-        for text in _delimited(frames, ",", sys.stdout.isatty()):
-            sys.stdout.flush()
-            sys.stdout.buffer.write(text)
-        sys.stdout.buffer.flush()
+        for text in _delimited(chunks, delimiter, sys.stdout.isatty()):
+            with standard_output() as stream:
+                stream.flush()
+                stream.buffer.write(text)
         return
     with whole_file(path) as scratch:
         if extension == ".xlsx":
-            _write_workbook(scratch, frames, str(path))
+            _write_workbook(scratch, map(_frame, chunks), str(path), rows)
         elif keeps_types(path):
-            _write_parquet(scratch, frames)
+            _write_parquet(scratch, map(_frame, chunks))
+        elif extension.endswith(".gz") or not scratch.is_file():
+            with (
+                gzip.open(scratch, "wb", 3)
+                if extension.endswith(".gz")
+                else scratch.open("wb") as file
+            ):
+                file.writelines(_delimited(chunks, delimiter, False))
         else:
-            zipped = extension.endswith(".gz")
-            with gzip.open(scratch, "wb", 3) if zipped else scratch.open("wb") as file:
-                file.writelines(_delimited(frames, "\t" if ".tsv" in extension else ",", False))
+            _write_text(scratch, _delimited(chunks, delimiter, False))
+
+
+def _write_text(path: Path, texts: Iterable[bytes]) -> None:
+    """Excel needs a byte order mark to see UTF-8. Other programs trip on it, so ASCII gets none."""
+    marked = False
+    with path.open("w+b") as file:
+        for text in texts:
+            if not (marked or text.isascii()):
+                written, marked = file.tell(), True
+                for start in reversed(range(0, written, _MOVED_BYTES)):
+                    file.seek(start)
+                    moved = file.read(min(_MOVED_BYTES, written - start))
+                    file.seek(start + len(BOM_UTF8))
+                    file.write(moved)
+                file.seek(0)
+                file.write(BOM_UTF8)
+                file.seek(0, io.SEEK_END)
+            file.write(text)
 
 
 def _frame(chunk: Chunk) -> pl.DataFrame:
@@ -84,17 +120,22 @@ def _series(cells: Any) -> pl.Series:
     return pl.Series([None if cell != cell else cell for cell in plain], strict=False)
 
 
-def _delimited(frames: Iterable[pl.DataFrame], delimiter: str, terminal: bool) -> Iterator[bytes]:
-    for number, frame in enumerate(frames):
+def _delimited(chunks: Iterable[Chunk], delimiter: str, terminal: bool) -> Iterator[bytes]:
+    for number, chunk in enumerate(chunks):
+        named = chunk.to_dict() if isinstance(chunk, pl.DataFrame) else chunk
         if number == 0:
-            names = _guarded(pl.Series(frame.columns), terminal)
+            names = _guarded(pl.Series(list(named)), terminal)
             yield _lines([names.slice(place, 1) for place in range(len(names))], delimiter)
-        columns = [column if column.dtype.is_numeric() else as_text(column) for column in frame]
-        texts = [place for place, column in enumerate(columns) if column.dtype == pl.String]
+        columns = list(map(_series, named.values()))
+        texts = [
+            place
+            for place, column in enumerate(columns)
+            if not (column.dtype.is_numeric() or (isinstance(column, NumberText) and not terminal))
+        ]
         if texts:
-            guarded = _guarded(pl.concat([columns[place] for place in texts]), terminal)
+            guarded = _guarded(pl.concat([as_text(columns[place]) for place in texts]), terminal)
             for order, place in enumerate(texts):
-                columns[place] = guarded.slice(order * len(frame), len(frame))
+                columns[place] = guarded.slice(order * len(columns[0]), len(columns[0]))
         yield _lines(columns, delimiter)
 
 
@@ -147,39 +188,32 @@ def _row_groups(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield _stacked(group)
 
 
-def _write_workbook(path: Path, frames: Iterable[pl.DataFrame], name: str) -> None:
-    import xlsxwriter
+def _write_workbook(path: Path, frames: Iterable[pl.DataFrame], name: str, rows: int) -> None:
+    def refusal(limit: str) -> InputError:
+        return InputError(f"Cannot write {name}: {limit}. Write .csv or .parquet instead.")
 
-    settings = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, settings) as book:
+    size = f"a sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns"
+    if rows >= MOST_ROWS:
+        raise refusal(size)
+    with new_workbook(path) as book:
         sheet, row = book.add_worksheet(), 0
         sheet.freeze_panes(1, 0)
-        shapes = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
-        styles = {kind: book.add_format({"num_format": shape}) for kind, shape in shapes.items()}
+        styles = {
+            kind: book.add_format({"num_format": form}) for kind, form in DATE_FORMATS.items()
+        }
         for frame in frames:
-            if max(row, 1) + len(frame) > SHEET_ROWS or frame.width > SHEET_COLUMNS:
-                raise InputError(
-                    f"Cannot write {name}: a sheet holds {SHEET_ROWS:,} rows and "
-                    f"{SHEET_COLUMNS:,} columns. Write .csv or .parquet instead."
-                )
-            for cells in chain([] if row else [frame.columns], frame.iter_rows()):
-                for place, cell in enumerate(cells):
-                    if _write_cell(sheet, row, place, cell, styles):
-                        raise InputError(
-                            f"Cannot write {name}: row {row} has a cell of over {SHEET_CELL:,} "
-                            "characters. Write .csv or .parquet instead."
-                        )
+            if max(row, 1) + len(frame) > MOST_ROWS or frame.width > MOST_COLUMNS:
+                raise refusal(size)
+            columns = [as_text(c) if c.dtype == pl.Binary else c for c in frame]
+            cells = zip(*(column.to_list() for column in columns), strict=True)
+            for line in chain([] if row else [frame.columns], cells):
+                for place, cell in enumerate(line):
+                    if isinstance(cell, str) and len(cell) > LONGEST_TEXT:
+                        raise refusal(f"row {row} has a cell of over {LONGEST_TEXT:,} characters")
+                    if isinstance(cell, bool):
+                        sheet.write_boolean(row, place, cell)
+                    elif is_sheet_date(cell):
+                        sheet.write_datetime(row, place, cell, styles[type(cell)])
+                    elif cell != "":
+                        write_cell(sheet, row, place, cell)
                 row += 1
-
-
-def _write_cell(sheet: Any, row: int, place: int, cell: Any, styles: Mapping[type, Any]) -> int:
-    """Give 0 on success. Text is stored as text, so it needs no apostrophe."""
-    if cell is None or cell == "" or cell != cell:
-        return 0
-    if isinstance(cell, bool):
-        return int(sheet.write_boolean(row, place, cell))
-    if (type(cell) is float and math.isfinite(cell)) or (type(cell) is int and abs(cell) < 1e15):
-        return int(sheet.write_number(row, place, cell))
-    if type(cell) in styles:
-        return int(sheet.write_datetime(row, place, cell, styles[type(cell)]))
-    return int(sheet.write_string(row, place, str(cell)))
