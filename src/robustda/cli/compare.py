@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> str:
         counts = data.dataset.rows.counts
         options.notify([f"The methods are compared on a sample of {len(data.rows):,} rows."])
     found = compare(
-        Dataset.of(data.features, data.labels),
+        Dataset.of(data.features, data.labels, data.weights),
         methods,
         Recipe(priors=args.priors, costs=options.costs_from(args, data.labels.levels)),
         Plan(

@@ -15,6 +15,7 @@ from typing import NoReturn
 from robustda import __version__
 from robustda.cli.console import Console
 from robustda.errors import InputError
+from robustda.output import standard_output, tidy_on_termination
 
 COMMANDS = {
     "fit": "fit a rule to a labelled table, validate it, and find the rows to check",
@@ -75,13 +76,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         scrolling = getattr(args, "output", "") in (None, "-") and sys.stdout.isatty()
         cluster = getattr(args, "workers", None)
         with (
+            tidy_on_termination(),
             console.watching(progress=not scrolling),
             closing(cluster) if cluster else nullcontext(),
         ):
             text = args.run(args)
-        if text is not None:
-            print(text)
-        sys.stdout.flush()
+        with standard_output() as stream:
+            if text is not None:
+                print(text, file=stream)
     except BrokenPipeError:
         # Otherwise Python fails again as it flushes on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
