@@ -46,9 +46,9 @@ def save(tmp_path):
 def read(save):
     """Read a path, text or bytes for training."""
 
-    def read(content, target="class", columns=(), ignore=(), group=None, **options):
+    def read(content, target="class", columns=(), ignore=(), group=None, weights=None, **options):
         path = save(content) if isinstance(content, str | bytes) else content
-        choice = {"columns": columns, "ignore": ignore, "group": group}
+        choice = {"columns": columns, "ignore": ignore, "group": group, "weights": weights}
         return read_training(path, target, ReadOptions(**options), **choice)
 
     return read

@@ -133,3 +133,28 @@ def test_a_long_column_of_few_spellings_reads_as_a_short_one(tmp_path):
         short, long = (read_table(tmp_path / name) for name in ("short.csv", "long.csv"))
     assert short.dose[:4].fillna(-1).tolist() == [1.5, -1, 0.1, 0.02]
     assert long[:20].equals(short)
+
+
+LEAD = [f"{x:.2f}" for x in np.geomspace(0.2, 9, 150)]
+
+
+@pytest.mark.parametrize("word", ["bdl", "ND", "n.d."])
+def test_a_word_for_a_low_value_is_half_the_least_in_the_file(read, either_way, word):
+    assert column(read, [word] * 200 + LEAD[::-1])[:200].tolist() == [0.1] * 200
+
+
+def test_nd_is_a_blank_on_request(read):
+    assert np.isnan(column(read, ["ND", *LEAD], na_text="blank")[0])
+
+
+def test_a_low_word_is_never_above_the_numbers(read):
+    assert column(read, ["bdl", "-3.5", "2.5"])[0] == -3.5
+
+
+@pytest.mark.parametrize("cells", [["<20", "20-30", "30-40", ">40"], ["0", "1-5", "6-10"]])
+def test_bands_are_categories(read, cells):
+    assert set(column(read, cells * 30).levels) == set(cells)
+
+
+def test_sheet_errors_get_a_notice(iris, read, either_way):
+    assert "1 cell with a spreadsheet's error" in read(with_cell(iris, "#NAME?")).notices[0]

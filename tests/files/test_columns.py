@@ -15,6 +15,9 @@ LEFT_OUT = {
     "PatientID": (RANDOM.integers(10**7, size=150), "identifier"),
     "Sample No.": (np.cumsum(RANDOM.integers(1, 99, 150)), "identifier"),
     "subject": (N // 3, "identifier"),
+    "CUSTNUM": (70_000 + RANDOM.choice(20_000, 150, replace=False), "identifier"),
+    "client": (RANDOM.integers(10**8, 10**9, 150), "identifier"),
+    "lot": ([f"{'' if n % 9 else 'PC '}{RANDOM.integers(10**6)}" for n in N], "identifier"),
     "tag": ([f"N{n}A" for n in N], "identifier"),
     "seen": ([f"2024-03-{n % 3 + 1:02}" for n in N], "dates"),
     "when": ([f"{n % 12 + 1}/3/24 9:30" for n in N], "dates"),
@@ -34,6 +37,9 @@ KEPT = {
     "ring number": RANDOM.integers(1, 29, 150),
     "index": RANDOM.normal(size=150).round(2),
     "lipid": RANDOM.choice(9000, 150, replace=False),
+    "northing": RANDOM.integers(5_100_000, 5_900_000, 150),
+    "budget": RANDOM.integers(10**4, 10**5, 150) * 1000,
+    "backer": RANDOM.choice(["none", "parent", "partner"], 150, p=[0.9, 0.05, 0.05]),
     "SL": RANDOM.normal(size=150).round(2),
     "island": RANDOM.choice(["Dream", "Biscoe", "None"], 150),
 }
@@ -112,3 +118,51 @@ def test_a_wide_table_raises_no_false_alarm(read):
     data = read("\n".join([",".join(f"g{j}" for j in range(3000)) + ",class", *rows]))
     np.testing.assert_array_equal(np.column_stack(data.features.columns), values)
     assert data.notices == ()
+
+
+def test_sample_numbers_in_a_file_with_no_header(iris, read):
+    numbers = np.random.default_rng(0).lognormal(13, 1, 150).astype(int)
+    rows = [[str(number), *row] for number, row in zip(numbers, iris.rows()[1:], strict=True)]
+    assert list(read(iris.text(",", rows), "V6", header_line=0).left_out) == ["V1"]
+
+
+def test_large_intensities_are_not_identifiers(read):
+    values = np.random.default_rng(0).integers(10**7, 10**8, size=(40, 8))
+    text = "".join(",".join(map(str, row)) + f",{n % 2}\n" for n, row in enumerate(values))
+    assert read(text, "V9", header_line=0).left_out == {}
+
+
+def test_every_guess_can_be_overruled(iris, read, either_way):
+    data = read(with_column(iris, "n", N % 31), numeric=["N"], categorical="pw")
+    assert data.features.columns[3].levels[:2] == ("0.1", "0.2")
+    assert data.features.columns[4].tolist() == (N % 31).tolist()
+    assert "n" in read(with_column(iris, "n", N), numeric=["n"]).features.names
+    counts = read(with_column(iris, "n", ["0", "1", "3+"] * 50), numeric=["n"])
+    assert counts.features.columns[4][:3].tolist() == [0, 1, 3]
+    with pytest.raises(ValueError, match="both numeric and categorical"):
+        read(iris.text(), numeric=["sl"], categorical=["SL"])
+    with pytest.raises(ValueError, match="given as numeric, but has only text"):
+        read(with_column(iris, "n", ["a", "b"] * 75), numeric=["n"])
+
+
+SUBJECTS = {
+    "subject_id": [f"B{n:02}" for n in N // 10],
+    "bird": [f"B{n:02}" for n in N // 10],
+    "patient": N // 25,
+    "participant": N * 7 % 20,
+}
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_repeated_subjects_are_kept_together(iris, read, name):
+    text = with_column(iris, name, SUBJECTS[name])
+    data = read(text)
+    assert [data.groups.levels[k] for k in data.groups.codes] == list(map(str, SUBJECTS[name]))
+    assert "repeats within classes" in data.notices[-1]
+    assert read(text, ignore=[name]).groups is None
+
+
+@pytest.mark.parametrize("cells", [N % 50, [f"S{n}" if n % 3 else "NA" for n in N]])
+def test_names_that_do_not_repeat_in_a_class_make_no_groups(iris, read, cells):
+    data = read(with_column(iris, "id", cells))
+    assert (list(data.left_out), data.groups) == (["id"], None)

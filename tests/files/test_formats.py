@@ -1,11 +1,15 @@
 import datetime
+import decimal
+import multiprocessing
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyreadstat
 import pytest
 import xlsxwriter
+from pyarrow import parquet
 
 from robustda.files.read_table import ReadingWarning, read_table
 
@@ -140,3 +144,127 @@ def test_a_sheet_past_the_limit_is_refused_before_it_is_loaded(read, tmp_path, c
         sheet.write(1_048_575, 16_383, 5)
     with pytest.raises(ValueError, match="more than 100,000,000 cells"):
         read(tmp_path / "far.xlsx")
+
+
+def test_a_hidden_sheet_is_read_only_by_name(read, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        for name, rows in {"Old": 2, "Data": 4}.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate([["x", "class"], *[[1.5, "a"]] * rows]):
+                sheet.write_row(number, 0, row)
+        sheet.activate()
+        book.get_worksheet_by_name("Old").hide()
+    assert len(read(tmp_path / "a.xlsx").rows) == 4
+    assert len(read(tmp_path / "a.xlsx", sheet="Old").rows) == 2
+
+
+def test_a_sheet_with_samples_in_columns_or_a_note(iris, frame, read, tmp_path):
+    rows = [list(frame.columns), *frame.to_numpy().tolist()]
+    turned = [["Iris"], ["id", *(f"S{n}" for n in range(150))], *zip(*rows, strict=True)]
+    path = workbook(tmp_path / "a.xlsx", Data=turned)
+    iris.check(read(path))
+    with pytest.warns(ReadingWarning, match="a column for each sample"):
+        assert read_table(path, target="class").shape == (150, 6)
+    noted = [*(row[::-1] for row in rows), [], ["In cm"]]
+    assert len(read(workbook(tmp_path / "b.xlsx", Data=noted)).class_counts) == 3
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_xport, pyreadstat.write_por])
+def test_sas_and_portable_files(iris, frame, read, tmp_path, write):
+    write(frame.round(1), tmp_path / "a")
+    data = read(tmp_path / "a")
+    np.testing.assert_allclose(np.column_stack(data.features.columns), iris.values)
+    assert list(data.class_counts.values()) == [50, 50, 50]
+
+
+def test_arff(read):
+    head = "%\n@RELATION b\n@attribute x real\n@attribute site {1,2}\n@attribute class {a,b}\n"
+    data = read(head + "@data\n1.5,1,a\n?,2,b\n2.5,?,a\n")
+    np.testing.assert_array_equal(data.features.columns[0], [1.5, np.nan, 2.5])
+    assert data.features.columns[1].codes.tolist() == [0, 1, -1]
+    assert data.class_counts == {"a": 2, "b": 1}
+    with pytest.raises(ValueError, match="ARFF"):
+        read(head.replace("real", "string") + "@data\nu,1,a\n")
+
+
+@pytest.fixture
+def answers():
+    names = ["q1", "q2", "q3", "region", "class"]
+    return pd.DataFrame(np.random.default_rng(0).integers(1, 5, (60, 5)), columns=names)
+
+
+OFTEN = dict(enumerate(["never", "rarely", "often", "always"], 1))
+
+
+def test_the_file_s_measure_is_followed(answers, read, tmp_path):
+    pyreadstat.write_sav(
+        answers,
+        path := tmp_path / "a.sav",
+        column_labels={"q1": "Do you cycle?"},
+        variable_value_labels=dict.fromkeys(["q1", "q2", "q3", "class"], OFTEN),
+        variable_measure={
+            "q1": "scale",
+            "q2": "ordinal",
+            "q3": "nominal",
+            "region": "nominal",
+            "class": "scale",
+        },
+    )
+    data = read(path)
+    assert [feature.width for feature in data.dataset.schema.features] == [1, 1, 3, 3]
+    assert set(data.class_counts) == set(OFTEN.values())
+    assert data.column_labels == {"q1": "Do you cycle?"}
+    data = read(path, numeric=["q3"], categorical=["q1"])
+    assert set(data.features.columns[0].levels) == set(OFTEN.values())
+    assert data.features.columns[2].tolist() == answers.q3.tolist()
+
+
+def test_labels_that_many_stata_columns_share_are_a_scale(answers, read, tmp_path):
+    labels = dict.fromkeys(["q1", "q2", "q3"], OFTEN) | {"region": dict(enumerate("NESW", 1))}
+    pyreadstat.write_dta(answers, tmp_path / "a.dta", variable_value_labels=labels)
+    assert [f.width for f in read(tmp_path / "a.dta").dataset.schema.features] == [1, 1, 1, 3]
+
+
+def test_spss_s_weight_variable(answers, read, tmp_path):
+    answers.insert(0, "name", "a text of three records")
+    settings = {"column_labels": {"q1": "Cycle"}, "missing_ranges": {"q1": [{"lo": 8, "hi": 9}]}}
+    pyreadstat.write_sav(answers, path := tmp_path / "a.sav", **settings)
+    content = bytearray(path.read_bytes())
+    content[76:80] = (5).to_bytes(4, "little")
+    path.write_bytes(content)
+    assert read(path).dataset.block.weights.tolist() == answers.q2.tolist()
+    assert "q2" not in read(path).features.names
+    assert read(path, ignore=["q2"]).weights is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "text"),
+    [
+        (pd.period_range("2020-01", periods=2, freq="M"), "2020-01"),
+        (pd.interval_range(0, 2), "(0, 1]"),
+        (pa.array(["{}", None], pa.json_()), "{}"),
+        (pa.array([0, 1], pa.timestamp("s", "+05:30")), "1970-01-01 05:30:00"),
+        (pa.array([decimal.Decimal("1.5"), None], pa.decimal256(50, 1)), "1.5"),
+        (pa.array([b"ab", b"c"]), "ab"),
+        (pa.array([b"\xff\x00", b"c"]), "ff00"),
+    ],
+)
+def test_unusual_parquet_columns(tmp_path, cells, text):
+    odd = (
+        pa.Table.from_pandas(pd.DataFrame({"odd": cells}))
+        if isinstance(cells, pd.Index)
+        else pa.table({"odd": cells})
+    )
+    parquet.write_table(odd.append_column("x", pa.array([1.5, 2])), tmp_path / "a.parquet")
+    found = read_table(tmp_path / "a.parquet")
+    assert (str(found.odd[0]), found.x.tolist()) == (text, [1.5, 2])
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_process_can_read(iris, save):
+    path = save(iris.text() + iris.text(rows=iris.rows()[1:]) * 60)
+    expected = read_table(path)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(read_table, [path]).get(60).equals(expected)
+        with pytest.raises(ValueError, match="does not exist"):
+            pool.apply_async(read_table, ["absent.csv"]).get(60)

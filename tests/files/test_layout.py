@@ -39,6 +39,8 @@ SAME = {
     "empty columns": lambda iris: lines(iris, lambda n, x: f",{x},,"),
     "delimiter after the data": lambda iris: lines(iris, lambda n, x: x + "," * (n > 0)),
     "delimiter after the names": lambda iris: lines(iris, lambda n, x: x + "," * (n == 0)),
+    "doubled tabs": lambda iris: iris.text("\t").replace("\t1.4\t", "\t\t1.4\t"),
+    "a late doubled tab": lambda iris: iris.text("\t").replace("7.9\t", "7.9\t\t"),
     "target in capitals": lambda iris: iris.text().replace("class", "CLASS"),
 }
 NOTICED = {
@@ -47,6 +49,11 @@ NOTICED = {
     "padded titles": (lambda iris: "Iris;;;;\n;;;;\n" + iris.text(";"), "from line 3"),
     "group names": (lambda iris: "Sepal,,Petal,,\n" + iris.text(), "from line 2"),
     "units": (lambda iris: iris.text().replace("class\n", "class\ncm,cm,cm,cm,\n"), "Line 2"),
+    "a note": (lambda iris: iris.text() + "Measured in spring, in cm.\n", "under the table"),
+    "padded notes": (
+        lambda iris: iris.text() + ",,,,\nSource:,Anderson,,,\n* in cm,,,,\n",
+        "under the table",
+    ),
     "write.csv": (lambda iris: lines(iris, lambda n, x: f'"{n or ""}",{x}'), "row names"),
     "write.table": (lambda iris: lines(iris, lambda n, x: f'"r{n}",' * (n > 0) + x), "row names"),
     "pandas": (lambda iris: lines(iris, lambda n, x: f"{n or 'Unnamed: 0'},{x}"), "row names"),
@@ -180,3 +187,62 @@ def test_limit_on_columns(iris, read, monkeypatch):
     monkeypatch.setattr("robustda.files.formats.pieces.MAX_COLUMNS", 4)
     with pytest.raises(ValueError, match="5 columns, and the limit is 4"):
         read(iris.text())
+
+
+def test_a_last_row_with_only_a_label_is_not_a_note(read):
+    rows = "great spotted wood pecker,1.5,2\nwren,2.5,3\n" * 3
+    assert len(read(f"class,x,y\n{rows},,\ngreat spotted wood pecker,,\n").rows) == 7
+
+
+def test_a_survey_s_second_row_of_questions(read):
+    rows = [f"{'Yes' if n % 3 else 'No'},{'Tea' * (n % 5 > 2)},{'ab'[n % 2]}\n" for n in range(40)]
+    data = read("Cycle?,Drinks,class\nResponse,Tea,Response\n" + "".join(rows))
+    assert data.class_counts == {"a": 20, "b": 20}
+
+
+def test_comments_above_a_table_with_no_header(iris, read):
+    text = "# north plot, 1935, by the road, in cm, dry\n# second season\n\n" + iris.text(
+        ",", iris.rows()[1:]
+    )
+    iris.check(read(text, "V5", header_line=0))
+    with pytest.raises(ValueError, match="line 3 looks like data"):
+        read(text.partition("\n")[2])
+
+
+@pytest.mark.parametrize(("order", "target"), [(1, "(column 5)"), (-1, "(column 1)")])
+def test_the_class_column_has_no_name(iris, read, order, target):
+    rows = [
+        list(iris.names),
+        *(row[:4] + row[4:] if order > 0 else row[4:] + row[:4] for row in iris.rows()[1:]),
+    ]
+    data = read(iris.text(",", rows), target)
+    iris.check(data)
+    assert data.features.names == iris.names
+
+
+def test_a_given_header_is_not_joined_to_the_row_above(read):
+    with pytest.raises(ValueError, match="repeats the column name 'x'"):
+        read(",1,2\nx,x,class\n1,2,a\n3,4,b\n", header_line=2)
+
+
+@pytest.mark.parametrize("names", ["700.5,400.25,550", "400,402,404", "1800,1798,1796"])
+@pytest.mark.parametrize("above", ["", "Spectra\n"])
+def test_wavelengths_are_names(read, save, names, above):
+    text = f"{above}class,{names}\n" + "1,0.1,0.2,0.3\n2,0.3,0.1,0.2\n" * 3
+    assert read(text).features.names == tuple(names.split(","))
+
+
+@pytest.mark.parametrize("layout", ["second", "last", "only header", "no corner"])
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_samples_in_columns(iris, read, layout, delimiter):
+    *values, labels = map(list, zip(*iris.rows(), strict=True))
+    names = ["Sample", *(f"S{n}" for n in range(150))]
+    rows = {
+        "second": [["Iris"], names, labels, *values],
+        "last": [names, *values, labels],
+        "only header": [labels, *values],
+        "no corner": [names[1:], labels, *values],
+    }[layout]
+    data = read(iris.text(delimiter, rows))
+    iris.check(data)
+    assert (data.features.names, data.line_word, data.lines[0]) == (iris.names, "column", 2)

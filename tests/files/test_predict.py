@@ -7,11 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import pyreadstat
 import pytest
+import xlsxwriter
 from python_calamine import CalamineWorkbook
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from robustda.cli import predict as command
+from robustda.files.new_rows import NewRows
 from robustda.files.training import read_test
 from robustda.files.writing import write_table
 from robustda.model.fit import fit
@@ -197,3 +200,61 @@ def test_parquet_takes_the_widest_type_of_any_chunk(tmp_path, monkeypatch):
     write_table(tmp_path / "a.parquet", chunks)
     assert pl.read_parquet(tmp_path / "a.parquet").rows() == [(1.0, None, "a"), (2.5, "b", "b")]
     assert [path.name for path in tmp_path.iterdir()] == ["a.parquet"]
+
+
+def test_a_low_word_has_the_value_that_it_had_in_fitting(train, save):
+    model = load_model(train("x,class\nbdl,a\n0.4,a\n5.5,b\n6.5,b\n"))
+    (values,) = NewRows(save("x,y\n<LOD,1\n9,2\n", "new.csv"), model).map(lambda b: b.values)
+    assert values.ravel().tolist() == [0.2, 9]
+
+
+def test_codes_and_value_labels_stand_for_each_other(train, save, tmp_path):
+    frame = pl.DataFrame(
+        {"smoker": [1, 1, 2, 2, 1, 2], "item": [1, 2, 2, 3, 3, 1], "class": [1, 1, 1, 2, 2, 2]}
+    )
+    labels = {"smoker": {1: "yes", 2: "no"}, "item": {3: "often"}, "class": {1: "ill", 2: "well"}}
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels=labels)
+    model = load_model(train(tmp_path / "a.sav"))
+    data = read_test(save("smoker,item,class\n1,Often,2\nno,2,ill\n"), model)
+    smoker, item = data.features.columns
+    assert [smoker.levels[k] for k in smoker.codes] == ["yes", "no"]
+    assert (item.tolist(), data.labels.codes.tolist()) == ([3, 2], [1, 0])
+    assert not any("blank" in notice for notice in data.notices)
+
+
+def test_new_samples_in_columns(model, predict):
+    with pytest.warns(UserWarning, match="a column for each sample"):
+        found = predict(model, "Sample,u,v\npw,0.2,2.2\nsl,5,7\nsw,3.4,3\npl,1.4,6\n")
+    assert [(row["Sample"], row["predicted"]) for row in found] == [
+        ("u", "setosa"),
+        ("v", "virginica"),
+    ]
+
+
+def test_wavelengths_match_however_they_are_written(train, predict):
+    model = train("700.5,400.0,550,class\n1,2,3,a\n2,1,4,a\n7,5,3,b\n8,7,5,b\n9,5,4,b\n2,3,2,a\n")
+    assert predict(model, "700,5;400;550,0\n8;6;4\n")[0]["predicted"] == "b"
+
+
+def test_a_column_beside_the_model_s(model, save, either_way):
+    text = "sl,sw,pl,pw,year\n" + "".join(
+        f"5,3,1,0.2,{year}\n" for year in ["2021", "", "2020.0"] * 50
+    )
+    rows = NewRows(save(text, "new.csv"), load_model(model), by="Year", copy=False)
+    assert rows.by_levels == (2020, 2021)
+    assert np.concatenate(list(rows.map(lambda batch: batch.by))).tolist() == [1, -1, 0] * 50
+
+
+def test_every_row_of_the_training_file(iris, read, model):
+    rows = read(iris.text().replace("setosa", "", 9)).every_row(load_model(model))
+    np.testing.assert_array_equal(np.vstack(list(rows.map(lambda b: b.values))), iris.values)
+
+
+def test_a_sheet_s_errors_are_copied(model, predict, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["sl", "sw", "pl", "pw"])
+        sheet.write_row(1, 0, [5.1, 3.5, 1.4])
+        sheet.write_formula(1, 3, "=1/0", None, "#DIV/0!")
+    with pytest.warns(UserWarning, match="spreadsheet's error"):
+        assert predict(model, (tmp_path / "in.xlsx").read_bytes())[0]["pw"] == "#DIV/0!"

@@ -130,3 +130,37 @@ def test_converted_copies_are_removed(iris, read, tmp_path, monkeypatch):
 def test_missing_input(tmp_path, path, message):
     with pytest.raises(ValueError, match=message):
         read_training(tmp_path / path, "class")
+
+
+@pytest.mark.parametrize("above", [0, 22])
+def test_weights_are_those_of_the_dataset(iris, read, either_way, above):
+    weights = np.arange(150) % 4 / 2
+    cells = ["w", "", *map(str, weights[1:])]
+    text = iris.text(",", [[*row, cell] for row, cell in zip(iris.rows(), cells, strict=True)])
+    data = read(text, weights="W", stream_above=above)
+    block, rows = data.dataset.block, data.dataset.rows
+    np.testing.assert_array_equal(block.values, iris.values[weights > 0])
+    assert (
+        block.weights.tolist() == data.held.block.weights.tolist() == weights[weights > 0].tolist()
+    )
+    assert rows.counts.tolist() == weights.reshape(3, 50).sum(axis=1).tolist()
+    np.testing.assert_array_equal(rows.sample(9).values, data.held.rows.sample(9).values)
+    assert (rows.sampled, data.unlabelled) == (True, 0)
+    assert "38 rows with a weight of 0" in data.notices[0]
+
+
+@pytest.mark.parametrize(("cell", "message"), [("-1", "negative"), ("two", "'two' in row 2")])
+def test_bad_weights(read, cell, message):
+    with pytest.raises(ValueError, match=message):
+        read(f"x,w,class\n1.5,1,a\n2.5,{cell},b\n3.5,2,b\n", weights="w")
+
+
+def test_rows_with_no_label_are_at_hand_and_bounded(read, either_way, monkeypatch):
+    monkeypatch.setattr("robustda.files.training.SAMPLE_ROWS", 200)
+    text = "id,x,class\n" + "".join(f"S{n},{n}.5,{['a', 'b', ''][n % 3]}\n" for n in range(900))
+    for above, kept in ((22, 300), (0, 200)):
+        found = read(text, stream_above=above).unknowns
+        assert (found.count, found.features.names) == (300, ("x",))
+        assert found.rows.tolist() == list(range(3, 3 * kept + 1, 3))
+        assert found.features.columns[0].tolist() == (found.rows - 0.5).tolist()
+        assert found.identifiers.levels[found.identifiers.codes[1]] == "S5"

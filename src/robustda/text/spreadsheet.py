@@ -28,16 +28,21 @@ class _Exact(float):
         return float.__repr__(self)
 
 
+class _Archive(io.BytesIO):
+    def close(self) -> None:
+        """Stay open: after a failure, XlsxWriter's zip file writes here as it is collected."""
+
+
 @contextmanager
 def new_workbook(path: Path) -> Iterator[Any]:
     """Give a workbook whose sheets are each written from top to bottom, and save it at the end."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    # XlsxWriter leaves its rows in temporary files, and its archive open, if it is interrupted.
+    # XlsxWriter leaves its rows in temporary files if it is interrupted.
     with tempfile.TemporaryDirectory(prefix="robustda-", ignore_cleanup_errors=True) as folder:
         settings = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
-        book = Workbook(archive := io.BytesIO(), settings | {"tmpdir": folder})
+        book = Workbook(archive := _Archive(), settings | {"tmpdir": folder})
         yield book
         try:
             book.close()

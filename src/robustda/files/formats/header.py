@@ -16,7 +16,7 @@ from robustda.text.words import quote
 
 HEAD_ROWS = 200  # Rows looked at: more allows a longer preamble, and costs time on every file.
 _HEAD_COLUMNS = 60
-_REPEATS = 5  # Fewer would let a short table's first case pass for a header; more would miss one.
+_REPEATS = 4  # Fewer would let a short table's first case pass for a header; more would miss one.
 _NOTE_MARK = re.compile(r"\s*(?:#|\*|(?:note|source)s?\b|.*:\s*$)", re.IGNORECASE)
 
 Row = Sequence[str]
@@ -96,7 +96,8 @@ def find_notes(rows: Sequence[Row], width: int) -> int:
         if not cells or cells[0] in above:  # A label, in a row with no measurement.
             continue
         set_off = not _filled(rows[position - 1]) and " " in " ".join(cells).strip()
-        if set_off or _NOTE_MARK.match(cells[0]) or len(cells[0].split()) > 3:
+        is_sentence = len(cells[0].split()) > 2 and len(" ".join(cells).split()) > 3
+        if set_off or _NOTE_MARK.match(cells[0]) or is_sentence:
             return position
     return len(rows)
 

@@ -158,8 +158,8 @@ def _open_arff(file: LocalFile, name: str) -> OpenFile:
             rows, about = arff.loadarff(stream)
     except (arff.ArffError, NotImplementedError, ValueError, IndexError, StopIteration) as error:
         raise InputError(
-            f"{name} is an ARFF file that cannot be read ({error}). Sparse rows, string attributes "
-            "and accented labels are not supported: save it as CSV."
+            f"{name} is an ARFF file that cannot be read ({error}). Sparse rows, strings, and "
+            "labels with quotation marks or accents are not supported: save it as CSV."
         ) from None
     headings = name_columns(about.names(), name)
     columns = {}
