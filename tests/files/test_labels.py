@@ -96,3 +96,9 @@ def test_many_numbered_classes_are_not_continuous(read):
 def test_limit_on_classes(read):
     with pytest.raises(ValueError, match="more than 2,000 different labels"):
         read(table([f"k{n}" for n in range(7000)]))
+
+
+def test_a_heading_among_the_rows_is_not_a_class(read, either_way):
+    data = read("class,x,y\n" + "a,1.5,2\n" * 40 + "Autumn,,\n" + "b,2.5,3\n" * 40 + "rare,1,\n")
+    assert data.class_counts == {"a": 40, "b": 40, "rare": 1}
+    assert "only 'Autumn' is taken as a note" in data.notices[0]

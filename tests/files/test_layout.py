@@ -166,6 +166,7 @@ def test_a_faulty_row_is_named(iris, read, number, row, problem):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("2,30,?,2\n1,50,1,2\n2,41,2,1\n", "no column names"),
         ("x,class\n", "no rows of data"),
         ("x,y,x ,class\n1,2,3,a\n", r"repeats the column name 'x' \(columns 1 and 3\)"),
         ("x,klass\n1,a\n", "no column 'class'. Did you mean 'klass'"),

@@ -258,3 +258,16 @@ def test_a_sheet_s_errors_are_copied(model, predict, tmp_path):
         sheet.write_formula(1, 3, "=1/0", None, "#DIV/0!")
     with pytest.warns(UserWarning, match="spreadsheet's error"):
         assert predict(model, (tmp_path / "in.xlsx").read_bytes())[0]["pw"] == "#DIV/0!"
+
+
+def test_numeric_reads_numbers_with_a_unit_here_and_in_new_rows(train, save):
+    text = "x;class\n1.5 kg;a\n2 kg;a\n5.5 KG;b\n7kg;b\n"
+    model = load_model(train(text, numeric=["x"]))
+    rows = NewRows(save("x;y\n1,200 kg;1\n9;2\n3 lb;3\n", "new.csv"), model)
+    np.testing.assert_array_equal(*rows.map(lambda b: b.values.ravel()), [1200, 9, np.nan])
+    assert "1 cell with no number, read as blank: '3 lb'" in rows.notices[0]
+
+
+def test_a_damaged_source_section_is_refused(model, save, iris):
+    with pytest.raises(ValueError, match="damaged"):
+        NewRows(save(iris.text()), replace(load_model(model), source={"low": {"sl": "x"}}))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from robustda.files.columns.roles import (
 )
 from robustda.files.columns.scan import Loader, Scan
 from robustda.files.formats.pieces import Piece
+from robustda.files.habits import FileHabits
 from robustda.files.kept_rows import KeptRows, Labelling
 from robustda.files.new_rows import NewRows
 from robustda.files.spelling import tidy_label
@@ -179,18 +180,17 @@ class Labelled(KeptRows):
         readings = self._conversion.readings
         used = {name: readings[name] for name in (*self.features.names, self.target)}
         labels = self._scan.source.files[0].value_labels
-        return {
-            "target": self.target,
-            "weights": self.labelling.weights,
-            "decimal": self._scan.decimal,
-            "dates": [name for name, how in used.items() if isinstance(how, Days)],
-            "low": {
-                n: how.low
-                for n, how in used.items()
-                if isinstance(how, Numbers) and how.low is not None
-            },
-            "value_labels": {name: labels[name] for name in used if name in labels},
-        }
+        numbers = {name: how for name, how in used.items() if isinstance(how, Numbers)}
+        habits = FileHabits(
+            self.target,
+            self.labelling.weights,
+            self._scan.decimal,
+            [name for name, how in used.items() if isinstance(how, Days)],
+            {name: how.low for name, how in numbers.items() if how.low is not None},
+            {name: how.unit for name, how in numbers.items() if how.unit},
+            {name: labels[name] for name in used if name in labels},
+        )
+        return asdict(habits)
 
     @cached_property
     def dataset(self) -> Dataset:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +17,8 @@ from robustda.files.columns.conversion import Conversion, Numbers, Reading
 from robustda.files.columns.labels import category_levels, known_levels
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import HeldPiece, Piece
-from robustda.files.options import DECIMAL_MARKS, ReadOptions
+from robustda.files.habits import FileHabits
+from robustda.files.options import ReadOptions
 from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns, fold
 from robustda.files.writing import NumberText
@@ -180,22 +181,21 @@ def expected_columns(model: Model) -> dict[str, bool]:
     return {feature.name: feature.levels is None for feature in model.schema.features}
 
 
-def value_labels(scan: Scan, name: str, model: Model, feature: str | None) -> dict[str, str]:
-    """The labels of a column's codes, by this file and by the one that the model was fitted on."""
-    own = scan.source.files[0].value_labels.get(name, {})
-    return {**model.source.get("value_labels", {}).get(feature, {}), **own}
+def value_labels(scan: Scan, name: str, remembered: Mapping[str, str]) -> dict[str, str]:
+    """The labels of a column's codes, by the file that the model was fitted on and by this one."""
+    return {**remembered, **scan.source.files[0].value_labels.get(name, {})}
 
 
 def model_readings(
     scan: Scan, names: Sequence[str], model: Model
 ) -> tuple[dict[str, Reading], list[str]]:
     """Decide how to read the columns that stand, in order, for the model's features."""
-    decimal, dates = model.source.get("decimal"), model.source.get("dates") or ()
-    fallback = decimal if decimal in DECIMAL_MARKS.values() else None
+    habits = FileHabits.of(model.source)
     readings: dict[str, Reading] = {}
     notices = []
     for name, feature in zip(names, model.schema.features, strict=True):
-        content, labels = scan.contents[name], value_labels(scan, name, model, feature.name)
+        content = scan.contents[name]
+        labels = value_labels(scan, name, habits.value_labels.get(feature.name, {}))
         if feature.levels is not None:
             readings[name], unseen = known_levels(content, feature.levels, labels)
             if unseen:
@@ -203,7 +203,7 @@ def model_readings(
                     f"Column {quote(name)} has labels that the model has not seen, read as blank: "
                     f"{quoted(unseen)}."
                 )
-        elif feature.name in dates:
+        elif feature.name in habits.dates:
             readings[name] = scan.dates_of(name)
         else:
             words = {
@@ -211,11 +211,9 @@ def model_readings(
                 for code, label in labels.items()
                 if not is_number(label)
             }
-            low = model.source.get("low", {}).get(feature.name)
-            readings[name] = numbers = Numbers(
-                scan.decimal_of(name, fallback), low, _TRUTHS | words
-            )
-            unread = content.unread - numbers.known(content.spellings)
+            low, unit = habits.low.get(feature.name), habits.units.get(feature.name, "")
+            numbers = Numbers(scan.decimal_of(name, habits.decimal), low, unit, _TRUTHS | words)
+            readings[name], unread = numbers, scan.unread(content, numbers)
             if unread > 4 and unread == content.words + content.numbers:
                 raise InputError(
                     f"The model needs numbers in column {quote(name)}, but {scan.source.name} has "

@@ -12,6 +12,7 @@ from robustda.files.columns.conversion import Conversion, Levels, Numbers, Readi
 from robustda.files.columns.labels import category_levels, class_levels, known_levels
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import MAX_COLUMNS
+from robustda.files.habits import FileHabits
 from robustda.files.kept_rows import (
     LEAST_SAMPLE,
     SAMPLE_CELLS,
@@ -105,18 +106,19 @@ def read_test(
     path: PathLike, model: Model, options: ReadOptions | None = None, target: str | None = None
 ) -> Labelled:
     """Read labelled rows to test a model on. Labels are positions in the model's classes."""
-    target = target or model.source.get("target")
-    if not isinstance(target, str):
+    habits = FileHabits.of(model.source)
+    target = target or habits.target
+    if target is None:
         raise InputError("The model does not say which column holds the labels. Name the target.")
     source = open_source(path, options or ReadOptions(), expected_columns(model) | {target: False})
     *names, target = find_columns([*model.schema.names, target], source.names, source.name)
     pairs = zip(names, model.schema.features, strict=True)
     labels = [name for name, feature in pairs if feature.levels is not None]
-    weights = source.files[0].weights or model.source.get("weights")
+    weights = source.files[0].weights or habits.weights
     labelling = Labelling(target, weights if weights in set(source.names) - set(names) else None)
     scan = _scan(source, names, labels, labelling)
     readings, notices = model_readings(scan, names, model)
-    meanings = value_labels(scan, target, model, model.source.get("target"))
+    meanings = value_labels(scan, target, habits.value_labels.get(habits.target or "", {}))
     classes, unseen = known_levels(scan.contents[target], model.classes.tolist(), meanings)
     if unseen:
         notices.append(f"The model has no class {quoted(unseen)}, so those rows are not tested.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ import numpy as np
 from robustda.core.arrays import Ints, Mask
 from robustda.files import cells as kind
 from robustda.files.columns.parsing import Parsed
+from robustda.files.spelling import fold
 from robustda.model.dataset import MAX_CLASSES
 from robustda.text.words import SHOWN
 
@@ -21,6 +23,7 @@ MAX_SPELLINGS = 3 * MAX_CLASSES
 # A column with more than this share of words holds labels, unless its numbers are many and varied.
 _STRAY_SHARE = 0.1
 _VARIED = 12
+WITH_UNIT = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?([^0-9\s.,][^0-9\s]{0,7}[23]?)\s*")
 _NO_CELLS = np.zeros(kind.ALL_KINDS, np.int64)
 
 
@@ -41,6 +44,7 @@ class Contents:
     spellings: Counter[str] = field(default_factory=Counter)
     has_all_spellings: bool = True
     strays: tuple[Cell, ...] = ()
+    alone: frozenset[str] = frozenset()  # Labels that stand once, in a row with no other cell.
     doubtful: Cell | None = None  # A number that can be read with either decimal mark.
 
     def __add__(self, other: Contents) -> Contents:
@@ -52,6 +56,7 @@ class Contents:
             spellings,
             self.has_all_spellings and other.has_all_spellings,
             (self.strays + other.strays)[:SHOWN],
+            self.alone | other.alone,
             self.doubtful or other.doubtful,
         )
 
@@ -84,6 +89,14 @@ class Contents:
     @property
     def debits(self) -> int:
         return int(self.counts[kind.DEBIT :].sum())
+
+    @cached_property
+    def unit(self) -> str:
+        """The text that follows the number in most of the words, in lower case, if there is one."""
+        units = Counter(
+            fold(found[1]) for text in self.spellings if (found := WITH_UNIT.fullmatch(text))
+        )
+        return next((unit for unit, count in units.most_common(1) if count > units.total() / 2), "")
 
     @property
     def too_many(self) -> bool:
@@ -136,6 +149,8 @@ class TableContents:
         contents = {name: _contents(parsed, piece, name) for name in names}
         if target is not None and weights is not None:
             contents[target].spellings = _spellings(parsed, target, parsed.values[weights] > 0)
+        if target is not None and not contents[target].too_many:
+            contents[target].alone = _alone(parsed, target)
         rows = len(parsed.lines)
         marks = Counter({parsed.decimal: rows * len(names)} if parsed.decimal else {})
         # A target of measurements will be refused, and must not fill the memory until then.
@@ -150,6 +165,19 @@ class TableContents:
             self.piece_rows + other.piece_rows,
             self.piece_labels + other.piece_labels,
         )
+
+
+def _alone(parsed: Parsed, target: str) -> frozenset[str]:
+    codes, spellings = parsed.factorised(target)
+    rows = np.flatnonzero(np.isin(codes, np.flatnonzero(np.bincount(codes + 1)[1:] == 1)))
+    for name in (parsed.values.keys() | parsed.text.keys()) - {target}:
+        if not len(rows):
+            break
+        if name in parsed.text:
+            rows = rows[(parsed.text[name].gather(rows).fill_null("") == "").to_numpy()]
+        else:
+            rows = rows[np.isnan(parsed.values[name][rows])]
+    return frozenset(spellings.gather(codes[rows]))
 
 
 def _spellings(parsed: Parsed, name: str, rows: slice | Mask) -> Counter[str]:

@@ -19,7 +19,6 @@ from robustda.files.cells import (
     KINDS,
     LOW,
     UNDETECTED,
-    WORD,
     may_be_blank,
     read_cell,
 )
@@ -33,41 +32,48 @@ NOT_A_CASE = -2
 
 @dataclass(frozen=True)
 class Numbers:
-    """Numbers with this decimal mark. `words` gives the values of some words, in lower case.
+    """Numbers with this decimal mark.
 
-    `low` is the value of bdl, ND and their like. Without it, bdl is 0 and ND is a blank.
+    Attributes
+    ----------
+    low
+        The value of bdl, ND and their like. Without it, bdl is 0 and ND is a blank.
+    unit
+        What may follow a number, in lower case.
+    words
+        The values of some words, in lower case.
     """
 
     decimal: str = "."
     low: float | None = None
+    unit: str = ""
     words: Mapping[str, float] = field(default_factory=dict)
 
     def __call__(self, parsed: Parsed, name: str) -> Floats:
-        values = parsed.values[name]
-        grouped = EITHER_COMMA if self.decimal == "." else EITHER_POINT
+        values, grouped = parsed.values[name], self._grouped
         if parsed.counts[name][grouped::KINDS].any():
             values = np.where(
                 parsed.kinds[name] % KINDS == grouped, (values * 1000).round(6), values
             )
         if self.low is not None and name in parsed.kinds:
             values = np.where(np.isin(parsed.kinds[name], (LOW, UNDETECTED)), self.low, values)
-        if self.words and name in parsed.text:
+        if (self.words or self.unit) and name in parsed.text:
             codes, texts = parsed.factorised(name)
-            meant = np.array(
-                [*(self.words.get(fold(tidy(text)), np.nan) for text in texts), np.nan]
-            )
-            values = np.where(np.isnan(meant[codes]), values, meant[codes])
+            meant = np.array([*map(self.meaning, texts), np.nan])[codes]
+            values = np.where(np.isnan(meant), values, meant)
         return values
 
-    def known(self, spellings: Mapping[str, int]) -> int:
-        """Count the rows of the spellings that are among `words`."""
-        if not self.words:
-            return 0
-        return sum(
-            rows
-            for text, rows in spellings.items()
-            if fold(tidy(text)) in self.words and read_cell(text)[1] == WORD
-        )
+    def meaning(self, text: str) -> float:
+        """The value of one of the `words`, or of a number with the `unit`. Otherwise NaN."""
+        text = fold(tidy(text))
+        if text in self.words or not (self.unit and text.endswith(self.unit)):
+            return self.words.get(text, np.nan)
+        value, kind = read_cell(text.removesuffix(self.unit))
+        return value * 1000 if kind == self._grouped else value
+
+    @property
+    def _grouped(self) -> int:
+        return EITHER_COMMA if self.decimal == "." else EITHER_POINT
 
 
 @dataclass(frozen=True)

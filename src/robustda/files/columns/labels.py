@@ -28,7 +28,7 @@ _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1)+")
 def class_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Levels, list[str]]:
     """Read the target column, refusing what could be two things."""
     _refuse_continuous(name, content)
-    merger = _Merger(name, content.spellings, options, is_target=True)
+    merger = _Merger(name, content, options, is_target=True)
     classes = list(merger.counts)
     if len(classes) > MAX_CLASSES:
         raise InputError(
@@ -45,7 +45,7 @@ def class_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Le
 
 
 def category_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Levels, list[str]]:
-    merger = _Merger(name, content.spellings, options, is_target=False)
+    merger = _Merger(name, content, options, is_target=False)
     if len(merger.counts) > MAX_LEVELS:
         raise InputError(
             f"Column {quote(name)} has more than {MAX_LEVELS:,} different labels, which is the "
@@ -92,14 +92,12 @@ def _refuse_continuous(name: str, content: Contents) -> None:
 class _Merger:
     """Holds the labels that remain, with their counts, and what became of the others."""
 
-    def __init__(
-        self, name: str, spellings: Mapping[str, int], options: ReadOptions, is_target: bool
-    ) -> None:
+    def __init__(self, name: str, content: Contents, options: ReadOptions, is_target: bool) -> None:
         self.name, self.options, self.is_target = name, options, is_target
-        self.tidied = {spelling: tidy_label(spelling) for spelling in spellings}
+        self.tidied = {spelling: tidy_label(spelling) for spelling in content.spellings}
         self.counts = Counter[str]()
         for spelling, text in self.tidied.items():
-            self.counts[text] += spellings[spelling]
+            self.counts[text] += content.spellings[spelling]
         self.counts.pop("", None)
         self.merged: dict[str, str] = {}
         self.notices: list[str] = []
@@ -107,7 +105,7 @@ class _Merger:
         if options.na_text != "keep":
             self._drop_blanks()
         if is_target:
-            self._drop_other_rows()
+            self._drop_other_rows(set(map(tidy_label, content.alone)))
         if options.letter_case != "keep":
             self._merge_cases()
 
@@ -124,17 +122,23 @@ class _Merger:
     def _is_rare_class(self, text: str) -> bool:
         return self.counts[text] < max(3, self.counts.total() / len(self.counts) / 4)
 
-    def _drop_other_rows(self) -> None:
-        """A header comes again where files were joined, and sheets often end in a row of totals."""
-        if self.name in self.counts and self._is_rare_class(self.name):
-            rows = counted(self.counts.pop(self.name), "row")
-            self.not_cases[self.name] = NOT_A_CASE
-            self.notices.append(f"The header is repeated in {rows}, which is not read as data.")
-        for text in [text for text in self.counts if fold(text).rstrip(":") in _TOTALS]:
-            if self.counts[text] == 1 and self.counts.total() > 5 * len(self.counts):
-                del self.counts[text]
-                self.not_cases[text] = NOT_A_CASE
-                self.notices.append(f"The one row labelled {quote(text)} is taken as a summary.")
+    def _drop_other_rows(self, alone: set[str]) -> None:
+        """A header comes again where files were joined, and sheets hold totals and headings."""
+        few_classes = self.counts.total() > 5 * len(self.counts)
+        for text, rows in list(self.counts.items()):
+            if text == self.name and self._is_rare_class(text):
+                notice = (
+                    f"The header is repeated in {counted(rows, 'row')}, which is not read as data."
+                )
+            elif rows == 1 and text in alone:
+                notice = f"The row that holds only {quote(text)} is taken as a note."
+            elif rows == 1 and few_classes and fold(text).rstrip(":") in _TOTALS:
+                notice = f"The one row labelled {quote(text)} is taken as a summary."
+            else:
+                continue
+            del self.counts[text]
+            self.not_cases[text] = NOT_A_CASE
+            self.notices.append(notice)
 
     def _drop_blanks(self) -> None:
         blanks = []

@@ -10,7 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.files.cells import MISSING, is_number
-from robustda.files.columns.contents import Contents
+from robustda.files.columns.contents import WITH_UNIT, Contents
 from robustda.model.schema import MAX_LEVELS
 from robustda.model.table import Categories, Table
 
@@ -34,7 +34,6 @@ _NUMBERING = re.compile(
 _RUN_TOGETHER = re.compile(r".*(id|no|nr|nbr|num|number|code|key)")
 _SERIAL = re.compile(r"(?=.*[0-9]{3})(?=.*[A-Za-z])(?![0-9., ]+(?:[kmcµ]?[gmlL]|[ks]|lbs?)$)")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
-_WITH_UNIT = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?[^0-9\s]{1,8}[23]?\s*")
 _MANY = 12  # With fewer distinct values, a column named like an identifier is a grouping.
 _SPARSE = 0.2  # Text in a smaller share of the rows is remarks; as a feature it would be blanks.
 _LOOKED_AT = 5_000
@@ -59,7 +58,7 @@ def why_not_labels(name: str, content: Contents, rows: int, keeps_na: bool) -> s
         return NOTES
     if len(spellings) == 1 and filled < rows:
         return TICKS
-    with_units = sum(bool(_WITH_UNIT.fullmatch(text)) for text in spellings)
+    with_units = sum(bool(WITH_UNIT.fullmatch(text)) for text in spellings)
     if with_units > max(_MANY, len(spellings) / 2) and not _ID_NAME.fullmatch(_words(name)):
         return UNITS
     words = sum(text.count(" ") + 1 for text in spellings) / len(spellings)
@@ -128,7 +127,9 @@ def _names_subjects(name: str, codes: Ints, labels: Ints) -> bool:
     codes, labels = codes[codes >= 0], labels[codes >= 0]
     sizes, distinct = np.bincount(labels), np.count_nonzero(np.bincount(codes))
     classes = np.count_nonzero(sizes)
-    if classes < 2 or distinct < 2 * classes or not (distinct > _MANY or _is_numbering(name)):
+    # With no name to go by, the values must be many, and each in a run of rows as subjects are.
+    in_runs = distinct > _MANY and np.count_nonzero(np.diff(codes)) < 1.5 * distinct
+    if classes < 2 or distinct < 2 * classes or not (in_runs or _is_numbering(name)):
         return False
     pairs, rows = np.unique(codes.astype(np.int64) * len(sizes) + labels, return_counts=True)
     own = np.maximum.reduceat(rows, np.unique(pairs // len(sizes), return_index=True)[1]).sum()

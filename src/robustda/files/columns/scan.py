@@ -104,10 +104,10 @@ class Scan:
             return "nothing"
         if content.holds_dates:
             return "dates"
-        if as_numbers and content.unread == content.numbers + content.words:
+        if as_numbers and content.unread == content.numbers + content.words and not content.unit:
             raise InputError(
                 f"Column {quote(name)} is given as numeric, but has only text, such as "
-                f"{self.shown(content.strays[0])}. Put any unit in the column's name."
+                f"{self.shown(content.strays[0])}. Correct it, or leave the column out."
             )
         return "numbers" if as_numbers or not content.words or content.holds_numbers else "labels"
 
@@ -157,7 +157,10 @@ class Scan:
 
     def numbers_of(self, names: Sequence[str]) -> dict[str, Numbers]:
         """Settle how each column's numbers are read. A low word is half the least value."""
-        readings = {name: Numbers(self.decimal_of(name)) for name in names}
+        units = {name: self.contents[name].unit for name in names if name in self.source.declared}
+        readings = {
+            name: Numbers(self.decimal_of(name), None, units.get(name, "")) for name in names
+        }
         low = [name for name in names if self.contents[name].low]
         if not low:
             return readings
@@ -202,9 +205,19 @@ class Scan:
             notices.append(f"Both . and , are read as decimal marks in column {quoted(mixed)}.")
         return first_few(notices)
 
+    @staticmethod
+    def unread(content: Contents, reading: Numbers) -> int:
+        """Count the words that have no value when they are read so."""
+        if not (reading.words or reading.unit):
+            return content.unread
+        known = (text for text in content.spellings if not np.isnan(reading.meaning(text)))
+        return content.unread - sum(
+            content.spellings[t] for t in known if kind.read_cell(t)[1] == kind.WORD
+        )
+
     def _odd_cells(self, content: Contents, reading: Numbers) -> Iterator[tuple[int, str]]:
-        if unread := content.unread - reading.known(content.spellings):
-            strays = [cell for cell in content.strays if not reading.known({cell.text: 1})]
+        if (unread := self.unread(content, reading)) and not (reading.unit and content.too_many):
+            strays = [cell for cell in content.strays if np.isnan(reading.meaning(cell.text))]
             yield (
                 unread,
                 f"with no number, read as blank: {joined(map(self.shown, strays), total=unread)}",

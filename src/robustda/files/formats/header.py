@@ -176,9 +176,12 @@ class _Shapes:
         row = self.rows[position]
         if self._has_a_label(position):
             return len(self.rows) > 2
-        values = [read_cell(cell)[0] for cell in row[:_HEAD_COLUMNS] if cell.strip()]
-        ordered = values in (sorted(set(values)), sorted(set(values), reverse=True))
-        return all(map(is_number, _filled(row[:_HEAD_COLUMNS]))) and not ordered
+        cells = [cell for cell in _filled(row[:_HEAD_COLUMNS]) if _kind(cell) != WORD]
+        values = [read_cell(cell)[0] for cell in cells]
+        if len(set(cells)) < len(cells):
+            return True
+        ordered = values in (sorted(values), sorted(values, reverse=True))
+        return len(cells) == len(_filled(row[:_HEAD_COLUMNS])) and not ordered
 
 
 def _best_row(rows: Sequence[Row], shapes: _Shapes, expected: Collection[str]) -> int:

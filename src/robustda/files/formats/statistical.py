@@ -26,7 +26,7 @@ _FORMATS = {
     "Stata": (rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", "read_dta"),
     "SAS": (rb"\x00{12}\xc2\xea\x81\x60", "read_sas7bdat"),
     "SAS transport": (rb"HEADER RECORD\*{7}LIB", "read_xport"),
-    "ARFF": (rb"(?i)(?:\s|%[^\n]*\n)*+@relation\s", ""),
+    "ARFF": (rb"(?is)(?:.*\n)?[ \t]*@relation\s.*\n[ \t]*@attribute\s", ""),
 }
 # SPSS itself takes numbers for a scale from this many values on, whatever else it is told.
 _MOST_CODES = 24
@@ -156,6 +156,8 @@ def _open_arff(file: LocalFile, name: str) -> OpenFile:
     try:
         with file.path.open(encoding="utf-8", errors="replace") as stream:
             rows, about = arff.loadarff(stream)
+        if rows.dtype.hasobject:
+            raise NotImplementedError("it has relational attributes")
     except (arff.ArffError, NotImplementedError, ValueError, IndexError, StopIteration) as error:
         raise InputError(
             f"{name} is an ARFF file that cannot be read ({error}). Sparse rows, strings, and "
