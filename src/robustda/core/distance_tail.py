@@ -63,8 +63,7 @@ def distance_tail(
     The evidence is the sample as the fit used it: weighted, and perhaps with cells filled in.
     """
     distances = leave_one_out(estimate.with_slack(slack), evidence, influence).distances.min(axis=0)
-    if 4 * len(slack) > estimate.freedom:
-        distances *= _unscaled(estimate, evidence, slack) ** min(len(slack) / estimate.freedom, 1)
+    distances *= unscaled(estimate, evidence, slack)
     if evidence.values is not sample.values:
         given = (evidence.values == sample.values).sum(axis=1)
         distances = chi2.equivalent(distances, given, len(slack))
@@ -72,7 +71,7 @@ def distance_tail(
         kept = np.sort(distances[evidence.weights >= 0.5])
         if len(kept):
             distances = distances[
-                distances <= _end_of_tail(distances, kept[int(0.99 * (len(kept) - 1))])
+                distances <= end_of_tail(distances, kept[int(0.99 * (len(kept) - 1))])
             ]
     ordered = np.maximum(np.sort(distances), 1e-12)
     n = len(ordered)
@@ -84,7 +83,7 @@ def distance_tail(
     )
 
 
-def _end_of_tail(distances: Floats, edge: float) -> float:
+def end_of_tail(distances: Floats, edge: float) -> float:
     """Where the gross outliers begin. A real tail thins out with each doubling of the distance."""
     end = NOT_GROSS * edge
     while True:
@@ -96,14 +95,17 @@ def _end_of_tail(distances: Floats, edge: float) -> float:
         end *= 2
 
 
-def _unscaled(estimate: Estimate, evidence: Block, slack: Floats) -> Floats:
+def unscaled(estimate: Estimate, evidence: Block, slack: Floats | float) -> Floats | float:
     """How much further each row would be, had it not helped to set the columns' variances.
 
     A wide table's scatter leans on its diagonal, which a rank-one downdate leaves as it is.
     """
+    crowding = evidence.values.shape[1] / estimate.freedom
+    if 4 * crowding <= 1:
+        return 1.0
     residuals = evidence.values - estimate.centres[evidence.labels]
     squares = residuals**2 / (estimate.pooled.variances + slack + 1e-300)
     weights = np.ones(len(evidence)) if evidence.weights is None else evidence.weights
     rates = (weights / max(estimate.freedom, 2))[:, None]
     without = squares * (1 - rates) / np.maximum(1 - rates * squares, 0.2)
-    return np.nan_to_num(without.sum(axis=1) / squares.sum(axis=1), nan=1.0)
+    return np.nan_to_num(without.sum(axis=1) / squares.sum(axis=1), nan=1.0) ** min(crowding, 1)

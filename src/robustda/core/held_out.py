@@ -7,8 +7,10 @@ import numpy as np
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.densities import normal_densities
+from robustda.core.distance_tail import unscaled
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate
+from robustda.core.limits import Limits
 from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter
 
@@ -33,4 +35,34 @@ def left_out_scores(
         log_densities[:, filled] -= densities.log_densities(values)
         added = densities.distances(values) - densities.distances(values, blank)
         distances[:, filled] = np.maximum(distances[:, filled] - added, 0)
+    return log_densities, distances
+
+
+def as_new_rows(
+    rule: Estimate, sample: Block, evidence: Block, influence: Floats, limits: Limits | None
+) -> tuple[Floats, Floats]:
+    """`left_out_scores` of the sample as it was given, since no one repairs a new row's cells.
+
+    As at prediction, impossible cells play no part in the log densities, but count in distances.
+    """
+    unknown = None if evidence.values is sample.values else evidence.values != sample.values
+    log_densities, distances = left_out_scores(rule, evidence, influence, unknown)
+    distances = distances * unscaled(rule, evidence, 0.0)
+    if unknown is None:
+        return log_densities, distances
+    rows = np.flatnonzero(row_counts(unknown & ~np.isnan(sample.values)))
+    if len(rows):
+        densities, given, mended = (
+            normal_densities(rule),
+            sample.values[rows],
+            evidence.values[rows],
+        )
+        blank = np.isnan(given)
+        unused = blank if limits is None else blank | limits.outside(given)
+        log_densities[:, rows] += densities.partial_log_densities(given, unused)
+        log_densities[:, rows] -= densities.partial_log_densities(mended, unknown[rows])
+        distances[:, rows] += densities.distances(
+            densities.residuals(given, blank) + densities.origin, blank
+        )
+        distances[:, rows] -= densities.distances(mended, unknown[rows])
     return log_densities, distances

@@ -13,9 +13,9 @@ from robustda.core.blanks import not_finite, row_counts
 from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import distance_tail
 from robustda.core.estimate import Estimate, Recorded, SearchedEstimate, full_weight
-from robustda.core.held_out import left_out_scores
+from robustda.core.held_out import as_new_rows
 from robustda.core.impute import expected_values
-from robustda.core.limits import cell_limits
+from robustda.core.limits import Limits, cell_limits
 from robustda.core.rank import regular_estimate
 from robustda.core.rows import ArrayRows, Block, Rows
 from robustda.core.spread import LARGEST, spread, tie_slack
@@ -98,7 +98,7 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         slack, limits = columns.slack, cell_limits(rule, sample, columns)
     else:
         slack = tie_slack(sample, rows.n_classes)
-    held_out = _held_out(rule, sample, evidence, tuned.influence)
+    held_out = _held_out(rule, sample, evidence, tuned.influence, limits)
     if priors is None:
         priors = rows.counts / rows.counts.sum() if found.shares is None else found.shares
     return Model(
@@ -118,13 +118,12 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     )
 
 
-def _held_out(rule: Estimate, sample: Block, evidence: Block, influence: Floats) -> HeldOut:
-    unknown, cells = None, np.full(len(sample), sample.values.shape[1])
-    if evidence.values is not sample.values:
-        unknown = evidence.values != sample.values
-        cells -= row_counts(unknown)
+def _held_out(
+    rule: Estimate, sample: Block, evidence: Block, influence: Floats, limits: Limits | None
+) -> HeldOut:
     weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
-    scores = left_out_scores(rule, evidence, influence, unknown)
+    cells = sample.values.shape[1] - row_counts(np.isnan(sample.values))
+    scores = as_new_rows(rule, sample, evidence, influence, limits)
     return HeldOut(*scores, sample.labels, weights, cells, sample.index)
 
 

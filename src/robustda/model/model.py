@@ -23,8 +23,9 @@ from robustda.core.limits import Limits
 from robustda.core.rows import Block
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
-from robustda.errors import warn
+from robustda.errors import InputError, warn
 from robustda.methods import Method, options_of
+from robustda.model.certainty.record import TrackRecord
 from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
@@ -83,6 +84,8 @@ class Model:
         Gives each row of a block of the training table its weight in the fit. It is not saved.
     held_out
         The sample's held-out scores. They are neither saved nor pickled.
+    saved_record
+        Their summaries, in a model that was loaded or unpickled.
     """
 
     schema: Schema
@@ -99,9 +102,27 @@ class Model:
     source: dict[str, Any] = field(default_factory=dict)
     weigh: Callable[[Block], Floats] = full_weight
     held_out: HeldOut | None = None
+    saved_record: TrackRecord | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"held_out": None}
+        return vars(self) | {"saved_record": self.any_record, "held_out": None}
+
+    @cached_property
+    def any_record(self) -> TrackRecord | None:
+        """The summaries of the held-out scores, made when first asked for."""
+        if self.held_out is None:
+            return self.saved_record
+        with one_blas_thread(), np.errstate(all="ignore"):
+            return TrackRecord.of(self.held_out, self.posteriors, self.counts, self.n_columns)
+
+    @property
+    def record(self) -> TrackRecord:
+        if self.any_record is None:
+            raise InputError(
+                "This needs the held-out scores that robustda 0.1 did not save with a model. Fit "
+                "the model again, and save it anew."
+            )
+        return self.any_record
 
     @property
     def missing_codes(self) -> dict[str, list[float]]:
@@ -220,12 +241,12 @@ class Model:
         residuals = densities.residuals(values, blank) + (densities.origin - self.canonical.origin)
         return complete(densities.normal.pooled, residuals, blank).residuals
 
-    def _refuse_blanks(self, values: Floats) -> None:
+    def refuse_blanks(self, values: Floats) -> None:
         if not np.isfinite(values).all():
             raise self.schema.blank_error(not_finite(values), self.settings.method)
 
     def _apply(self, measure: Measure, finish: Finish, values: Floats, blanks: bool) -> Any:
-        result, impossible = measure.apply(values, finish, None if blanks else self._refuse_blanks)
+        result, impossible = measure.apply(values, finish, None if blanks else self.refuse_blanks)
         if impossible:
             warn(
                 f"{counted(impossible, 'cell')} that no class could have produced counted as "

@@ -22,7 +22,8 @@ class HeldOut(NamedTuple):
     weights
         How much each row counted in the fit, from 0 to 1.
     cells
-        The number of cells that each row has, not counting those that the fit repaired.
+        The number of cells that each row has. Its distances count them all, as a new row's
+        would, even those that the fit repaired.
     positions
         Where the rows stand in the training table. A heavy row may be there more than once.
     """

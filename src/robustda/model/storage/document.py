@@ -15,6 +15,7 @@ from robustda.core.estimate import Estimate
 from robustda.core.limits import Limits
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError
+from robustda.model.certainty.record import TrackRecord
 from robustda.model.fields import Fields
 from robustda.model.model import Model, Settings
 from robustda.model.posteriors import Posteriors
@@ -61,6 +62,7 @@ def document_of(model: Model) -> dict[str, Any]:
         "moments": {"scatters": written(model.moments.scatters)} if regularised else None,
         "limits": None if model.limits is None else _fields(model.limits),
         "tail": _fields(model.tail),
+        "record": model.any_record and model.any_record.saved(),
         "source": model.source,
     }
 
@@ -94,6 +96,9 @@ def model_from(fields: Fields) -> Model:
         limits=None if fields.value("limits") is None else _limits(fields.section("limits"), p),
         tail=_tail(fields.section("tail"), p),
         source=dict(fields.section("source").entries),
+        saved_record=TrackRecord.restored(fields.section("record"), g)
+        if fields.has("record")
+        else None,
     )
     if fields.section("asked").entries.get("missing") != "given":
         return model

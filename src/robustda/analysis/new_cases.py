@@ -1,0 +1,147 @@
+"""How typical new rows are of each class, and which classes cannot be ruled out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blanks import row_counts
+from robustda.core.rank import COLLINEAR, varying_columns
+from robustda.core.rows import over_slices
+from robustda.core.spread import LARGEST
+from robustda.core.threads import one_blas_thread
+from robustda.errors import InputError
+from robustda.model.certainty.record import log_distances, one_against_rest, strangeness
+from robustda.model.model import Model
+
+
+def check_level(level: object) -> None:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95. It is {level!r}.")
+
+
+class Assessor:
+    """What is worked out once for a model, before its `cases`. It can be pickled."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def cases(self, values: Floats) -> Cases:
+        return Cases(self, np.ascontiguousarray(values, dtype=float))
+
+    @cached_property
+    def neutral(self) -> Model:
+        """The model under the training shares, so that a user's priors rule no class out."""
+        model = self.model
+        shares = model.counts / model.counts.sum()
+        return replace(model, posteriors=replace(model.posteriors, priors=shares))
+
+    @cached_property
+    def hotelling(self) -> tuple[Floats, int] | None:
+        """Each class's degrees of freedom, and the needless columns, where the F formula holds."""
+        model, settings, moments = self.model, self.model.settings, self.model.moments
+        if (
+            settings.method != "classical"
+            or settings.shrinkage
+            or settings.recipe.penalty is not None
+        ):
+            return None
+        freedom = np.full(len(model.classes), moments.freedom)
+        if moments.quadratic and settings.pooling == 0:
+            freedom = moments.class_freedom
+        elif settings.pooling < 1:
+            return None
+        varying = varying_columns(moments.pooled.variances, moments.centres)
+        if freedom.min() < varying.sum() or not varying.any():
+            return None
+        if not model.densities.normal.pooled.ridge.any():
+            return freedom, 0
+        units = moments.pooled.deviations[varying]
+        correlations = moments.pooled.dense()[np.ix_(varying, varying)] / np.outer(units, units)
+        rank = np.count_nonzero(np.linalg.eigvalsh(correlations) * COLLINEAR > 1)
+        return freedom, model.n_columns - int(rank)
+
+
+class Cases:
+    """One block of encoded rows. Results are (classes, rows).
+
+    Distances count every cell that is not blank, so that a stranger cannot pass as typical by
+    being impossible in some columns.
+    """
+
+    def __init__(self, assessor: Assessor, values: Floats) -> None:
+        self._assessor, self.model, self._given = assessor, assessor.model, values
+        self._values = self.model.transforms.forward(values)
+        self.cells: Ints = values.shape[1] - row_counts(np.isnan(self._values))
+
+    @cached_property
+    def distances(self) -> Floats:
+        """Squared."""
+        densities, values = self.model.densities, self._values
+        with np.errstate(all="ignore"):
+            odd = np.flatnonzero(~(np.vecdot(values, values) < LARGEST))
+            distances = densities.distances(values)
+        if len(odd):
+            blank = np.isnan(values[odd])
+            near = densities.residuals(values[odd], blank) + densities.origin
+            distances[:, odd] = densities.distances(near, blank)
+        return distances
+
+    @cached_property
+    def measured_typicality(self) -> Floats:
+        """By the held-out rows' distances. A row with no cell is typical of every class."""
+        logs = log_distances(self.distances, self.cells, self.model.n_columns)
+        return np.where(self.cells > 0, self.model.record.distances.chances(logs), 1.0)
+
+    @property
+    def typicality(self) -> Floats:
+        if self._assessor.hotelling is None:
+            return self.measured_typicality
+        from scipy.special import fdtrc
+
+        freedom, needless = self._assessor.hotelling
+        m, n = freedom[:, None], self.model.moments.counts[:, None]
+        p = np.maximum(self.cells - needless, 1)
+        f = self.distances * n / (n + 1) * (m - p + 1) / (p * m)
+        return np.where(self.cells > 0, fdtrc(p, m - p + 1, f), 1.0)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Log posteriors under the training shares, up to a constant for each row."""
+        return self._assessor.neutral.block_scores(self._given)
+
+    def sets(self, level: float) -> Mask:
+        against = strangeness(one_against_rest(self.scores), self.measured_typicality)
+        limits = self.model.record.strangeness.limits(1 - level)
+        return (against <= limits[:, None]) | (self.cells == 0)
+
+
+def by_blocks(
+    answer: Callable[[Cases], NDArray[Any]], model: Model, values: Floats, blanks: bool = True
+) -> NDArray[Any]:
+    """An answer for any number of rows, with the rows on the first axis."""
+    if not blanks:
+        model.refuse_blanks(values)
+    (n, p), assessor = values.shape, Assessor(model)
+    width = p + 4 * model.densities.width
+    with one_blas_thread(n * p * width):
+        parts = over_slices(lambda rows: [answer(assessor.cases(values[rows])).T], n, width)
+    return np.concatenate(parts)
+
+
+def typicality(model: Model, values: Floats, blanks: bool = True) -> Floats:
+    """(rows, classes): the chance that a member of the class lies this far out."""
+    return by_blocks(lambda cases: cases.typicality, model, values, blanks)
+
+
+def prediction_sets(model: Model, values: Floats, blanks: bool = True, *, level: float) -> Mask:
+    """(rows, classes): whether the class cannot be ruled out."""
+    check_level(level)
+    return by_blocks(lambda cases: cases.sets(level), model, values, blanks)

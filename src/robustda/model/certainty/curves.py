@@ -1,0 +1,91 @@
+"""For each class, how often a new member of it passes each value of some measure of strangeness."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from robustda.core.arrays import Floats
+from robustda.errors import InputError
+from robustda.model.fields import Fields
+
+#: The log odds of being passed at which a curve is given. It is straight beyond them.
+LOG_ODDS = np.r_[np.arange(5.0, 0, -1), np.arange(0, -7, -0.25), np.arange(-7.0, -11, -1)]
+CHANCES = 1 / (1 + np.exp(-LOG_ODDS))
+# Curves are saved to this many decimals, and rise by at least that much at each step.
+DECIMALS = 5
+# Further than any logarithm of a double.
+FAR = 1e4
+
+
+class Sample(NamedTuple):
+    """Values in rising order, with weights that sum to `size`."""
+
+    values: Floats
+    weights: Floats
+    size: float
+
+    @staticmethod
+    def of(values: Floats, weights: Floats, size: float) -> Sample:
+        """`size` is the number of independent rows that the values are worth."""
+        order = np.argsort(values, kind="stable")
+        return Sample(values[order], weights[order] * (size / weights.sum()), size)
+
+    @staticmethod
+    def joined(samples: Sequence[Sample]) -> Sample:
+        values, weights, sizes = zip(*samples, strict=True)
+        return Sample.of(np.concatenate(values), np.concatenate(weights), sum(sizes))
+
+    def moved(self, step: Floats) -> Sample:
+        return self._replace(values=self.values + step)
+
+    def at(self, chances: Floats | float) -> Floats:
+        """The values that a new one passes with these chances, within the range that was seen."""
+        # Among n equal weights, the r-th smallest value stays unpassed with the chance r / (n + 1).
+        ranks = self.weights.cumsum() + (1 - self.weights) / 2
+        return np.interp((1 - np.asarray(chances)) * (self.size + 1), ranks, self.values)
+
+    def extended(self, chances: Floats, slope: float) -> Floats:
+        """The same, rising past the largest value by `slope` for each unit of log chance."""
+        seen = np.maximum(chances, min(1 / (self.size + 1), 0.5))
+        return self.at(seen) + slope * np.log(seen / chances)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """(classes, steps): the values that are passed with each of `CHANCES`."""
+
+    values: Floats
+
+    @staticmethod
+    def of(curves: Sequence[Floats]) -> Curves:
+        least = 10.0**-DECIMALS * np.arange(len(CHANCES))
+        rising = np.maximum.accumulate(np.array(curves), axis=1) + least
+        return Curves(rising.round(DECIMALS))
+
+    @staticmethod
+    def restored(fields: Fields, key: str, n_classes: int) -> Curves:
+        values = fields.array(key, n_classes, len(CHANCES))
+        if (np.diff(values) < 0).any():
+            raise InputError(f"{key!r} does not rise")
+        return Curves(values)
+
+    def chances(self, values: Floats) -> Floats:
+        """(classes, rows): how often a member of each class passes these values."""
+        log_odds = np.empty(values.shape)
+        for k, curve in enumerate(self.values):
+            low, high = np.diff(LOG_ODDS)[[0, -1]] / np.diff(curve)[[0, -1]].clip(1e-9)
+            knots = np.r_[curve[0] - FAR, curve, curve[-1] + FAR]
+            heights = np.r_[LOG_ODDS[0] - FAR * low, LOG_ODDS, LOG_ODDS[-1] + FAR * high]
+            log_odds[k] = np.interp(values[k], knots, heights)
+        return 1 / (1 + np.exp(-log_odds.clip(-700, 700)))
+
+    def limits(self, chance: float) -> Floats:
+        """For each class, the value that is passed with that chance."""
+        odds = np.log(chance / (1 - chance))
+        j = int(np.searchsorted(-LOG_ODDS, -odds).clip(1, len(LOG_ODDS) - 1))
+        part = (odds - LOG_ODDS[j - 1]) / (LOG_ODDS[j] - LOG_ODDS[j - 1])
+        return self.values[:, j - 1] + part * (self.values[:, j] - self.values[:, j - 1])

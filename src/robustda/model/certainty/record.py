@@ -1,0 +1,213 @@
+"""A rule's track record: summaries of its held-out rows, which hold no row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from robustda.core import chi2
+from robustda.core.arrays import Floats, Ints
+from robustda.core.softmax import softmax
+from robustda.model.certainty.curves import CHANCES, Curves, Sample
+from robustda.model.certainty.members import rightly_labelled, within_tails
+from robustda.model.fields import Fields
+from robustda.model.posteriors import HeldOut, Posteriors
+
+# A class's own distances and those of all classes weigh the same where it has this many rows
+# further out. Fewer follows a class's own tail, and also chance.
+BORROWED_ROWS = 1.5
+# The tail of the log distances is fitted to this share of the rows, and at least this many.
+TAIL_SHARE, TAIL_ROWS = 0.1, 10
+LIGHTEST_TAIL = 0.05
+# A class's odds count as no more than this times its typicality, so that a row far from every
+# class gets an empty set. More gives smaller sets where classes overlap, and fewer empty ones.
+TYPICALITY_ODDS = 40.0
+# Sets aim this many standard errors above their level. More makes a shortfall rarer.
+SAFETY = 0.8
+# A row fits no class if it is less typical than this of each.
+NO_CLASS = 0.005
+# Shares need two tables of classes by classes, and wrong labels a pass over one.
+MOST_CLASSES = 200
+
+
+def log_distances(distances: Floats, cells: Ints, n_columns: int) -> Floats:
+    """The logarithms of squared distances, as though every row were complete."""
+    if (cells != n_columns).any():
+        distances = chi2.equivalent(distances, cells, n_columns)
+    return np.log(np.nan_to_num(distances, nan=1e300).clip(1e-12, 1e300))
+
+
+def one_against_rest(scores: Floats) -> Floats:
+    """(classes, rows): the log odds of each class, exact even where they are extreme."""
+    rows, best = np.arange(scores.shape[1]), scores.argmax(axis=0)
+    gaps = np.maximum(scores - scores[best, rows], -700)
+    odds = np.exp(gaps)
+    odds[best, rows] = 0
+    others = odds.sum(axis=0)
+    log_odds = gaps - np.log1p(others - odds)
+    log_odds[best, rows] = -np.log(others)
+    return log_odds
+
+
+def strangeness(log_odds: Floats, typicality: Floats) -> Floats:
+    """How much speaks against a class: that others are likelier, or that the row is far from it."""
+    return -np.minimum(log_odds, np.log(TYPICALITY_ODDS * typicality))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing:
+    """How a class's rows spread their probabilities, under equal priors, over all classes.
+
+    Attributes
+    ----------
+    confusion
+        [called, true]: the mean probability. Its inverse turns a row's probabilities into
+        unbiased votes for its class.
+    variances
+        [class, true]: the variance of those votes.
+    """
+
+    confusion: Floats
+    variances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class TrackRecord:
+    """What new members of each class can be expected to look like.
+
+    Attributes
+    ----------
+    sizes
+        The held-out rows behind each class's summaries.
+    cells
+        The number of cells that the median row had.
+    distances, strangeness
+        The distribution of a member's log squared distance, and of its `strangeness`.
+    """
+
+    sizes: Floats
+    cells: float
+    distances: Curves
+    strangeness: Curves
+    mixing: Mixing | None
+
+    @staticmethod
+    def of(held: HeldOut, posteriors: Posteriors, counts: Floats, n_columns: int) -> TrackRecord:
+        g, rows = len(counts), np.arange(len(held.labels))
+        scores = replace(posteriors, priors=counts / counts.sum()).scores(held.log_densities.copy())
+        log_odds = one_against_rest(scores)
+        right = rightly_labelled(held, log_odds) if g <= MOST_CLASSES else np.ones(len(rows))
+        every = log_distances(held.distances, held.cells, n_columns)
+        own, weights = within_tails(held, np.exp(every[held.labels, rows]), right)
+        every[held.labels, rows] = np.log(own)
+        members = [np.flatnonzero((held.labels == k) & (weights > 0)) for k in range(g)]
+        # A heavy row may be in the sample many times, and is still one row.
+        sizes = np.array([weights[m][np.unique(held.positions[m], True)[1]].sum() for m in members])
+        distances = _distance_curves(_samples(np.log(own), weights, members, sizes), n_columns)
+        typicality = distances.chances(every)
+        against = strangeness(log_odds[held.labels, rows], typicality[held.labels, rows])
+        mixing = None
+        if g <= MOST_CLASSES:
+            fitting = weights * np.where(typicality.max(axis=0) >= NO_CLASS, 1, 1e-6)
+            even = softmax(scores - np.log(counts)[:, None])
+            mixing = _mixing(even, fitting, members, sizes)
+        curves = _strangeness_curves(_samples(against, weights, members, sizes))
+        return TrackRecord(sizes.round(3), float(np.median(held.cells)), distances, curves, mixing)
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "sizes": self.sizes,
+            "cells": self.cells,
+            "distances": self.distances.values,
+            "strangeness": self.strangeness.values,
+            "mixing": self.mixing and vars(self.mixing),
+        }
+
+    @staticmethod
+    def restored(fields: Fields, g: int) -> TrackRecord:
+        mixing = None
+        if fields.value("mixing") is not None:
+            part = fields.section("mixing")
+            mixing = Mixing(*(part.array(k, g, g, least=0) for k in ("confusion", "variances")))
+        distances, against = (
+            Curves.restored(fields, key, g) for key in ("distances", "strangeness")
+        )
+        sizes, cells = fields.array("sizes", g, least=0), fields.number("cells", 0)
+        return TrackRecord(sizes, cells, distances, against, mixing)
+
+
+def _samples(
+    values: Floats, weights: Floats, members: list[Ints], sizes: Floats
+) -> list[Sample | None]:
+    """Each class's values. The only row of a class cannot be held out, and shows nothing."""
+    return [
+        Sample.of(values[rows], weights[rows], size) if size > 1 else None
+        for rows, size in zip(members, sizes, strict=True)
+    ]
+
+
+def _distance_curves(samples: list[Sample | None], n_columns: int) -> Curves:
+    """Each class's quantiles, which lean on the shape common to all where its rows are few."""
+    known = [sample for sample in samples if sample]
+    if not known:
+        points = np.log([chi2.quantile(1 - chance, n_columns) for chance in CHANCES])
+        return Curves.of([points] * len(samples))
+    overall = Sample.joined(known).at(0.5)
+    places = [
+        overall + (s.at(0.5) - overall) * s.size / (s.size + BORROWED_ROWS) if s else overall
+        for s in samples
+    ]
+    pooled = Sample.joined([s.moved(-place) for s, place in zip(samples, places, strict=True) if s])
+    tail = min(max(TAIL_SHARE, TAIL_ROWS / pooled.size), 0.5)
+    # Hill's estimate: the mean excess of the logarithms is their rise for each unit of log chance.
+    excess = pooled.at(tail * np.linspace(0.01, 0.99, 50)).mean() - pooled.at(tail)
+    slope = float(np.clip(excess, LIGHTEST_TAIL, 1))
+    shape, curves = pooled.extended(CHANCES, slope), []
+    for sample, place in zip(samples, places, strict=True):
+        curve = place + shape
+        if sample:
+            seen = np.maximum(CHANCES, 1 / (sample.size + 1))
+            beyond = sample.size * np.minimum(seen, 1 - seen)
+            gaps = sample.at(seen) - (place + pooled.extended(seen, slope))
+            curve += gaps * beyond / (beyond + BORROWED_ROWS)
+        curves.append(curve)
+    return Curves.of(curves)
+
+
+def _strangeness_curves(samples: list[Sample | None]) -> Curves:
+    """Each class's own quantiles, as in class-conditional conformal prediction (Vovk, 2012).
+
+    Past its strangest row the slope is 1, as it is for odds that are right and for a typicality.
+    """
+    by_typicality = strangeness(np.full(len(CHANCES), np.inf), CHANCES)
+    curves = []
+    for sample in samples:
+        if sample is None:
+            curves.append(by_typicality - np.log(CHANCES))
+            continue
+        margin = SAFETY * np.sqrt((1 - CHANCES) / (CHANCES * sample.size))
+        chances = CHANCES / (1 + np.minimum(margin, 1))
+        curves.append(np.maximum(sample.extended(chances, 1.0), by_typicality))
+    return Curves.of(curves)
+
+
+def _mixing(even: Floats, weights: Floats, members: list[Ints], sizes: Floats) -> Mixing:
+    g = len(members)
+    shares = [weights[rows] / weights[rows].sum() for rows in members]
+    confusion = np.array(
+        [
+            even[:, m] @ w if len(m) else np.eye(g)[k]
+            for k, (m, w) in enumerate(zip(members, shares, strict=True))
+        ]
+    ).T
+    # The trace keeps classes that are alike invertible, with the huge variances that they deserve.
+    inverse = np.linalg.inv(confusion + 1e-9 * np.eye(g))
+    variances = np.empty((g, g))
+    for k, (rows, share) in enumerate(zip(members, shares, strict=True)):
+        truth = np.eye(g)[:, [k]]
+        seen = (inverse @ even[:, rows] - truth) ** 2 @ share
+        # One imagined row, called anything, keeps a few faultless rows from promising no error.
+        variances[:, k] = (sizes[k] * seen + ((inverse - truth) ** 2).mean(axis=1)) / (sizes[k] + 1)
+    return Mixing(confusion.round(6), variances.round(6))
