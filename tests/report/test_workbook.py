@@ -11,7 +11,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from robustda.model.table import Categories, Table
-from robustda.report import score_sheet, workbook
+from robustda.report.sheets import data, score
 from robustda.report.workbook import write_workbook
 
 X, Y = load_iris(return_X_y=True)
@@ -51,7 +51,7 @@ def recalculated(studied, tmp_path_factory):
         study, typed = studied(columns, LABELS, **recipe)
         models[name], path = study.model, folder / f"{name}.xlsx"
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(score_sheet, "READY_ROWS", 40)
+            patch.setattr(score, "READY_ROWS", 40)
             write_workbook(study, path, typed)
         type_rows(path, typed_rows(columns) + (list(FAULTS.values()) if name == "stakes" else []))
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
@@ -126,8 +126,8 @@ def test_coefficients_keep_every_digit(book, flowers):
 
 
 def test_past_its_limits_it_keeps_the_suspects_and_says_so(flowers, tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "DATA_CELLS", 9 * 12)
-    monkeypatch.setattr(score_sheet, "MOST_NUMBERS", 10)
+    monkeypatch.setattr(data, "DATA_CELLS", 9 * 12)
+    monkeypatch.setattr(score, "MOST_NUMBERS", 10)
     write_workbook(flowers[0], tmp_path / "w.xlsx", flowers[1])
     book = openpyxl.load_workbook(tmp_path / "w.xlsx")
     lines = list(book["Data"].values)

@@ -1,86 +1,63 @@
-"""What the HTML pages share: figures as inline SVG, and the templates."""
+"""Findings and sections as one HTML file."""
 
 from __future__ import annotations
 
-import io
-import re
-import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
-import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
 from robustda import __version__
 from robustda.output import PathLike, whole_file
-from robustda.report.figures.style import GREY, INK
+from robustda.progress import track
+from robustda.report.drawing import Drawing, drawn
+from robustda.report.parts import Finding, Listing, Part, Plate, Section
+from robustda.text.tables import ResultTable
 from robustda.text.terminal import harmless
 
-HALF, WHOLE = (4.5, 3.5), (7.6, 4.9)
-STYLE = {
-    "svg.fonttype": "none",  # The browser draws the text, in any script.
-    "svg.hashsalt": "robustda",  # The same study gives the same file.
-    "font.size": 9,
-    "text.color": INK,
-    "axes.labelcolor": INK,
-    "axes.edgecolor": GREY,
-    "axes.linewidth": 0.7,
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "xtick.labelcolor": INK,
-    "ytick.labelcolor": INK,
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
-    "savefig.dpi": 150,
-    "savefig.transparent": True,
-}
+# Bound the page's size. The workbook and the JSON have the rest.
+PAGE_CELLS, TABLE_CELLS, TABLE_COLUMNS, LISTED_ROWS = 36_000, 8_000, 128, 1000
+REST = "the workbook has more"
 
 
-class Plate(NamedTuple):
-    """A figure of a page, before it is drawn."""
-
-    title: str
-    caption: str
-    draw: Callable[[Axes], None]
-    size: tuple[float, float] = HALF
-
-    @property
-    def wide(self) -> bool:
-        return self.size[0] > HALF[0]
-
-    def svg(self, tips: Mapping[str, str] | None = None) -> Markup:
-        """The drawing, with a title on each link that has a tip."""
-        text = io.StringIO()
-        with matplotlib.rc_context(), warnings.catch_warnings():
-            matplotlib.rcdefaults()  # A user's matplotlibrc is for their own figures.
-            matplotlib.rcParams.update(STYLE)  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure = Figure(self.size, layout="tight")
-            self.draw(figure.add_subplot())
-            figure.savefig(text, format="svg")
-        # Matplotlib escapes text, so users' names cannot look like any of these tags.
-        body = text.getvalue().partition("</metadata>")[2]
-        body = re.sub(r'<g id="[^"]*"', "<g", re.sub(r">\n +<", "><", body))
-        body = re.sub(r"<(?:use|path) [^>]*>", _rounded, body)
-        body = re.sub(
-            r'<a xlink:href="(#row-\d+)"[^>]*>',
-            lambda link: f'<a href="{link[1]}"><title>{escape((tips or {})[link[1]])}</title>',
-            body,
-        )
-        width, height = (72 * inches for inches in self.size)
-        start = Markup('<svg viewBox="0 0 {:g} {:g}" role="img" aria-label="{}">')
-        return start.format(width, height, self.title) + Markup(body)
+class _Figure(NamedTuple):
+    number: int
+    plate: Plate
+    drawings: list[Drawing]
 
 
-def _rounded(tag: re.Match[str]) -> str:
-    """Hundredths of a point are enough for any printer, and save a fifth of the bytes."""
-    return re.sub(r"(?<=\.\d\d)\d+", "", tag[0])
+class _Table(NamedTuple):
+    number: int
+    table: ResultTable
+    grids: Markup
+    sortable: bool
 
 
-def write_page(template: str, path: PathLike, **content: Any) -> None:
+def write_page(
+    path: PathLike,
+    title: str,
+    subtitle: str,
+    findings: Sequence[Finding],
+    sections: Sequence[Section],
+    describe: Callable[[int], str] | None = None,
+) -> None:
+    """`describe` says what pointing at a row in a figure shows, given the row's position."""
+    sections = [section for section in sections if section.parts]
+    parts = [part for section in sections for part in section.parts]
+    figures = list(_figures([part for part in parts if isinstance(part, Plate)]))
+    tables = _tables([part for part in parts if isinstance(part, ResultTable | Listing)])
+    rows = {row for f in figures for drawing in f.drawings for _, _, row in drawing.points}
+    ready = {Plate: iter(figures), ResultTable: tables, Listing: tables}
+
+    def blocks(parts: Sequence[Part]) -> list[tuple[str, list[object]]]:
+        """Runs of parts of one kind, so that figures can stand side by side."""
+        return [
+            (kind.__name__, [next(ready[kind]) if kind in ready else part for part in run])
+            for kind, run in groupby(parts, type)
+        ]
+
     environment = Environment(
         loader=PackageLoader("robustda.report"),
         autoescape=True,
@@ -89,6 +66,42 @@ def write_page(template: str, path: PathLike, **content: Any) -> None:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else harmless(value),
     )
-    page = environment.get_template(template).render(version=__version__, **content)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("page.html").render(
+        version=__version__,
+        title=title,
+        subtitle=subtitle,
+        findings=findings,
+        sections=[(section, blocks(section.parts)) for section in sections],
+        tips={row: harmless(describe(row)) for row in sorted(rows)} if describe else {},
+    )
     with whole_file(path) as scratch:
         scratch.write_text(page, encoding="utf-8")
+
+
+def _figures(plates: list[Plate]) -> Iterator[_Figure]:
+    for number, plate in enumerate(track(plates, "Drawing"), 1):
+        sizes = [plate.size, plate.narrow] if plate.narrow else [plate.size]
+        yield _Figure(number, plate, [drawn(plate, size, f"{number} {size}") for size in sizes])
+
+
+def _tables(parts: list[ResultTable | Listing]) -> Iterator[_Table]:
+    bounded = iter(_bounded([part for part in parts if isinstance(part, ResultTable)]))
+    for number, part in enumerate(parts, 1):
+        if isinstance(part, Listing):
+            table = part.table.head(LISTED_ROWS, TABLE_COLUMNS, REST)
+            yield _Table(number, table, Markup(table.listing(part.rows)), True)
+        else:
+            table = next(bounded)
+            yield _Table(number, table, Markup(table.grids()), False)
+
+
+def _bounded(tables: list[ResultTable]) -> list[ResultTable]:
+    """The tables, with the largest cut to equal shares of what the others leave of the page."""
+    widths = [min(len(table.columns), TABLE_COLUMNS) + 2 * len(table.stub) for table in tables]
+    shown, room = list(tables), PAGE_CELLS
+    for done, i in enumerate(sorted(range(len(tables)), key=lambda i: len(tables[i]) * widths[i])):
+        rows = min(room // (len(tables) - done), TABLE_CELLS) // widths[i]
+        shown[i] = tables[i].head(rows, TABLE_COLUMNS, REST)
+        room -= len(shown[i]) * widths[i]
+    return shown

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from robustda import __version__
 from robustda.analysis.study import Study
 from robustda.model.model import Model
+from robustda.report.parts import Code, Note, Part, Section
 from robustda.text.terminal import clip
 from robustda.text.words import counted
 
@@ -74,6 +76,12 @@ class Methods(NamedTuple):
     paragraph: str
     references: list[str]
 
+    def section(self, command: str) -> Section:
+        parts: list[Part] = [self.paragraph]
+        if command:
+            parts += ["This command reproduces the analysis:", Code(command)]
+        return Section("methods", "Methods", [*parts, "References:", *map(Note, self.references)])
+
 
 def cited(paragraph: str) -> Methods:
     return Methods(paragraph, [entry for name, entry in REFERENCES.items() if name in paragraph])
@@ -83,7 +91,7 @@ def estimator_of(method: str) -> str:
     return ESTIMATES.get(method, f"the method {clip(method)}")
 
 
-def study_methods(study: Study) -> Methods:
+def study_methods(study: Study, sections: Sequence[Section]) -> Methods:
     model, sampled = study.model, study.source.sampled
     form = "quadratic" if model.densities.normal.quadratic else "linear"
     sentences = [
@@ -104,7 +112,10 @@ def study_methods(study: Study) -> Methods:
         "Equality of covariances was assessed by Box's M (Box, 1949), and doubtful observations "
         "were displayed in a class map (Raymaekers, Rousseeuw and Hubert, 2022).",
     ]
-    return cited(" ".join(filter(None, sentences)))
+    sentences += [sentence for section in sections for sentence in section.methods]
+    found = cited(" ".join(filter(None, sentences)))
+    more = {reference for section in sections for reference in section.references}
+    return Methods(found.paragraph, sorted(more.union(found.references)))
 
 
 def _regularising(model: Model) -> list[str]:

@@ -11,12 +11,11 @@ import numpy as np
 from robustda.analysis.simulation.experiment import ORACLE, Outcome, Simulation
 from robustda.core.rows import Block
 from robustda.output import PathLike
-from robustda.progress import track
 from robustda.report.figures import performance, scores
 from robustda.report.figures.scene import SUSPECTS, Scene
-from robustda.report.findings import Finding
-from robustda.report.markup import HALF, WHOLE, Plate, write_page
+from robustda.report.markup import write_page
 from robustda.report.methods_text import Methods, cited, estimator_of
+from robustda.report.parts import HALF, WHOLE, Finding, Note, Plate, Section
 from robustda.text.words import figure, listed
 
 PAPERS_METHODS = ("classical", "reweighted")
@@ -36,17 +35,22 @@ def write_simulation(simulation: Simulation, path: PathLike, command: str = "") 
         plates = tuple(
             _separations(simulation, sorted(outcomes, key=lambda o: not o.scenario.paper))
         )
+    matched = Note(
+        "The paper does not give its data, so its tables are matched, not reproduced. The "
+        "separation and the spoiling of table2-fit were tuned for that match."
+    )
+    notes = [matched] if simulation.papers else []
     write_page(
-        "simulation.html",
         path,
-        opening=simulation.opening,
-        findings=findings,
-        papers=len(simulation.papers),
-        tables=simulation.tables(),
-        figures=[(plate, plate.svg()) for plate in track(plates, "Drawing")],
-        failures=simulation.omissions,
-        methods=_methods(simulation),
-        command=command,
+        title="Classical and robust discriminant rules, by simulation",
+        subtitle=f"{simulation.opening} The oracle is the classical rule trained on the unspoiled "
+        "rows.",
+        findings=[*findings, *(Finding("", omission) for omission in simulation.omissions)],
+        sections=[
+            Section("figures", "Figures", plates, folded=False),
+            Section("tables", "Tables", [*notes, *simulation.tables()], folded=False),
+            _methods(simulation).section(command),
+        ],
     )
 
 
@@ -112,7 +116,10 @@ def _breakdowns(simulation: Simulation) -> Iterator[tuple[Finding, Plate]]:
             f"first falls {BROKEN:g} points behind the oracle."
         )
         draw = partial(performance.breakdown, shares=shares, curves=curves, reference=ORACLE)
-        yield Finding(f"{name}:", evidence), Plate(f"Breakdown in {name}", caption, draw, WHOLE)
+        yield (
+            Finding(f"{name}:", evidence),
+            Plate(f"Breakdown in {name}", caption, draw, WHOLE, HALF),
+        )
 
 
 def _methods(simulation: Simulation) -> Methods:

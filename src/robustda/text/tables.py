@@ -27,9 +27,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Kind = Literal["text", "count", "number", "share", "percent", "error", "p"]
+#: What a column's `fit` is called where it holds the classical values.
+CLASSICAL = "classical"
 
 # A table of more characters than this is broken into parts, so that it fits a sheet of paper.
-PAGE_WIDTH = 132
+PAGE_WIDTH = 120
 # What a terminal or a notebook shows of a long table. Its frame has the rest.
 WHOLE_ROWS, SHOWN_ROWS, SHOWN_COLUMNS = 100, 20, 40
 
@@ -45,7 +47,7 @@ class Column:
 
     @property
     def label(self) -> str:
-        return f"{self.name} (classical)" if self.fit == "classical" else self.name
+        return f"{self.name} (classical)" if self.fit == CLASSICAL else self.name
 
     def plain(self) -> list[Any]:
         """The values as JSON has them: None where there is no finite number."""
@@ -101,7 +103,7 @@ class ResultTable(Printable):
     def beside(self, classical: ResultTable) -> ResultTable:
         """This robust table with the classical values of the same rows."""
         own = [replace(column, fit="robust") for column in self.columns]
-        columns = own + [replace(column, fit="classical") for column in classical.columns]
+        columns = own + [replace(column, fit=CLASSICAL) for column in classical.columns]
         if not self.matrix:
             longer = max(classical.columns, self.columns, key=len)
             order = {column.name: place for place, column in enumerate(longer)}
@@ -131,10 +133,10 @@ class ResultTable(Printable):
         upper = [c.fit if self.matrix or not c.fit else c.name for c in self.columns]
         return [[(text, len(list(run))) for text, run in groupby(upper)], lower]
 
-    def cells(self) -> list[list[str]]:
-        """The rows as text, with a stub's name written only where it changes."""
+    def cells(self, repeat: bool = False) -> list[list[str]]:
+        """The rows as text. Unless `repeat`, a stub's name is written only where it changes."""
         columns = [column.written() for column in self.stub + self.columns]
-        if len(self.stub) > 1:
+        if len(self.stub) > 1 and not repeat:
             first = columns[0]
             columns[0] = ["" if i and v == first[i - 1] else v for i, v in enumerate(first)]
         return [list(row) for row in zip(*columns, strict=True)]
@@ -177,7 +179,13 @@ class ResultTable(Printable):
 
     def grids(self) -> str:
         """The HTML tables of the parts, without the title and note."""
-        return "\n".join(_html(part) for part in self.parts(PAGE_WIDTH))
+        return "\n".join(f'<div class="scroll">{_html(p)}</div>' for p in self.parts(PAGE_WIDTH))
+
+    def listing(self, rows: Sequence[int]) -> str:
+        """One HTML table, whose lines carry those numbers. Its type shrinks to fit the paper."""
+        needed = sum(_width([column], bool(column.fit)) for column in self.stub + self.columns)
+        fit = min(PAGE_WIDTH / needed, 1)
+        return f'<div class="scroll" style="--fit: {fit:.2f}">{_html(self, rows)}</div>'
 
     def _shown(self) -> ResultTable:
         return self.head(
@@ -227,26 +235,36 @@ def _text(table: ResultTable) -> str:
     return f"{over}\n" * bool(upper) + aligned(rows, left)
 
 
-def _html(table: ResultTable) -> str:
-    styles = [
-        " ".join(filter(None, ("text" * (c.kind == "text"), "classical" * (c.fit == "classical"))))
-        for c in table.stub + table.columns
-    ]
-    styles = [f' class="{style}"' if style else "" for style in styles]
+def _html(table: ResultTable, rows: Sequence[int] = ()) -> str:
+    """No heading is empty: a word processor would drop it, and move the others left."""
+    columns, styles = table.stub + table.columns, []
+    for column in columns:
+        applies = {"text": column.kind == "text", "classical": column.fit == CLASSICAL}
+        styles.append([name for name in applies if applies[name]])
     *upper, lower = table.headings()
-    head = []
-    for headings in upper:
-        spans = [f'<th colspan="{n}">{escape(harmless(text))}</th>' for text, n in headings]
-        head.append(f'<tr class="spans">{"<td></td>" * len(table.stub)}{"".join(spans)}</tr>')
-    titles = [column.name for column in table.stub] + [harmless(text) for text, _ in lower]
-    head.append(_html_row("th", styles, titles))
-    body = "\n".join(_html_row("td", styles, row) for row in table.cells())
-    return (
-        f'<div class="scroll"><table><thead>{"".join(head)}</thead>\n'
-        f"<tbody>{body}</tbody></table></div>"
-    )
+    titles = [column.name for column in table.stub] + [text for text, _ in lower]
+    over, under, start = [], [], 0
+    for text, span in [("", len(table.stub)), *upper[0]] if upper else [("", len(columns))]:
+        if text:
+            over.append(_html_cell("th", ["span"], text, f' colspan="{span}"'))
+        tall = ' rowspan="2"' if upper and not text else ""
+        for j in range(start, start + span):
+            heading = _html_cell("th", styles[j], titles[j], f'{tall} data-column="{j}"')
+            (under if text else over).append(heading)
+        start += span
+    head = "".join(f"<tr>{''.join(line)}</tr>" for line in (over, under) if line)
+    body = []
+    for i, texts in enumerate(table.cells(repeat=bool(rows))):
+        cells = (_html_cell("td", s, text) for s, text in zip(styles, texts, strict=True))
+        place = f' data-row="{rows[i]}"' if rows else ""
+        body.append(f"<tr{place}>{''.join(cells)}</tr>\n")
+    return f"<table><thead>{head}</thead>\n<tbody>{''.join(body)}</tbody></table>"
 
 
-def _html_row(tag: str, styles: Sequence[str], texts: Sequence[str]) -> str:
-    cells = (f"<{tag}{s}>{escape(text)}</{tag}>" for s, text in zip(styles, texts, strict=True))
-    return f"<tr>{''.join(cells)}</tr>"
+def _html_cell(tag: str, styles: list[str], text: str, more: str = "") -> str:
+    """A long text is wrapped, never cut."""
+    if len(text) > LONGEST_CELL:
+        styles = [*styles, "long"]
+    if styles:
+        more = f' class="{" ".join(styles)}"{more}'
+    return f"<{tag}{more}>{escape(harmless(text))}</{tag}>"

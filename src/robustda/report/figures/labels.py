@@ -43,7 +43,7 @@ class Labels:
 
         A name that has to stand further off gets a line to its point.
         """
-        points = rcParams["font.size"] * (0.85 if edge else 0.7)
+        points = rcParams["font.size"] * (0.9 if edge else 0.83)
         half = points * np.array([0.29 * width(text) + 0.25, 0.72 if edge else 0.5])
         free = self._free_offsets(place, half, (1, 9, 18, 30, 45) if edge else (1,))
         offset, gap = next(free, (SIDES[0] * (half + MARK), 0))

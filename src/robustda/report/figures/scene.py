@@ -25,6 +25,15 @@ NUMBERED = 6
 LEGEND_CLASSES = 8
 
 
+class Points(Artist):
+    """Draws nothing, but tells the page where rows are, so that pointing at one names it."""
+
+    def __init__(self, places: Floats, rows: Ints) -> None:
+        super().__init__()
+        self.places, self.rows = places, rows
+        self.set_in_layout(False)
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     """Rows that all have labels.
@@ -35,15 +44,12 @@ class Scene:
         The positions of the rows to ring, worst first, which the legend calls `ringed`.
     numbers
         What the reader calls each row, for the worst to be named.
-    linked
-        Whether each suspect's ring carries the link "#row-" and its position.
     """
 
     model: Model
     block: Block
     suspects: Ints
     numbers: Sequence[object] | Ints | None = None
-    linked: bool = False
     ringed: str = "suspect"
 
     @cached_property
@@ -94,6 +100,7 @@ class Scene:
             ax.plot(x[tame], y[tame], shape(k), c=colour(k), ms=size, mew=0, alpha=alpha)
             if (own & wild).any():
                 ax.plot(x[own & wild], y[own & wild], "x", c=colour(k), ms=4, mew=1.2)
+        ax.add_artist(Points(np.c_[x, y][shown], self.rows[shown]))
         ax.set(xlim=spans[0].limits, ylim=spans[1].limits)
         entries: list[tuple[Artist, str]] = []
         ringed = np.flatnonzero(shown[: len(self.suspects)])
@@ -106,14 +113,9 @@ class Scene:
 
     def _ring(self, ax: Axes, x: Floats, y: Floats, rows: Ints) -> None:
         size, line = (62, 0.8) if len(rows) < 40 else (34, 0.45)
-        # The worst are drawn last, so that they are on top when pointed at.
-        rings = ax.scatter(
-            x[::-1], y[::-1], size, facecolors="none", edgecolors=INK, linewidths=line, zorder=4
-        )
+        rings = ax.scatter(x, y, size, facecolors="none", edgecolors=INK, linewidths=line, zorder=4)
         rings.set_clip_on(False)
         rings.set_in_layout(False)
-        if self.linked:
-            rings.set_urls([f"#row-{row}" for row in rows[::-1]])
         if self.numbers is not None:
             places, room = np.c_[x, y], NUMBERED
             labels = Labels(ax, places)

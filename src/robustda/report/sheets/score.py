@@ -13,7 +13,10 @@ import numpy as np
 from xlsxwriter.utility import xl_range, xl_range_abs, xl_rowcol_to_cell
 
 from robustda.model.model import Model
-from robustda.report.sheets import MOST_COLUMNS, Book, Sheet
+from robustda.report.contents import Contents
+from robustda.report.material import Typed
+from robustda.report.parts import Tab
+from robustda.report.sheets.cells import MOST_COLUMNS, Sheet
 
 # Rows that are ready for typing: fewer for a large model, so that the file opens quickly.
 READY_ROWS, LEAST_READY_ROWS, FORMULAS = 200, 5, 40_000
@@ -23,16 +26,24 @@ NAMES, OWNERS, RANKS, ORIGIN, LOW, HIGH, FUNCTIONS = 0, 1, 2, 3, 4, 5, 7
 BOUNDLESS = 1e300
 
 
-def write_scoring(book: Book, model: Model, score: Sheet) -> None:
+def tabs(contents: Contents, typed: Typed) -> list[Tab]:
+    model = contents.study.model
     g, p = len(model.classes), model.n_columns
     numbers = g * p * (p if model.densities.normal.quadratic else 1) + g * g
     if p + 3 * g + 3 > MOST_COLUMNS or numbers > MOST_NUMBERS:
-        score.write(0, 0, ["This rule is too large for a spreadsheet. Use robustda predict."])
-        return
+        why = "This rule is too large for a spreadsheet. Use robustda predict."
+        return [Tab("Score", why, lambda sheet: sheet.write(0, 0, [why]))]
     layout = Layout(model)
-    layout.write_rule(book.sheet("Rule"))
-    ready = int(np.clip(FORMULAS // (p + 3 * g), LEAST_READY_ROWS, READY_ROWS))
-    layout.write_rows(score, book.sheet("Working"), ready)
+    guide = (
+        "Type or paste new rows into the shaded cells, and formulas give each its class and "
+        "probabilities. A row with a blank or impossible cell gets a note and no class. For more "
+        "rows, fill the last one down on both Score and Working."
+    )
+    return [
+        Tab("Score", guide, layout.write_score),
+        Tab("Rule", "The numbers behind Score.", layout.write_rule, last=True),
+        Tab("Working", "The steps behind Score.", layout.write_working, last=True),
+    ]
 
 
 def _rule(row: int, first: int, last: int | None = None, last_row: int | None = None) -> str:
@@ -46,6 +57,7 @@ class Layout:
         self.model = model
         self.features = model.schema.features
         self.g, self.p = len(model.classes), model.n_columns
+        self.ready = int(np.clip(FORMULAS // (self.p + 3 * self.g), LEAST_READY_ROWS, READY_ROWS))
         self.stride = self.p + 2 if model.densities.normal.quadratic else 1
         self.classes = FUNCTIONS + self.g * self.stride + 1
         self.costs = self.classes + 3
@@ -95,24 +107,28 @@ class Layout:
             if feature.levels is not None:
                 sheet.write(self.levels + j, 0, [f"levels of {feature.name}", *feature.levels])
 
-    def write_rows(self, score: Sheet, working: Sheet, ready: int) -> None:
+    def write_working(self, working: Sheet) -> None:
+        steps = ("score", "odds", *(() if self.model.costs is None else ("cost",)))
+        titles = [f"{step} of {label}" for step in steps for label in self.model.classes.tolist()]
+        working.widths([16] * (self.p + 1 + len(titles)))
+        working.write(0, 0, ["state", *self.model.schema.encoded_names, *titles], "heading")
+        working.native.freeze_panes(1, 0)
+        for row in range(1, self.ready + 1):
+            working.formulas(row, 0, [self._state(row), *self._cells(row), *self._scores(row)])
+
+    def write_score(self, score: Sheet) -> None:
+        ready = self.ready
         labels, n = self.model.classes.tolist(), len(self.features)
         titles = [*self.model.schema.names, "predicted", *(f"p_{k}" for k in labels), "note"]
         score.widths([max(len(title) + 3, 12) for title in titles[:-1]] + [50])
         score.write(0, 0, titles, "heading")
-        steps = ("score", "odds", *(() if self.model.costs is None else ("cost",)))
-        titles = [f"{step} of {label}" for step in steps for label in labels]
-        working.widths([16] * (self.p + 1 + len(titles)))
-        working.write(0, 0, ["state", *self.model.schema.encoded_names, *titles], "heading")
-        for sheet in (score, working):
-            sheet.native.freeze_panes(1, 0)
+        score.native.freeze_panes(1, 0)
         for j, feature in enumerate(self.features):
             if feature.levels:
                 choices = "=" + _rule(self.levels + j, 1, len(feature.levels))
                 menu = {"validate": "list", "source": choices, "show_error": False}
                 score.native.data_validation(1, j, ready, j, menu)
         for row in range(1, ready + 1):
-            working.formulas(row, 0, [self._state(row), *self._cells(row), *self._scores(row)])
             score.write(row, 0, [None] * n, "input")
             predicted, *probabilities, note = self._results(row)
             score.formulas(row, n, [predicted], "predicted")

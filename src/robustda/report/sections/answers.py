@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
 from robustda.analysis.tables.effects import closest_pair, column_shares
 from robustda.analysis.validation.hit_ratios import Difference
+from robustda.report.parts import Finding
 from robustda.text.terminal import clip
 from robustda.text.words import counted, figure, listed
 
@@ -26,16 +25,6 @@ KINDS = {
 }
 
 
-class Finding(NamedTuple):
-    answer: str
-    evidence: str
-
-
-def findings(study: Study) -> list[Finding]:
-    found = (_separation, _robustness, _columns, _suspects, _other_form)
-    return [finding for find in found if (finding := find(study)) is not None]
-
-
 def _percent(value: float) -> str:
     return f"{figure(value)}%"
 
@@ -48,7 +37,7 @@ def _gap(gap: Difference) -> str:
     return f"a gap of {figure(abs(gap.points))} points that is {verdict} ({chance})"
 
 
-def _separation(study: Study) -> Finding:
+def separation(study: Study) -> Finding:
     validation, model = study.validation, study.model
     ratio, chance = validation.lead.hit_ratio, validation.chance
     a, b = closest_pair(model)
@@ -78,7 +67,7 @@ def _separation(study: Study) -> Finding:
     return Finding(answer, " ".join(evidence))
 
 
-def _robustness(study: Study) -> Finding:
+def robustness(study: Study) -> Finding:
     validation, scores = study.validation, study.validation.scores
     robust = "reweighted" if study.method == "classical" else validation.lead.name
     if "classical" not in scores or robust not in scores:
@@ -102,7 +91,7 @@ def _robustness(study: Study) -> Finding:
     return Finding(answer, evidence)
 
 
-def _columns(study: Study) -> Finding:
+def columns(study: Study) -> Finding:
     model, names = study.model, study.model.schema.encoded_names
     alone, added, order = column_shares(model)
     leading = order[: min(3, max(len(names) // 2, 1))]
@@ -128,7 +117,7 @@ def _columns(study: Study) -> Finding:
     return Finding(f"The {subject} {chosen}.", " ".join(evidence))
 
 
-def _suspects(study: Study) -> Finding:
+def suspects(study: Study) -> Finding:
     diagnosis, among = study.diagnosis, " of the sample" * study.source.sampled
     counts = dict(zip(VERDICTS, np.bincount(diagnosis.verdict, minlength=4).tolist(), strict=True))
     total = len(diagnosis.verdict) - counts["ok"]
@@ -150,7 +139,7 @@ def _suspects(study: Study) -> Finding:
     )
 
 
-def _other_form(study: Study) -> Finding | None:
+def other_form(study: Study) -> Finding | None:
     validation, other = study.validation, study.other_form
     if other is None or other not in validation.scores:
         return None

@@ -1,0 +1,63 @@
+"""How well the classes separate, with the rows drawn in the rule's own coordinates."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from robustda.analysis.tables.effects import closest_pair
+from robustda.report.figures import scores
+from robustda.report.figures.scene import Scene
+from robustda.report.material import Material
+from robustda.report.parts import HALF, WHOLE, Note, Plate, Section
+from robustda.report.sections import answers
+from robustda.text.words import counted, listed
+
+
+def section(material: Material) -> Section:
+    scene = material.scene
+    plates = [_plane(scene)] if scene.model.n_columns > 1 else []
+    parts = [*plates, *_separations(material), _key(scene)]
+    findings = [answers.separation(material.study)]
+    return Section("classes", "How the classes lie", parts, findings, folded=False)
+
+
+def _key(scene: Scene) -> Note:
+    sentences = ["On screen, point at any point to see its row."]
+    if len(scene.suspects):
+        sentences.append(
+            "Suspect rows are ringed, and the worst carry their row numbers. A cell that the rule "
+            "leaves out does not move its row's score."
+        )
+    if len(scene.rows) < len(scene.block):
+        sentences.append(
+            f"Points are a sample of {len(scene.sample):,} of the "
+            f"{counted(len(scene.block), 'row')}, plus the {len(scene.suspects):,} worst suspects. "
+            "Histograms and counts use all of them."
+        )
+    return Note(" ".join(sentences))
+
+
+def _plane(scene: Scene) -> Plate:
+    caption = (
+        f"Each ellipse would hold {scores.tolerance(scene):.0%} of a normal class. Tinted "
+        "regions show the class that these two scores alone would give."
+    )
+    if len(scene.names) > 3:
+        caption += " The rule also uses the later axes."
+    size = (WHOLE[0], 6.2) if scene.many_classes else WHOLE
+    draw = partial(scores.canonical_plane, scene=scene)
+    return Plate("The canonical plane", caption, draw, size, (HALF[0], 4.6))
+
+
+def _separations(material: Material) -> list[Plate]:
+    model, plates = material.study.model, []
+    pair = closest_pair(model)
+    which = listed(model.classes[list(pair)].tolist())
+    if len(model.classes) > 2:
+        which += ", the closest classes,"
+    for kind, fitted in zip(("robust", "classical"), material.rivals, strict=True):
+        if fitted is not None:
+            caption = f"Scores of {which} under method {fitted.settings.method}."
+            draw = partial(scores.separation, scene=material.scene, model=fitted, pair=pair)
+            plates.append(Plate(f"Separation by the {kind} rule", caption, draw, (HALF[0], 2.9)))
+    return plates

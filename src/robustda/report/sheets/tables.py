@@ -1,0 +1,44 @@
+"""The sheets of tables."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from robustda.progress import track
+from robustda.report.contents import Contents
+from robustda.report.material import Typed
+from robustda.report.parts import Tab
+from robustda.report.sheets.cells import MOST_COLUMNS, Sheet
+from robustda.text.tables import ResultTable
+
+# A table is cut at this size, so that the file opens quickly.
+TABLE_CELLS = 150_000
+
+
+def tabs(contents: Contents, typed: Typed) -> list[Tab]:
+    parts = [part for section in contents.sections for part in section.parts]
+    tables = [part for part in parts if isinstance(part, ResultTable)]
+    cases = [contents.summary.tables["casewise"]]
+    return [
+        Tab("Tables", "The report's tables, unrounded.", partial(write_tables, tables=tables)),
+        Tab("Casewise", "What the rule makes of each row.", partial(write_tables, tables=cases)),
+    ]
+
+
+def write_tables(sheet: Sheet, tables: list[ResultTable]) -> None:
+    sheet.widths([26] + [22] * min(max(len(table.columns) for table in tables) + 1, 200))
+    row = 0
+    for whole in track(tables, "Writing tables"):
+        rows = TABLE_CELLS // min(len(whole.stub + whole.columns), MOST_COLUMNS)
+        table = whole.head(rows, MOST_COLUMNS - 2, "summary() has them all")
+        columns = table.stub + table.columns
+        sheet.write(row, 0, [table.title], "title")
+        sheet.write(row + 1, 0, [column.label for column in columns], "heading")
+        row += 2
+        for values in zip(*(column.values.tolist() for column in columns), strict=True):
+            for j, (value, column) in enumerate(zip(values, columns, strict=True)):
+                small = column.kind in ("number", "p") and 0 < abs(value) < 0.01
+                sheet.write(row, j, [value], "small" if small else column.kind)
+            row += 1
+        sheet.write(row, 0, [table.note or None], "note")
+        row += 2
