@@ -17,13 +17,13 @@ from robustda.model.posteriors import HeldOut, Posteriors
 
 # A class's own distances and those of all classes weigh the same where it has this many rows
 # further out. Fewer follows a class's own tail, and also chance.
-BORROWED_ROWS = 1.5
+BORROWED_ROWS = 4.0
 # The tail of the log distances is fitted to this share of the rows, and at least this many.
 TAIL_SHARE, TAIL_ROWS = 0.1, 10
 LIGHTEST_TAIL = 0.05
 # A class's odds count as no more than this times its typicality, so that a row far from every
 # class gets an empty set. More gives smaller sets where classes overlap, and fewer empty ones.
-TYPICALITY_ODDS = 40.0
+TYPICALITY_ODDS = 20.0
 # Sets aim this many standard errors above their level. More makes a shortfall rarer.
 SAFETY = 0.8
 # A row fits no class if it is less typical than this of each.
