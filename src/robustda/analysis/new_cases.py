@@ -145,3 +145,11 @@ def prediction_sets(model: Model, values: Floats, blanks: bool = True, *, level:
     """(rows, classes): whether the class cannot be ruled out."""
     check_level(level)
     return by_blocks(lambda cases: cases.sets(level), model, values, blanks)
+
+
+def spelt_sets(sets: Mask, classes: NDArray[Any]) -> tuple[list[str | None], Ints]:
+    """The different (classes, rows) sets as text, such as "a | b" or None, and each row's."""
+    packed = np.ascontiguousarray(np.packbits(sets, axis=0).T)
+    keys = packed[:, 0] if packed.shape[1] == 1 else packed.view(f"V{packed.shape[1]}")[:, 0]
+    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return [" | ".join(map(str, classes[sets[:, i]].tolist())) or None for i in first], codes

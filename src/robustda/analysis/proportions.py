@@ -43,16 +43,23 @@ class Shares(NamedTuple):
     blank: int
 
     @property
-    def notice(self) -> str | None:
-        """A warning, where more rows fit no class than chance would leave."""
+    def counts(self) -> dict[str, int]:
+        return {"rows": self.rows, "fit_no_class": self.fit_no_class, "blank": self.blank}
+
+    @property
+    def left_out(self) -> str:
+        """A sentence on the rows that were not shared out, if there are any."""
+        reasons = {"fitting no class": self.fit_no_class, "with no value": self.blank}
+        parts = [f"{counted(n, 'row')} {reason}" for reason, n in reasons.items() if n]
+        return f"Left out of the shares: {' and '.join(parts)}." if parts else ""
+
+    @property
+    def notice(self) -> str:
+        """A warning, where more rows fit no class than chance would leave, or none is left."""
         expected = NO_CLASS * (self.rows + self.fit_no_class)
-        if self.rows and self.fit_no_class <= expected + 2 * expected**0.5:
-            return None
-        total = counted(self.rows + self.fit_no_class + self.blank, "row")
-        return (
-            f"Of {total}, {self.fit_no_class:,} fit no class and {self.blank:,} are blank. The "
-            "shares are of the rest. The sample may hold a class that the model does not know."
-        )
+        if self.fit_no_class > max(expected + 3 * expected**0.5, 1):
+            return f"{self.left_out} The sample may hold slips, or a class that the model lacks."
+        return "" if self.rows else self.left_out
 
 
 def mixing_of(model: Model) -> Mixing:
@@ -96,7 +103,7 @@ class Mixtures:
     @staticmethod
     def of(rows: Floats, samples: Ints | None = None, n_samples: int = 1) -> Mixtures:
         """From `evidence` with the rows on the first axis, and the sample that each belongs to."""
-        samples = np.zeros(len(rows), np.intp) if samples is None else samples.astype(np.intp)
+        samples = np.zeros(len(rows), np.intp) if samples is None else samples
         chances, kinds = rows[:, :-1], rows[:, -1].astype(np.intp)
         whole, parts = kinds == WHOLE, kinds == FRAGMENT
         return Mixtures(

@@ -12,6 +12,7 @@ import numpy as np
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import Diagnosis
 from robustda.analysis.stepwise import Selection, select
+from robustda.analysis.unknowns import Classified
 from robustda.analysis.validation.cross_validation import Plan, validate
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.rivals import (
@@ -77,6 +78,8 @@ class Study:
         the quadratic one was chosen), where that was asked for.
     test
         The models' results on a separate table.
+    unknowns
+        The rows that have no label, if there are any.
     """
 
     source: Provenance
@@ -89,6 +92,7 @@ class Study:
     other_form: str | None = None
     notices: tuple[str, ...] = ()
     test: Validation | None = None
+    unknowns: Classified | None = None
 
     @property
     def method(self) -> str:
@@ -140,9 +144,9 @@ class Study:
         """Row i of `data`, as its owner knows it."""
         source, known = self.source, []
         if source.identifiers is not None:
-            known.append(_entries(source.identifiers, np.array([i]))[0])
+            known.append(entries(source.identifiers, np.array([i]))[0])
         if source.file_names is not None:
-            file = _entries(source.file_names, np.array([i]))[0]
+            file = entries(source.file_names, np.array([i]))[0]
             known.append(f"{file} {source.line_word} {source.lines[i]}")
         shown = ", ".join(clip(part, 48) for part in known if part is not None)
         return f"row {source.rows[i]}" + (f" ({shown})" if shown else "")
@@ -159,10 +163,10 @@ class Study:
             columns["id"] = source.identifiers
         columns["label"] = Categories(self.data.block.labels, tuple(self.data.classes.tolist()))
         columns |= self.diagnosis.columns()
-        return {name: _entries(column, rows) for name, column in columns.items()}
+        return {name: entries(column, rows) for name, column in columns.items()}
 
 
-def _entries(column: Any, rows: Ints) -> list[Any]:
+def entries(column: Any, rows: Ints | slice) -> list[Any]:
     """Plain values, with None for a blank."""
     if isinstance(column, Categories):
         return [column.levels[k] if k >= 0 else None for k in column.codes[rows].tolist()]

@@ -14,6 +14,7 @@ from robustda.progress import track
 
 if TYPE_CHECKING:
     from robustda.analysis.study import Provenance, Study
+    from robustda.analysis.unknowns import Classified
     from robustda.analysis.validation.hit_ratios import Validation
     from robustda.files.labelled import Labelled
 
@@ -22,6 +23,7 @@ OUTPUTS = {
     "report": ("R.html", "write a page with the findings, figures and tables"),
     "workbook": ("W.xlsx", "write the tables, the data, and formulas that score new rows"),
     "suspects": ("S.csv", "write every row to check (.csv, .tsv, .xlsx or .parquet)"),
+    "predictions": ("P.csv", "write every row with its answer, held out if it has a label"),
 }
 
 
@@ -82,6 +84,7 @@ def run(args: argparse.Namespace) -> str:
     )
     options.notify(study.notices)
     study.models[study.method] = replace(study.model, source=data.source)
+    study = replace(study, unknowns=_unknowns(study, data))
     if args.test:
         study = replace(study, test=_tested(args, study))
     text = options.as_json(_findings(study)) if args.json else fit_text(study, outputs)
@@ -96,8 +99,8 @@ def _check_files(args: argparse.Namespace, outputs: dict[str, str]) -> None:
 
     inputs = [*input_files(args.data), *(input_files(args.test) if args.test else ())]
     options.check_files(outputs, inputs)
-    if args.suspects:
-        check_format(args.suspects)
+    check_format(args.suspects)
+    check_format(args.predictions)
     if args.workbook and not args.workbook.lower().endswith(".xlsx"):
         raise InputError(f"--workbook writes an Excel file, so {args.workbook} must end in .xlsx.")
     if args.data == args.test == "-":
@@ -129,9 +132,18 @@ def _source(args: argparse.Namespace, data: Labelled) -> Provenance:
     )
 
 
-def _tested(args: argparse.Namespace, study: Study) -> Validation:
-    import numpy as np
+def _unknowns(study: Study, data: Labelled) -> Classified | None:
+    from robustda.analysis.study import entries
+    from robustda.analysis.unknowns import Classified
 
+    if not data.unlabelled:
+        return None
+    found, model = data.unknowns, study.model
+    names = None if found.identifiers is None else entries(found.identifiers, slice(None))
+    return Classified(model, model.schema.encode(found.features), found.rows, names, found.count)
+
+
+def _tested(args: argparse.Namespace, study: Study) -> Validation:
     from robustda.analysis.validation.cross_validation import assess
     from robustda.core.rows import Block
     from robustda.files.training import read_test
@@ -139,9 +151,9 @@ def _tested(args: argparse.Namespace, study: Study) -> Validation:
 
     test = read_test(args.test, study.model, reading_options(args))
     options.notify(test.notices)
-    block = Block(study.model.schema.encode(test.features), test.labels.codes)
+    block = Block(study.model.schema.encode(test.features), test.labels.codes, test.weights)
     rows = f"{'a sample of ' * test.streamed}{counted(len(block), 'row')} of {args.test}"
-    return assess(study.models, block, rows, np.array(list(test.class_counts.values())))
+    return assess(study.models, block, rows, test.totals.counts)
 
 
 def _write(output: str, path: str, study: Study, data: Labelled) -> None:
@@ -153,6 +165,17 @@ def _write(output: str, path: str, study: Study, data: Labelled) -> None:
         from robustda.files.writing import write_table
 
         write_table(path, [study.suspects()])
+    elif output == "predictions":
+        from robustda.analysis.unknowns import LEVEL
+        from robustda.cli.answers import Answers, held_out_answers
+        from robustda.files.writing import keeps_types, write_table
+
+        rows, answers = data.every_row(study.model), Answers(study.model)
+        if study.unknowns:
+            answers = Answers(study.model, details=True, level=LEVEL)
+        write_table(
+            path, answers.chunks(rows, keeps_types(path), held_out_answers(study)), rows.count
+        )
     elif output == "report":
         from robustda.report.page import write_report
 
@@ -183,15 +206,20 @@ def _findings(study: Study) -> dict[str, Any]:
         "test": study.test and _validation(study.test),
         "selection": study.selection and [step._asdict() for step in study.selection.steps],
         "set_aside": study.source.rows[study.rows_set_aside],
-        "suspects": [
-            dict(zip(suspects, row, strict=True)) for row in zip(*suspects.values(), strict=True)
-        ],
+        "suspects": _records(suspects),
+        "unknowns": _records(study.unknowns.columns) if study.unknowns else [],
         "notices": [*study.source.notices, *study.notices],
         "tables": study_summary(study).to_json(),
     }
 
 
+def _records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def _validation(found: Validation) -> dict[str, Any]:
+    from robustda.analysis.validation.reliability import sure_calls
+
     methods: dict[str, dict[str, Any]] = found.to_dict()
     for name, score in found.scores.items():
         methods[name] |= {
@@ -204,6 +232,10 @@ def _validation(found: Validation) -> dict[str, Any]:
     return {
         "description": found.description,
         "chance": found.chance,
+        "sure_calls": {
+            least: {"rows": c.rows, "rightly": c.rightly, "promised": c.promised}
+            for least, c in sure_calls(found.lead).items()
+        },
         "ok_rows": 100 * found.ok.mean(),
         "methods": methods,
         "left_out": found.failures,

@@ -8,6 +8,7 @@ import numpy as np
 
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
+from robustda.analysis.unknowns import Classified
 from robustda.core.arrays import Floats
 from robustda.model.model import Model
 from robustda.text.terminal import aligned, clip, line_width, width, wrapped
@@ -30,6 +31,7 @@ def fit_text(study: Study, written: Mapping[str, str]) -> str:
         study.validation.text(study.least_separations),
         study.test and study.test.text(),
         _suspects(study, "suspects" in written),
+        study.unknowns and _unknowns(study.unknowns, "predictions" in written),
         written and wrapped(f"Wrote {', '.join(written.values())}."),
     )
     return "\n\n".join(part for part in parts if isinstance(part, str))
@@ -152,3 +154,9 @@ def _suspects(study: Study, written: bool) -> str:
         hint = "" if written else " --suspects FILE writes them all."
         lines.append(f"  and {tally.sum() - MOST_LINES:,} more.{hint}")
     return "\n".join(lines)
+
+
+def _unknowns(unknowns: Classified, written: bool) -> str:
+    rest = "the predictions have them all" if written else "--predictions FILE writes them all"
+    table = unknowns.table()
+    return str(table.head(MOST_LINES, len(table.columns), rest))

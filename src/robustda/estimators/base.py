@@ -317,7 +317,7 @@ class Discriminant(ClassifierMixin, BaseEstimator):
             warn(found.notice, stacklevel=2)
         columns = {"share": found.share, "low": found.low, "high": found.high}
         frame = pd.DataFrame(columns, pd.Index(model.classes, name="class"))
-        frame.attrs = {"rows": found.rows, "fit_no_class": found.fit_no_class, "blank": found.blank}
+        frame.attrs = found.counts
         return frame
 
     def diagnose(self, X: ArrayLike, y: ArrayLike | None = None) -> Any:

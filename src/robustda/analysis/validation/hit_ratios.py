@@ -243,6 +243,12 @@ class Validation(Printable):
             by_reason.setdefault(why, []).append(name)
         return [f"Left out: {listed(names)}. {why}" for why, names in by_reason.items()]
 
+    def by_row(self) -> tuple[Ints, Floats]:
+        """Each tested row once, with the chosen method's mean held-out probabilities."""
+        rows, places, times = np.unique(self.rows, return_inverse=True, return_counts=True)
+        sums = np.array([np.bincount(places, column) for column in self.lead.probabilities.T])
+        return rows, (sums / times).T
+
     def score(self, method: str | None = None) -> Score:
         """That method's results, or else the chosen method's."""
         if method is not None and method not in self.scores:
