@@ -67,8 +67,13 @@ def distance_tail(
     if evidence.values is not sample.values:
         given = (evidence.values == sample.values).sum(axis=1)
         distances = chi2.equivalent(distances, given, len(slack))
-    if evidence.weights is not None:
-        kept = np.sort(distances[evidence.weights >= 0.5])
+    return tail_of(distances, evidence.weights, slack)
+
+
+def tail_of(distances: Floats, weights: Floats | None, slack: Floats) -> DistanceTail:
+    """From held-out rows' distances to their nearest class, and their weights in the fit."""
+    if weights is not None:
+        kept = np.sort(distances[weights >= 0.5])
         if len(kept):
             distances = distances[
                 distances <= end_of_tail(distances, kept[int(0.99 * (len(kept) - 1))])

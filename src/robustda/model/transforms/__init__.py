@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from robustda.core.arrays import Floats
 from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.model.transforms.step import Step
+from robustda.model.transforms.whole_rows import RUN_STEPS
 
 #: The kinds of step that a model file can hold.
-STEPS: tuple[type[Step], ...] = (MissingCodes,)
+STEPS: tuple[type[Step], ...] = (MissingCodes, *RUN_STEPS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,229 @@
+"""Steps for spectra and omics, which treat a run of columns as one measurement."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from robustda.core.arrays import Floats, Ints
+from robustda.core.spread import LARGEST, middle
+from robustda.errors import InputError
+from robustda.model.fields import Fields
+from robustda.model.transforms.step import Step
+
+# A row with more than this share of spikes is noisy all through, and no cell is to blame.
+MOST_SPIKES = 0.1
+# A spike is measured against the median of this many neighbours, so it can be three cells wide.
+SPIKE_WINDOW = 7
+
+
+@dataclass(frozen=True, eq=False)
+class RunStep(Step):
+    """A step on some columns, which for a spectrum are in the order of their wavelengths."""
+
+    columns: Ints
+
+    @abstractmethod
+    def changed(self, run: Floats) -> Floats:
+        """The columns' cells, changed. `run` is a copy, in which any unusable cell is NaN."""
+
+    def undone(self, run: Floats, given: Floats) -> Floats:
+        """The cells that would be changed into `run`, in rows like those given."""
+        return run
+
+    def written(self, name: str) -> str:
+        return f"{self.kind}({name})"
+
+    def forward(self, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self._with(values, self.changed(self._run(values)))
+
+    def inverse(self, values: Floats, given: Floats | None) -> Floats:
+        rows = values if given is None else given
+        with np.errstate(all="ignore"):
+            return self._with(values, self.undone(self._run(values), self._run(rows)))
+
+    def formula(self, column: int, name: str) -> str:
+        return self.written(name) if column in self._members else name
+
+    def saved(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def restored(cls, fields: Fields, n_columns: int) -> Self:
+        columns = fields.positions("columns", n_columns)
+        if not len(columns):
+            raise InputError(f"the transform {cls.kind!r} has no columns")
+        return cls(columns, *cls._settings(fields, len(columns)))
+
+    @staticmethod
+    def _settings(fields: Fields, width: int) -> tuple[Any, ...]:
+        return ()
+
+    @cached_property
+    def _members(self) -> frozenset[int]:
+        return frozenset(self.columns.tolist())
+
+    def _run(self, values: Floats) -> Floats:
+        run = values.take(self.columns, axis=1)
+        run[np.abs(run) > LARGEST] = np.nan
+        return run
+
+    def _with(self, values: Floats, run: Floats) -> Floats:
+        if np.array_equal(self.columns, np.arange(values.shape[1])):
+            return run
+        values = values.copy()
+        values[:, self.columns] = run
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Logs(RunStep):
+    """Natural logs. A cell under its column's floor, such as a zero, counts as the floor."""
+
+    kind = "logs"
+    floors: Floats
+
+    def changed(self, run: Floats) -> Floats:
+        return np.log(np.maximum(run, self.floors, out=run), out=run)
+
+    def undone(self, run: Floats, given: Floats) -> Floats:
+        return np.exp(run)
+
+    def written(self, name: str) -> str:
+        return f"log({name})"
+
+    @staticmethod
+    def _settings(fields: Fields, width: int) -> tuple[Any, ...]:
+        return (fields.array("floors", width, least=5e-324),)
+
+
+@dataclass(frozen=True, eq=False)
+class Normalised(RunStep):
+    """Each row over its median ratio to a reference row: probabilistic quotient normalisation."""
+
+    kind = "normalised"
+    reference: Floats
+
+    def changed(self, run: Floats) -> Floats:
+        return run / self._dilutions(run)
+
+    def undone(self, run: Floats, given: Floats) -> Floats:
+        return run * self._dilutions(given)
+
+    def _dilutions(self, run: Floats) -> Floats:
+        ratios = np.where((run > 0) & (self.reference > 0), run / self.reference, np.nan)
+        ratios.sort()
+        return np.nan_to_num(middle(ratios), nan=1.0)[:, None]
+
+    @staticmethod
+    def _settings(fields: Fields, width: int) -> tuple[Any, ...]:
+        return (fields.array("reference", width),)
+
+
+@dataclass(frozen=True, eq=False)
+class Despiked(RunStep):
+    """Blanks each cell of a spectrum that stands past its column's reach from its neighbours.
+
+    Later steps would smear it over its neighbours, or over its whole row.
+    """
+
+    kind = "despiked"
+    reach: Floats
+
+    def changed(self, run: Floats) -> Floats:
+        spikes = np.abs(jumps(run)) > self.reach
+        run[spikes & (spikes.mean(axis=1, keepdims=True) <= MOST_SPIKES)] = np.nan
+        return run
+
+    def written(self, name: str) -> str:
+        return name
+
+    @staticmethod
+    def _settings(fields: Fields, width: int) -> tuple[Any, ...]:
+        return (fields.array("reach", width, least=0),)
+
+
+@dataclass(frozen=True, eq=False)
+class StandardNormalVariate(RunStep):
+    """Each row less its mean, over its standard deviation. A flat row is blank."""
+
+    kind = "snv"
+
+    def changed(self, run: Floats) -> Floats:
+        level, size = self._level_and_size(run)
+        return (run - level) / size
+
+    def undone(self, run: Floats, given: Floats) -> Floats:
+        level, size = self._level_and_size(given)
+        return run * size + level
+
+    @staticmethod
+    def _level_and_size(run: Floats) -> tuple[Floats, Floats]:
+        whole = bridged(run)
+        level = whole.mean(axis=1, keepdims=True)
+        size = np.sqrt(((whole - level) ** 2).sum(axis=1, keepdims=True) / (run.shape[1] - 1))
+        return level, np.where(size > 1e-12 * np.abs(level), size, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class SavitzkyGolay(RunStep):
+    """The value, slope or curvature of a parabola through each cell's window, per column."""
+
+    kind = "savitzky_golay"
+    derivative: int
+    window: int
+
+    def changed(self, run: Floats) -> Floats:
+        from scipy.signal import savgol_filter
+
+        whole = np.nan_to_num(bridged(run))
+        return np.where(
+            np.isnan(run), np.nan, savgol_filter(whole, self.window, 2, self.derivative)
+        )
+
+    def undone(self, run: Floats, given: Floats) -> Floats:
+        """A slope does not say where a cell stood, so the given cells are the answer."""
+        return bridged(given) if self.derivative else run
+
+    def written(self, name: str) -> str:
+        return f"derivative{self.derivative}({name})" if self.derivative else f"smooth({name})"
+
+    @staticmethod
+    def _settings(fields: Fields, width: int) -> tuple[Any, ...]:
+        derivative, window = fields.value("derivative", int), fields.value("window", int)
+        if derivative not in (0, 1, 2) or window not in range(3, width + 1, 2):
+            raise InputError("its Savitzky-Golay filter does not fit its columns")
+        return derivative, window
+
+
+def jumps(run: Floats) -> Floats:
+    """How far each cell stands from the running median of its row."""
+    from scipy.ndimage import median_filter
+
+    return run - median_filter(np.nan_to_num(bridged(run, False)), (1, SPIKE_WINDOW), mode="mirror")
+
+
+def bridged(run: Floats, curved: bool = True) -> Floats:
+    """Spectra with each gap drawn in from the cells on either side. An empty row stays blank."""
+    blank = np.isnan(run)
+    if not blank.any():
+        return run
+    from scipy.interpolate import Akima1DInterpolator
+
+    whole = run.copy()
+    for i in np.flatnonzero(blank.any(axis=1) & ~blank.all(axis=1)):
+        seen, gaps = np.flatnonzero(~blank[i]), np.flatnonzero(blank[i])
+        if curved and len(seen) > 2:
+            curve = Akima1DInterpolator(seen, run[i, seen], extrapolate=True)
+            whole[i, gaps] = curve(gaps.clip(seen[0] - 1, seen[-1] + 1))
+        else:
+            whole[i, gaps] = np.interp(gaps, seen, run[i, seen])
+    return whole
+
+
+RUN_STEPS = (Logs, Normalised, Despiked, StandardNormalVariate, SavitzkyGolay)

@@ -1,0 +1,1 @@
+"""The search that RobustDA runs on wide tables and spectra. It ends in one linear rule."""

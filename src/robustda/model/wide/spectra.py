@@ -1,0 +1,86 @@
+"""Whether a table's columns are a spectrum, and in what order."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustda.core.arrays import Floats, Ints
+from robustda.core.spread import middle
+from robustda.model.schema import Schema
+
+# Fewer columns than this are not taken for a spectrum, however smooth they are.
+LEAST_POINTS = 50
+# Neighbouring columns differ by at most this share of what distant ones do. Against unrelated
+# distant columns, that is a correlation of 0.9.
+SMOOTH = 0.32
+# This many rows are enough to tell.
+ROWS = 60
+
+_NUMBERED = re.compile(r"(\D*)(\d+(?:[.,]\d+)?)(\D*(?:-1)?\W?)")
+
+
+class Axis(NamedTuple):
+    """Encoded columns in the order of their wavelengths, or of the file where names give none."""
+
+    columns: Ints
+    places: Floats
+    named: bool  # whether the places are wavelengths, and not a count of the columns
+
+
+def number_columns(schema: Schema) -> Ints:
+    return np.flatnonzero(np.array([f.levels is None for f in schema.features])[schema.owners])
+
+
+def axis_of(schema: Schema) -> Axis:
+    """The columns whose names differ only in a number, such as nm850, if most number columns do."""
+    numbers, families = number_columns(schema), defaultdict(list)
+    for j in numbers.tolist():
+        if parts := _NUMBERED.fullmatch(schema.encoded_names[j]):
+            families[parts[1], parts[3]].append((float(parts[2].replace(",", ".")), j))
+    family = sorted(max(families.values(), key=len, default=[]))
+    if 2 * len(family) <= len(numbers):
+        return Axis(numbers, np.arange(1.0, len(numbers) + 1), False)
+    places, columns = map(np.array, zip(*family, strict=True))
+    return Axis(columns, places, bool(places[0] > 1 or (places % 1).any()))
+
+
+def spectrum_of(schema: Schema, values: Floats) -> Axis | None:
+    """The axis, if the rows vary smoothly along it."""
+    axis = axis_of(schema)
+    if len(axis.columns) < LEAST_POINTS:
+        return None
+    run = np.array(values[:: -(-len(values) // ROWS)][:, axis.columns], dtype=float)
+    run[~np.isfinite(run)] = np.nan
+    with np.errstate(all="ignore"):
+        typical = column_medians(run)
+        run -= typical
+        run /= column_medians(np.abs(run))
+        if _roughness(run, np.median) < SMOOTH:
+            return axis
+        # Noise can hide that the rows are smooth, but it averages out of the typical row.
+        if not axis.named:
+            typical = typical.argsort().argsort().astype(float)
+        return axis if _roughness(typical[None], _root_mean_square) < SMOOTH else None
+
+
+def column_medians(values: Floats) -> Floats:
+    """Leaving out blanks. A column with no cell has none."""
+    columns = np.array(values.T, order="C")
+    columns.sort()
+    return middle(columns)
+
+
+def _roughness(run: Floats, usual: Callable[[Floats], Any]) -> float:
+    """The usual step to the next column, over that to one a third of the way along."""
+    near, far = np.diff(run), run - np.roll(run, run.shape[1] // 3, axis=1)
+    near, far = (np.abs(steps[np.isfinite(steps)]) for steps in (near, far))
+    return float(usual(near) / usual(far)) if len(near) and len(far) else np.inf
+
+
+def _root_mean_square(sizes: Floats) -> float:
+    return float(np.sqrt(np.mean(sizes**2)))
