@@ -28,10 +28,24 @@ class Method(ABC):
     finds_direction: ClassVar[bool] = False
     #: Its shrinkage when the user gives none.
     default_shrinkage: ClassVar[float | Literal["auto"]] = 0.0
+    #: Whether rows can count less than in full. If so, reports set the classical fit beside it.
+    robust: ClassVar[bool] = True
+    #: What it is, in a few words.
+    gist: ClassVar[str] = "a method of the user's own"
+    #: The works that `describe` cites, in full.
+    references: ClassVar[tuple[str, ...]] = ()
+    #: The tests that keep their level in benchmarks/levels.py, and so get p-values. Setting rows
+    #: aside makes classes look tighter than they are, so a robust method has few, and those only
+    #: with a linear rule.
+    trusted_tests: ClassVar[frozenset[str]] = frozenset()
 
     @abstractmethod
     def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
         """The centres and one pooled scatter or, if `quadratic`, one scatter per class."""
+
+    def describe(self) -> str:
+        """Its sentences for a paper's methods paragraph, with its options."""
+        return f"Class centres and covariances were estimated by the method {self.name}."
 
     def adjusted(self, estimate: Estimate) -> Estimate:
         """The estimate on which the rule is built, if the method alters it for that alone."""

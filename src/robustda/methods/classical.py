@@ -18,6 +18,12 @@ class Classical(Method):
     blanks = "refused"
     guards_cells = False
     streams = True
+    gist = "the means and the covariance of all complete rows"
+    robust = False
+    trusted_tests = frozenset({"anova", "wilks", "multivariate", "distances", "box_m"})
+
+    def describe(self) -> str:
+        return "Class centres and covariances were the sample means and the unbiased covariance."
 
     def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
         return weighted_estimate(rows, by_class=quadratic)

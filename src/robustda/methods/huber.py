@@ -41,6 +41,19 @@ class Huber(Monotone):
     quantile: float = 0.9
 
     name = "huber"
+    gist = "Huber's M-estimator, after gross rows are set aside"
+    references = (
+        *Monotone.references,
+        "Maronna, R. A. (1976). Robust M-estimators of multivariate location and scatter. Annals "
+        "of Statistics 4, 51-67.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by Huber's M-estimator (Maronna, 1976), "
+            f"with full weight up to the {self.quantile:g} chi-square "
+            f"quantile.{self._first_rejection()}"
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -36,6 +36,17 @@ class MCD(SubsetSearch):
     """
 
     name = "mcd"
+    gist = "the minimum covariance determinant"
+    references = (
+        "Hubert, M. and Van Driessen, K. (2004). Fast and robust discriminant analysis. "
+        "Computational Statistics & Data Analysis 45, 301-320.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by the minimum covariance determinant "
+            f"(Hubert and Van Driessen, 2004). {self._refinement()}"
+        )
 
     def search(self, sample: Sample) -> Fit:
         # The last of the determinant is a row or two, which reweighting would undo.

@@ -51,6 +51,20 @@ class Minimax(Method):
     name = "minimax"
     finds_direction = True
     default_shrinkage = "auto"
+    gist = "the direction that is best under the worst means and covariances in reach"
+    references = (
+        *Auto.references,
+        "Kim, S.-J., Magnani, A. and Boyd, S. (2005). Robust Fisher discriminant analysis. "
+        "Advances in Neural Information Processing Systems 18.",
+    )
+
+    def describe(self) -> str:
+        return (
+            f"{Auto().describe()} The rule was confined to the worst-case Fisher direction (Kim, "
+            f"Magnani and Boyd, 2005), for means within {self.centre_radius:g} standard errors and "
+            f"standardised covariances within a Frobenius distance of {self.scatter_radius:g} of "
+            "the classical estimates."
+        )
 
     def __post_init__(self) -> None:
         check_number(self, "centre_radius", 0, 1e6)

@@ -36,6 +36,18 @@ class MM(S):
     efficiency: float = 0.95
 
     name = "mm"
+    gist = "the bisquare MM-estimator"
+    references = (
+        "Tatsuoka, K. S. and Tyler, D. E. (2000). On the uniqueness of S-functionals and "
+        "M-functionals under nonelliptical distributions. Annals of Statistics 28, 1219-1243.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by the bisquare MM-estimator (Tatsuoka "
+            f"and Tyler, 2000), with a breakdown point of {self.breakdown:g} and a shape "
+            f"efficiency of at least {self.efficiency:g}."
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()

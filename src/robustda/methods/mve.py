@@ -39,6 +39,17 @@ class MVE(SubsetSearch):
     """
 
     name = "mve"
+    gist = "the minimum volume ellipsoid"
+    references = (
+        "Rousseeuw, P. J. (1985). Multivariate estimation with high breakdown point. Mathematical "
+        "Statistics and Applications B, 283-297.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated from the observations within the "
+            f"minimum volume ellipsoid (Rousseeuw, 1985). {self._refinement()}"
+        )
 
     def search(self, sample: Sample) -> Fit:
         sizes = sample.support(self.support)

@@ -39,6 +39,17 @@ class MWCD(SubsetSearch):
     """
 
     name = "mwcd"
+    gist = "the minimum weighted covariance determinant"
+    references = (
+        "Roelant, E., Van Aelst, S. and Willems, G. (2009). The minimum weighted covariance "
+        "determinant estimator. Metrika 70, 177-204.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by the minimum weighted covariance "
+            f"determinant (Roelant, Van Aelst and Willems, 2009). {self._refinement()}"
+        )
 
     def search(self, sample: Sample) -> Fit:
         from scipy.special import chdtri

@@ -49,6 +49,19 @@ class OGK(Search):
     quantile: float = 0.9
 
     name = "ogk"
+    gist = "the orthogonalised Gnanadesikan-Kettenring estimator"
+    references = (
+        "Maronna, R. A. and Zamar, R. H. (2002). Robust estimates of location and dispersion for "
+        "high-dimensional datasets. Technometrics 44, 307-317.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by the orthogonalised "
+            "Gnanadesikan-Kettenring estimator (Maronna and Zamar, 2002), iterated to depth "
+            f"{self.iterations} and reweighted once by rejection at the {self.quantile:g} quantile "
+            "of the distances."
+        )
 
     def __post_init__(self) -> None:
         check_number(self, "iterations", 1, 100, whole=True)

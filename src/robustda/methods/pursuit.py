@@ -49,6 +49,19 @@ class Pursuit(Method):
     name = "pursuit"
     finds_direction = True
     default_shrinkage = "auto"
+    gist = "the direction on which two classes' robust centres are furthest apart"
+    references = (
+        *Auto.references,
+        "Pires, A. M. and Branco, J. A. (2010). Projection-pursuit approach to robust linear "
+        "discriminant analysis. Journal of Multivariate Analysis 101, 2464-2485.",
+    )
+
+    def describe(self) -> str:
+        return (
+            f"{Auto().describe()} The rule was confined to one direction, found from that fit's by "
+            "projection pursuit (Pires and Branco, 2010) with bisquare S-estimates of breakdown "
+            f"point {self.breakdown:g}."
+        )
 
     def __post_init__(self) -> None:
         check_number(self, "breakdown", 0.01, 0.5)

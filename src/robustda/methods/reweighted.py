@@ -40,12 +40,28 @@ class Reweighted(Method):
     blanks = "refused"
     guards_cells = False
     streams = True
+    gist = "the classical fit, made again without the rows that lie far from their class"
+    trusted_tests = frozenset({"screened"})
+    references = (
+        "Okwonu, F. Z. and Othman, A. R. Comparative performance of classical Fisher linear "
+        "discriminant analysis and robust Fisher linear discriminant analysis.",
+    )
 
     def __post_init__(self) -> None:
         if not isinstance(self.alpha, Real) or not 0 < self.alpha <= 1:
             raise InputError(f"alpha must be above 0 and at most 1, such as 0.975: {self.alpha!r}.")
         if not isinstance(self.epsilon, Real) or not 0 <= self.epsilon < np.inf:
             raise InputError(f"epsilon must be a number, 0 or more: {self.epsilon!r}.")
+
+    def describe(self) -> str:
+        account = (
+            "Observations whose classical squared Mahalanobis distance from their class exceeded "
+            f"the {self.alpha:g} chi-square quantile were set aside, and the means and covariance "
+            "were computed once more from the rest (Okwonu and Othman)."
+        )
+        if self.epsilon:
+            account += f" The inverse covariance had {self.epsilon:g} added to its diagonal."
+        return account
 
     def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
         classical = weighted_estimate(rows, by_class=quadratic)

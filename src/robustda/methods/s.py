@@ -44,6 +44,17 @@ class S(Search):
     breakdown: float = 0.5
 
     name = "s"
+    gist = "the bisquare S-estimator"
+    references = (
+        "Davies, P. L. (1987). Asymptotic behaviour of S-estimates of multivariate location "
+        "parameters and dispersion matrices. Annals of Statistics 15, 1269-1292.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by the bisquare S-estimator (Davies, "
+            f"1987) with a breakdown point of {self.breakdown:g}."
+        )
 
     def __post_init__(self) -> None:
         check_number(self, "breakdown", 0.01, 0.5)

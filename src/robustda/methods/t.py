@@ -34,6 +34,19 @@ class StudentT(Monotone):
     freedom: float = 5.0
 
     name = "t"
+    gist = "a fit of Student's t, after gross rows are set aside"
+    references = (
+        *Monotone.references,
+        "Kent, J. T. and Tyler, D. E. (1991). Redescending M-estimates of multivariate location "
+        "and scatter. Annals of Statistics 19, 2102-2119.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by the M-estimator of the multivariate "
+            f"t distribution with {self.freedom:g} degrees of freedom (Kent and Tyler, 1991), "
+            f"rescaled to be consistent at the normal.{self._first_rejection()}"
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()

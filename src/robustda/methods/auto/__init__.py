@@ -37,6 +37,23 @@ class Auto(Method):
     blanks = "handled"
     streams = True
     default_shrinkage = "auto"
+    gist = (
+        "the default, which sets gross rows aside, repairs stray cells and weighs doubtful labels"
+    )
+    trusted_tests = frozenset({"box_m", "screened"})
+    references = (
+        "Hubert, M., Rousseeuw, P. J. and Verdonck, T. (2012). A deterministic algorithm for "
+        "robust location and scatter. Journal of Computational and Graphical Statistics 21, "
+        "618-637.",
+    )
+
+    def describe(self) -> str:
+        return (
+            "Class centres and covariances were estimated by robustda's default method: a "
+            "high-breakdown fit from deterministic starts (after Hubert, Rousseeuw and Verdonck, "
+            "2012), reweighted with a cut-off that adapts to the tails, in which single outlying "
+            "cells are replaced and doubtful labels count less."
+        )
 
     def estimate(self, rows: Rows, quadratic: bool) -> SearchedEstimate:
         first = choices = _choose(rows, rows.sample(), quadratic)

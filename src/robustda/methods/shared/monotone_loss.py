@@ -25,6 +25,7 @@ class Monotone(Search):
     gross: float = 0.1
 
     tolerated_ties = 0.6
+    references = MCD.references
 
     def __post_init__(self) -> None:
         check_number(self, "gross", 0, 0.5)
@@ -36,6 +37,15 @@ class Monotone(Search):
     @abstractmethod
     def step(self, pool: PooledRows, distances: Floats, kept: Floats) -> Weighting:
         """The next weighting of the rows that are kept."""
+
+    def _first_rejection(self) -> str:
+        start = "a minimum covariance determinant fit (Hubert and Van Driessen, 2004)"
+        if not self.gross:
+            return f" It started from {start}."
+        return (
+            " Unlike the published estimator, it first set aside the observations that would "
+            f"weigh less than {self.gross:g} at {start}."
+        )
 
     def search(self, sample: Sample) -> Fit:
         start = MCD()

@@ -32,6 +32,16 @@ class SubsetSearch(Search):
         check_number(self, "quantile", 0.5, 1)
         check_number(self, "reweightings", 0, 100, whole=True)
 
+    def _refinement(self) -> str:
+        subset = f"The subset held about {self.support:.0%} of each class"
+        if not self.reweightings:
+            return f"{subset}, and the estimate was not reweighted."
+        steps = "once" if self.reweightings == 1 else f"up to {self.reweightings} times"
+        return (
+            f"{subset}. The estimate was then reweighted {steps}, by setting aside the "
+            f"observations beyond the {self.quantile:g} quantile of the distances and refitting."
+        )
+
     def refine(self, pool: PooledRows, fit: Fit) -> Weighting:
         if not self.reweightings:
             return Weighting(fit.weights, pool.bounded(pool.median_scale(fit.distances)))
