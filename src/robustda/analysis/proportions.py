@@ -108,7 +108,7 @@ class Mixtures:
         whole, parts = kinds == WHOLE, kinds == FRAGMENT
         return Mixtures(
             np.bincount(4 * samples + kinds, minlength=4 * n_samples).reshape(-1, 4),
-            np.array([np.bincount(samples, whole * c, n_samples) for c in chances.T]).T,
+            np.array([np.bincount(samples, whole * c, n_samples) for c in chances.T], float).T,
             chances[parts],
             samples[parts],
             np.ones(np.count_nonzero(parts)),

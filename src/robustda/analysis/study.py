@@ -214,7 +214,11 @@ def conduct(
     found = replace(found, failures=failures | found.failures)
     diagnosis = diagnose(models[method.name], data.block.values, data.block.labels)
     other = other if other in found.scores else None
-    return Study(source, whole, data, models, found, diagnosis, selection, other, notices)
+    study = Study(source, whole, data, models, found, diagnosis, selection, other, notices)
+    if found.group_scores:
+        tested = found.rows, found.labels, study.row_weights
+        models[study.method] = found.group_scores.taught(study.model, *tested)
+    return study
 
 
 def fit_all(

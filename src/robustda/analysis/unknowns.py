@@ -13,7 +13,7 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import muted
 from robustda.model.model import Model
 from robustda.text.tables import Column, ResultTable, names
-from robustda.text.words import counted
+from robustda.text.words import counted, joined
 
 LEVEL = 0.95
 
@@ -56,17 +56,16 @@ class Classified:
     @property
     def sentence(self) -> str:
         sizes = self._sets.sum(axis=1)
-        tally = {
-            "one class": np.count_nonzero(sizes == 1),
-            "several": np.count_nonzero(sizes > 1),
-            "none": np.count_nonzero(sizes == 0),
-        }
-        parts = ", ".join(f"{what} for {n:,}" for what, n in tally.items())
-        first = f" Of the first {len(sizes):,}, the" if len(sizes) < self.count else " The"
-        verb = "has" if self.count == 1 else "have"
-        return (
-            f"{counted(self.count, 'row')} {verb} no label.{first} {LEVEL:.0%} set holds {parts}."
+        kinds = {"one class": sizes == 1, "several classes": sizes > 1, "no class": sizes == 0}
+        parts = (
+            f"{what} for {counted(rows.sum(), 'row')}" for what, rows in kinds.items() if rows.any()
         )
+        opening = (
+            "The"
+            if len(sizes) == self.count
+            else f"Among the first {len(sizes):,} of {self.count:,}, the"
+        )
+        return f"{opening} {LEVEL:.0%} set holds {joined(parts)}."
 
     def table(self) -> ResultTable:
         found = self.columns

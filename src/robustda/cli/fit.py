@@ -218,7 +218,7 @@ def _records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 def _validation(found: Validation) -> dict[str, Any]:
-    from robustda.analysis.validation.reliability import sure_calls
+    from robustda.analysis.validation.reliability import sure_calls, under_priors
 
     methods: dict[str, dict[str, Any]] = found.to_dict()
     for name, score in found.scores.items():
@@ -234,7 +234,7 @@ def _validation(found: Validation) -> dict[str, Any]:
         "chance": found.chance,
         "sure_calls": {
             least: {"rows": c.rows, "rightly": c.rightly, "promised": c.promised}
-            for least, c in sure_calls(found.lead).items()
+            for least, c in sure_calls(under_priors(found)).items()
         },
         "ok_rows": 100 * found.ok.mean(),
         "methods": methods,

@@ -85,7 +85,7 @@ class Model:
     held_out
         The sample's held-out scores. They are neither saved nor pickled.
     saved_record
-        Their summaries, in a model that was loaded or unpickled.
+        Their summaries, in a model that was loaded or unpickled, or those of held-out groups.
     """
 
     schema: Schema
@@ -110,7 +110,7 @@ class Model:
     @cached_property
     def any_record(self) -> TrackRecord | None:
         """The summaries of the held-out scores, made when first asked for."""
-        if self.held_out is None:
+        if self.held_out is None or self.saved_record is not None:
             return self.saved_record
         with one_blas_thread(), np.errstate(all="ignore"):
             return TrackRecord.of(self.held_out, self.posteriors, self.counts, self.n_columns)

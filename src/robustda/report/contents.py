@@ -15,15 +15,19 @@ from robustda.report.sections import (
     classes,
     columns,
     hits,
+    probabilities,
     reading,
     statistics,
     suspects,
+    unknowns,
 )
 
 #: Each gives None where it has nothing to say. The findings open the report in this order too.
 SECTIONS: tuple[Callable[[Material], Section | None], ...] = (
     classes.section,
+    unknowns.section,
     hits.section,
+    probabilities.section,
     columns.section,
     suspects.section,
     statistics.section,

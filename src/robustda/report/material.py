@@ -37,7 +37,9 @@ class Material:
         """The rows that figures draw. Each point that `Scene.plot` draws can be pointed at."""
         study = self.study
         suspects = study.diagnosis.worst(SUSPECTS)
-        return Scene(study.model, study.data.block, suspects, study.source.rows)
+        return Scene(
+            study.model, study.data.block, suspects, study.source.rows, unknowns=study.unknowns
+        )
 
     @cached_property
     def rivals(self) -> tuple[Model, Model | None]:

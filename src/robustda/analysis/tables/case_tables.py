@@ -83,7 +83,7 @@ def _hit_ratios(validation: Validation, title: str) -> ResultTable:
         for key, heading in headings.items()
     )
     return ResultTable(f"{title}, %", (names("method", found),), columns).noted(
-        f"By {validation.description}. Always naming the largest class gives "
+        f"By {validation.description}. {validation.chance_rule.capitalize()} gives "
         f"{validation.chance:.1f}%. The ok rows are the {100 * validation.ok.mean():.1f}% that "
         "look sound without their labels.",
         *validation.notes,

@@ -13,6 +13,7 @@ from robustda.analysis.diagnosis.bad_cells import MISFIT
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.stepwise import select
 from robustda.analysis.validation.folds import Scheme, Splits, make_splits
+from robustda.analysis.validation.groups import GroupScores
 from robustda.analysis.validation.hit_ratios import Score, Tested, Validation
 from robustda.analysis.validation.rivals import (
     complete_enough,
@@ -91,6 +92,11 @@ class _FoldRunner:
         self.ok = np.ones(n_tests, dtype=bool)
         self.failures: dict[str, str] = {}
         self.selected: Counter[str] = Counter()
+        self.groups = (
+            GroupScores(n_tests, len(data.classes))
+            if detailed and plan.groups is not None
+            else None
+        )
         self.blanks = not np.isfinite(data.block.values).all()
         # Leaving a row out would tilt estimated priors against its class, so they are held fixed.
         self.priors = plan.counts
@@ -164,6 +170,8 @@ class _FoldRunner:
         answers.ask(model, values, places, present)
         if name == self.lead:
             self.ok[places] = diagnose(model, values).verdict == 0
+            if self.groups:
+                self.groups.note(model, values, places, present)
 
     def closed_form(self, name: str, rows: Ints, units: Ints) -> None:
         """The classical linear rule's leave-one-out answers, wherever they equal a refit's."""
@@ -228,6 +236,7 @@ def validate(
         _notes(data, plan, splits),
         selected if plan.select else None,
         _shared_priors([recipes[name] for name in runner.recipes], data.classes.tolist()),
+        runner.groups,
     )
 
 

@@ -18,6 +18,8 @@ from robustda.text.words import figure, listed
 if TYPE_CHECKING:
     import pandas as pd
 
+    from robustda.analysis.validation.groups import GroupScores
+
 NOISE_LEVEL = 0.05
 
 
@@ -182,6 +184,8 @@ class Validation(Printable):
         If columns were chosen in each fold, the share of the folds that chose each.
     priors : ndarray of shape (g,), or None
         The priors, if they were given.
+    group_scores : GroupScores or None
+        With groups, the scores from which a model learns what to expect of a new group.
 
     Examples
     --------
@@ -199,6 +203,7 @@ class Validation(Printable):
     notes: tuple[str, ...] = ()
     selected: dict[str, float] | None = None
     priors: Floats | None = None
+    group_scores: GroupScores | None = None
 
     @property
     def lead(self) -> Score:
@@ -234,6 +239,13 @@ class Validation(Printable):
         sizes = np.bincount(self.labels, self.lead.tested.weights, len(self.classes))
         priors = sizes if self.priors is None else self.priors
         return float(100 * sizes[np.isclose(priors, priors.max())].mean() / sizes.sum())
+
+    @property
+    def chance_rule(self) -> str:
+        """What `chance` is the hit ratio of, in words."""
+        if self.priors is None:
+            return "always naming the largest class"
+        return "going by the priors alone"
 
     @property
     def omissions(self) -> list[str]:

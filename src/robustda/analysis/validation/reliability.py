@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from robustda.analysis.validation.hit_ratios import Ratio, Score
+from robustda.analysis.validation.hit_ratios import Ratio, Score, Validation
 from robustda.core.arrays import Floats, Mask
 from robustda.text.tables import Column, ResultTable, names
 from robustda.text.words import figure
@@ -32,6 +33,19 @@ class Calls(NamedTuple):
     @property
     def overstated(self) -> bool:
         return self.promised > self.right.high
+
+
+def under_priors(validation: Validation) -> Score:
+    """The chosen method's results, weighted so that the classes' shares are the priors given.
+
+    Probabilities are a promise about such a population, and not about the table.
+    """
+    score, priors = validation.lead, validation.priors
+    if priors is None:
+        return score
+    labels, weights = score.tested.labels, score.tested.weights
+    weights = weights * priors[labels] / np.bincount(labels, weights).clip(1e-300)[labels]
+    return replace(score, tested=replace(score.tested, weights=weights))
 
 
 def _sureness(score: Score) -> Floats:

@@ -22,8 +22,10 @@ EXPLAINED = {2: 0.85, 3: 0.6}
 MOST_MISTAKES = 0.45
 # At most this share of the labels is discounted. Any more only make the sets larger.
 MOST_WRONG = 0.24
-# Real tables have rows far past those that a fit keeps, so the search for the end of a tail starts
-# this many times further out. Less notices more strangers after dirty training, and more members.
+# Where more than this share of a class lies past the end of its tail, it may be a real subgroup, so
+# the end is sought again this many times further out. Less of either notices more strangers after
+# dirty training, and takes more real members for strangers.
+STRAYS = 0.06
 REAL_TAIL = 5.0
 # Rows beyond that end count for at most this share of their class. More keeps the level on tables
 # whose new rows are as dirty, and makes sets larger where they are not.
@@ -99,9 +101,10 @@ def within_tails(held: HeldOut, distances: Floats, weights: Floats) -> tuple[Flo
         own = held.labels == k
         if not (own & kept).any():
             continue
-        end = end_of_tail(
-            distances[own & sound], REAL_TAIL * max(edge, np.quantile(distances[own & kept], 0.99))
-        )
+        reach = float(max(edge, np.quantile(distances[own & kept], 0.99)))
+        end = end_of_tail(distances[own & sound], reach)
+        if (distances[own & sound] > end).mean() > STRAYS:
+            end = end_of_tail(distances[own & sound], REAL_TAIL * reach)
         gross = own & (distances > end)
         if weights[gross].any():
             distances[gross] = distances[own & ~gross].max()

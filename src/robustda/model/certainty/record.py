@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -139,7 +140,7 @@ class TrackRecord:
 
 
 def _samples(
-    values: Floats, weights: Floats, members: list[Ints], sizes: Floats
+    values: Floats, weights: Floats, members: Sequence[Ints], sizes: Floats
 ) -> list[Sample | None]:
     """Each class's values. The only row of a class cannot be held out, and shows nothing."""
     return [
@@ -193,7 +194,7 @@ def _strangeness_curves(samples: list[Sample | None]) -> Curves:
     return Curves.of(curves)
 
 
-def _mixing(even: Floats, weights: Floats, members: list[Ints], sizes: Floats) -> Mixing:
+def _mixing(even: Floats, weights: Floats, members: Sequence[Ints], sizes: Floats) -> Mixing:
     g = len(members)
     shares = [weights[rows] / weights[rows].sum() for rows in members]
     confusion = np.array(

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from robustda.analysis.unknowns import Classified
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import Block
 from robustda.model.model import Model
@@ -44,6 +45,8 @@ class Scene:
         The positions of the rows to ring, worst first, which the legend calls `ringed`.
     numbers
         What the reader calls each row, for the worst to be named.
+    unknowns
+        Other rows, which have no label.
     """
 
     model: Model
@@ -51,6 +54,7 @@ class Scene:
     suspects: Ints
     numbers: Sequence[object] | Ints | None = None
     ringed: str = "suspect"
+    unknowns: Classified | None = None
 
     @cached_property
     def names(self) -> list[str]:

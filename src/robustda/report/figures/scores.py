@@ -20,8 +20,9 @@ from robustda.core.rows import over_slices
 from robustda.core.scatter import DenseScatter
 from robustda.core.softmax import softmax
 from robustda.model.model import Model
+from robustda.report.figures import sureness
 from robustda.report.figures.labels import Labels
-from robustda.report.figures.scene import Scene
+from robustda.report.figures.scene import POINTS, Scene
 from robustda.report.figures.style import (
     GREY,
     INK,
@@ -133,6 +134,10 @@ def canonical_plane(ax: Axes, scene: Scene) -> None:
     if len(centres) <= DRAWN_CLASSES:
         _regions(ax, model, flat, spans)
         _classes(ax, scene, centres, ellipses)
+    if scene.unknowns:
+        step = len(scene.unknowns.values) // POINTS + 1
+        places = model.centred(*model.as_used(scene.unknowns.values[::step])) @ axes.T
+        entries.append(sureness.unknowns(ax, places, scene.unknowns.rows[::step].tolist(), spans))
     shares = 100 * model.canonical.eigenvalues / (model.canonical.eigenvalues.sum() or 1)
     titles = [f"Canonical axis {j + 1} ({s:.1f}% of separation)" for j, s in enumerate(shares)]
     if len(titles) == 1:

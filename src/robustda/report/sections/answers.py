@@ -46,11 +46,11 @@ def separation(study: Study) -> Finding:
         gain = (ratio.percent - chance) / (100 - chance)
         answer = f"The classes separate {next(word for least, word in GRADES if gain >= least)}."
     else:
-        answer = "The rule is not clearly better than always naming the largest class."
+        answer = f"The rule is not clearly better than {validation.chance_rule}."
     evidence = [
         f"The rule puts {_percent(ratio.percent)} of held-out rows in the right class (95% "
-        f"interval {figure(ratio.low)} to {figure(ratio.high)}; {validation.description}). Always "
-        f"naming the largest class gives {_percent(chance)}."
+        f"interval {figure(ratio.low)} to {figure(ratio.high)}; {validation.description}). "
+        f"{validation.chance_rule.capitalize()} gives {_percent(chance)}."
     ]
     if study.test is not None:
         evidence.append(f"On the test file it gets {_percent(study.test.hit_ratio)}.")

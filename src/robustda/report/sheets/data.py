@@ -44,11 +44,15 @@ def _data(sheet: Sheet, study: Study, typed: Typed) -> None:
     columns = [_cells(study, typed, name, shown, studied[shown]) for name in names]
     marks, classes = _marks(study, titles), study.model.classes.tolist()
     lines = zip(studied[shown].tolist(), typed.rows[shown].tolist(), *columns, strict=True)
+    unknowns = study.unknowns.columns if study.unknowns else {"row": [], "predicted": []}
+    called = dict(zip(unknowns["row"], unknowns["predicted"], strict=True))
     for row, (i, number, *values) in enumerate(track(lines, "Writing rows", len(shown)), 1):
         values.append(number)
         if i >= 0:
             values += [classes[diagnosis.predicted[i]], VERDICTS[diagnosis.verdict[i]]]
             values += [diagnosis.sentence(i)] if diagnosis.verdict[i] else []
+        elif number in called:
+            values.append(called[number])
         sheet.write(row, 0, values)
         for j in marks.get(i, ()):
             sheet.write(row, j, [values[j]], "suspect")

@@ -19,10 +19,14 @@ def tabs(contents: Contents, typed: Typed) -> list[Tab]:
     parts = [part for section in contents.sections for part in section.parts]
     tables = [part for part in parts if isinstance(part, ResultTable)]
     cases = [contents.summary.tables["casewise"]]
-    return [
+    found = [
         Tab("Tables", "The report's tables, unrounded.", partial(write_tables, tables=tables)),
         Tab("Casewise", "What the rule makes of each row.", partial(write_tables, tables=cases)),
     ]
+    if unknowns := contents.study.unknowns:
+        write = partial(write_tables, tables=[unknowns.table()])
+        found.insert(0, Tab("Unknowns", "The rows without a label, classified.", write))
+    return found
 
 
 def write_tables(sheet: Sheet, tables: list[ResultTable]) -> None:
