@@ -242,7 +242,7 @@ def test_spss_s_weight_variable(answers, read, tmp_path):
     [
         (pd.period_range("2020-01", periods=2, freq="M"), "2020-01"),
         (pd.interval_range(0, 2), "(0, 1]"),
-        (pa.array(["{}", None], pa.json_()), "{}"),
+        (pa.array(["{}", None], getattr(pa, "json_", pa.string)()), "{}"),
         (pa.array([0, 1], pa.timestamp("s", "+05:30")), "1970-01-01 05:30:00"),
         (pa.array([decimal.Decimal("1.5"), None], pa.decimal256(50, 1)), "1.5"),
         (pa.array([b"ab", b"c"]), "ab"),
