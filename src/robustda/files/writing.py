@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import gzip
 import io
+import shutil
 import sys
 import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from contextvars import copy_context
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,7 +24,6 @@ from robustda.errors import InputError
 from robustda.files.cells import is_number
 from robustda.files.columns.parsing import as_text
 from robustda.output import PathLike, standard_output, whole_file
-from robustda.progress import track
 from robustda.text.spreadsheet import (
     DATE_FORMATS,
     LONGEST_TEXT,
@@ -30,6 +34,7 @@ from robustda.text.spreadsheet import (
     write_cell,
 )
 
+T = TypeVar("T")
 Chunk = Mapping[str, Any] | pl.DataFrame
 
 _GROUP_CELLS = 3_000_000  # In a Parquet row group: more takes memory, and fewer a longer footer.
@@ -105,6 +110,19 @@ def _write_text(path: Path, texts: Iterable[bytes]) -> None:
             file.write(text)
 
 
+def _made_ahead(items: Iterable[T]) -> Iterator[T]:
+    """Let another thread make the next item while the caller writes this one."""
+    pool = ThreadPoolExecutor(1)
+    start = partial(pool.submit, copy_context().run, next, iter(items), None)
+    try:
+        coming: Future[Any] = start()
+        while (item := coming.result()) is not None:
+            coming = start()
+            yield item
+    finally:
+        pool.shutdown(wait=False)
+
+
 def _frame(chunk: Chunk) -> pl.DataFrame:
     if isinstance(chunk, pl.DataFrame):
         return chunk
@@ -121,7 +139,7 @@ def _series(cells: Any) -> pl.Series:
 
 
 def _delimited(chunks: Iterable[Chunk], delimiter: str, terminal: bool) -> Iterator[bytes]:
-    for number, chunk in enumerate(chunks):
+    for number, chunk in enumerate(_made_ahead(chunks)):
         named = chunk.to_dict() if isinstance(chunk, pl.DataFrame) else chunk
         if number == 0:
             names = _guarded(pl.Series(list(named)), terminal)
@@ -146,31 +164,45 @@ def _lines(columns: list[pl.Series], delimiter: str) -> bytes:
 
 
 def _guarded(cells: pl.Series, terminal: bool) -> pl.Series:
-    cells = cells.replace("", None)
+    if (cells == "").any():
+        cells = cells.replace("", None)
     if terminal:
         cells = cells.str.replace_all(_CONTROL, "\ufffd")
-    risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
-    found = cells.filter(risky).unique().to_list()
+    risky = cells.filter(cells.str.contains(_FORMULA))
+    found = risky.filter(~risky.str.contains(_HARMLESS)).unique().to_list()
     formulas = [text for text in found if not is_number(text)]
     return cells.replace(formulas, [f"'{text}" for text in formulas]) if formulas else cells
 
 
 def _write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
-    """A later chunk may need a wider type, so the chunks wait in a folder beside the file."""
+    """If a later chunk needs a wider type, what was written so far is written again with it."""
     from pyarrow import parquet
 
-    with tempfile.TemporaryDirectory(prefix=".robustda-", dir=path.parent) as folder:
-        parts, empty = list[Path](), None
-        for frame in _row_groups(frames):
-            parts.append(Path(folder, f"{len(parts)}.arrow"))
-            frame.write_ipc(parts[-1], compression="lz4")
-            empty = frame.clear() if empty is None else _stacked([empty, frame.clear()])
-        assert empty is not None
-        texts = [name for name, kind in empty.schema.items() if kind == pl.String]
-        with parquet.ParquetWriter(path, empty.to_arrow().schema, use_dictionary=texts) as writer:
-            for part in track(parts, "Writing"):
-                writer.write_table(_stacked([empty, pl.read_ipc(part.read_bytes())]).to_arrow())
-                part.unlink()
+    empty = None
+    with (
+        ExitStack() as writing,
+        tempfile.TemporaryDirectory(prefix=".robustda-", dir=path.parent) as folder,
+    ):
+        for frame in _made_ahead(_row_groups(frames)):
+            frame = frame if empty is None else _stacked([empty, frame])
+            if empty is None or frame.schema != empty.schema:
+                writing.close()
+                earlier = None if empty is None else shutil.copy(path, Path(folder, "earlier"))
+                empty = frame.clear()
+                texts = [name for name, kind in empty.schema.items() if kind == pl.String]
+                writer = parquet.ParquetWriter(path, empty.to_arrow().schema, use_dictionary=texts)
+                writing.enter_context(writer)
+                for part in _written_groups(earlier):
+                    writer.write_table(_stacked([empty, part]).to_arrow())
+            writer.write_table(frame.to_arrow())
+
+
+def _written_groups(path: PathLike | None) -> Iterator[pl.DataFrame]:
+    from pyarrow import parquet
+
+    if path is not None:
+        with parquet.ParquetFile(path) as file:
+            yield from (pl.DataFrame(file.read_row_group(k)) for k in range(file.num_row_groups))
 
 
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
