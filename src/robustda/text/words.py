@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from robustda.text.terminal import clip
+from robustda.text.names import told_apart
 
 SHOWN = 8  # Items named in one message: enough to act on, few enough to read.
 
@@ -20,7 +20,8 @@ def joined(items: Iterable[str], most: int = SHOWN, total: int | None = None) ->
 
 
 def listed(names: Iterable[object], most: int = SHOWN) -> str:
-    return joined(map(clip, names), most)
+    every = list(names)
+    return joined(told_apart(every[:most]), most, len(every))
 
 
 def quote(text: object) -> str:
@@ -50,3 +51,11 @@ def figure(value: float | None, digits: int = 1) -> str:
     if value is None or value != value:
         return "-"
     return f"{value:.{digits}f}" if abs(value) < 1e6 else f"{value:.1e}"
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """A share as "12.5%", which rounds to neither 0 nor 100 unless it is exactly that."""
+    text, step = f"{100 * share:.{digits}f}", 10.0**-digits
+    if 0 < share < 1 and float(text) in (0, 100):
+        return f"under {step:.{digits}f}%" if share < 0.5 else f"over {100 - step:.{digits}f}%"
+    return f"{text}%"
