@@ -24,7 +24,7 @@ TAIL_SHARE, TAIL_ROWS = 0.1, 10
 LIGHTEST_TAIL = 0.05
 # A class's odds count as no more than this times its typicality, so that a row far from every
 # class gets an empty set. More gives smaller sets where classes overlap, and fewer empty ones.
-TYPICALITY_ODDS = 20.0
+TYPICALITY_ODDS = 4.0
 # Sets aim this many standard errors above their level. More makes a shortfall rarer.
 SAFETY = 0.8
 # A row fits no class if it is less typical than this of each.
