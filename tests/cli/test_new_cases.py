@@ -75,7 +75,7 @@ def test_details_and_sets_follow_the_usual_columns(run, table):
     run("predict", "m.json", "t.csv", "-o", "more.csv", "--details", "--level", "0.9")
     plain, more, model = pd.read_csv("plain.csv"), pd.read_csv("more.csv"), robustda.load("m.json")
     assert more.iloc[:, : plain.shape[1]].equals(plain)
-    assert_allclose(more.filter(like="typicality_"), model.typicality(table[COLUMNS]), atol=1e-12)
+    assert_allclose(more.filter(like="typicality_"), model.typicality(table[COLUMNS]), atol=1e-7)
     sets = model.predict_set(table[COLUMNS], 0.9)
     assert more["set"].fillna("").tolist() == [" | ".join(model.classes_[row]) for row in sets]
     assert list(more.filter(like="score_")) == ["score_1", "score_2"]

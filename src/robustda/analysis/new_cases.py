@@ -16,7 +16,7 @@ from robustda.core.blanks import row_counts
 from robustda.core.rank import COLLINEAR, varying_columns
 from robustda.core.rows import over_slices
 from robustda.core.spread import LARGEST
-from robustda.core.threads import one_blas_thread
+from robustda.core.threads import in_threads, one_blas_thread
 from robustda.errors import InputError
 from robustda.model.certainty.record import log_distances, one_against_rest, strangeness
 from robustda.model.model import Model
@@ -110,7 +110,8 @@ class Cases:
         m, n = freedom[:, None], self.model.moments.counts[:, None]
         p = np.maximum(self.cells - needless, 1)
         f = self.distances * n / (n + 1) * (m - p + 1) / (p * m)
-        return np.where(self.cells > 0, fdtrc(p, m - p + 1, f), 1.0)
+        chances = in_threads(lambda k: fdtrc(p, m[k] - p + 1, f[k]), range(len(f)))
+        return np.where(self.cells > 0, list(chances), 1.0)
 
     @cached_property
     def scores(self) -> Floats:

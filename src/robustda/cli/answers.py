@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,8 +39,11 @@ class Answers:
     def _assessor(self) -> Assessor:
         return Assessor(self.model)
 
-    def columns(self, values: Floats) -> tuple[dict[str, Any], int]:
-        """The columns to add, and the number of cells that the rule ignored."""
+    def columns(self, values: Floats, brief: bool = False) -> tuple[dict[str, Any], int]:
+        """The columns to add, and the number of cells that the rule ignored.
+
+        `brief` keeps seven digits of the details, since writing them as text is most of the work.
+        """
         model, found = self.model, diagnose(self.model, values)
         columns = _called(model, found.predicted, found.probabilities) | _judged(found, slice(None))
         if not self.details and self.level is None:
@@ -48,10 +51,11 @@ class Answers:
         with muted(), one_blas_thread():
             cases = self._assessor.cases(values)
             if self.details:
-                scores = model.transform(values).T
+                kind = np.float32 if brief else np.float64
+                scores = model.transform(values).T.astype(kind, order="C")
                 columns |= {f"score_{j}": axis for j, axis in enumerate(scores, 1)}
-                columns |= _by_class(model, "distance", np.sqrt(cases.distances))
-                columns |= _by_class(model, "typicality", cases.typicality)
+                columns |= _by_class(model, "distance", np.sqrt(cases.distances).astype(kind))
+                columns |= _by_class(model, "typicality", cases.typicality.astype(kind))
             if self.level is not None:
                 sets = cases.sets(self.level)
                 texts, codes = spelt_sets(sets, model.classes)
@@ -62,9 +66,9 @@ class Answers:
     def names(self) -> list[str]:
         return list(self.columns(np.full((1, self.model.n_columns), np.nan))[0])
 
-    def _batch(self, batch: Batch) -> tuple[list[pl.Series], dict[str, Any], int, int]:
+    def _batch(self, brief: bool, batch: Batch) -> tuple[list[pl.Series], dict[str, Any], int, int]:
         blank = int(np.isnan(batch.values).all(axis=1).sum())
-        return batch.columns, *self.columns(batch.values), blank
+        return batch.columns, *self.columns(batch.values, brief), blank
 
     def chunks(
         self, rows: NewRows, as_numbers: bool, amend: Amend | None = None
@@ -78,7 +82,9 @@ class Answers:
         if not rows.count:
             yield {name: [] for name in (*headings, *names)}
         done = impossible = blank = 0
-        for given, added, left_out, empty in rows.map(self._batch, as_numbers):
+        for given, added, left_out, empty in rows.map(
+            partial(self._batch, not as_numbers), as_numbers
+        ):
             if amend:
                 amend(added, done)
             done += len(added["predicted"])
