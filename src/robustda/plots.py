@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.tables.case_tables import confusion_counts
@@ -47,8 +48,8 @@ __all__ = [
 
 def separation(
     estimator: Discriminant,
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     *,
     classes: tuple[Any, Any] | None = None,
     ax: Axes | None = None,
@@ -59,6 +60,17 @@ def separation(
     ----------
     classes : pair of labels, optional
         By default, the two classes that are closest.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> separation(RobustLDA().fit(X, y), X, y).figure.savefig("separation.png")
     """
     scene = _scene(estimator, X, y)
     pair = closest_pair(scene.model) if classes is None else _places(scene.model, classes)
@@ -68,22 +80,48 @@ def separation(
     return ax
 
 
-def canonical_plane(estimator: Discriminant, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def canonical_plane(
+    estimator: Discriminant, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
     """The rows on the first two canonical axes, with centres, 95% ellipses and class regions.
 
     The regions are those of the rule on these two scores alone. With two classes, the second
     axis is the main direction of variation within them.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> canonical_plane(RobustLDA().fit(X, y), X, y).figure.savefig("canonical_plane.png")
     """
     scene = _scene(estimator, X, y)
     scores.canonical_plane(ax := _axes(ax), scene)
     return ax
 
 
-def distances(estimator: Discriminant, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def distances(
+    estimator: Discriminant, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
     """Robust against classical distances of the rows from their classes.
 
     The fit that the estimator is not, the classical or the default robust one, is made from X
     and y. Rows at the top left are outliers that the classical fit hides.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> distances(RobustLDA().fit(X, y), X, y).figure.savefig("distances.png")
     """
     scene = _scene(estimator, X, y)
     if scene.model.settings.method == "classical":
@@ -95,7 +133,12 @@ def distances(estimator: Discriminant, X: Any, y: Any, *, ax: Axes | None = None
 
 
 def class_map(
-    estimator: Discriminant, X: Any, y: Any, *, label: Any = None, ax: Axes | None = None
+    estimator: Discriminant,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    label: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Each row's farness from its class against the probability of the best other class.
 
@@ -103,6 +146,17 @@ def class_map(
     ----------
     label : optional
         Draw the rows of this class alone.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> class_map(RobustLDA().fit(X, y), X, y).figure.savefig("class_map.png")
     """
     scene = _scene(estimator, X, y)
     among = None if label is None else scene.labels == _places(scene.model, [label])[0]
@@ -110,8 +164,22 @@ def class_map(
     return ax
 
 
-def confusion_matrix(estimator: Discriminant, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """True against predicted classes. Give held-out rows for an honest picture."""
+def confusion_matrix(
+    estimator: Discriminant, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None
+) -> Axes:
+    """True against predicted classes. Give held-out rows for an honest picture.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> confusion_matrix(RobustLDA().fit(X, y), X, y).figure.savefig("confusion_matrix.png")
+    """
     model, (block, _) = estimator.model_, _labelled(estimator, X, y)
     counts = confusion_counts(block, model.predict(block.values), len(model.classes))
     performance.confusion(ax := _axes(ax), model.classes.tolist(), counts)
@@ -119,14 +187,38 @@ def confusion_matrix(estimator: Discriminant, X: Any, y: Any, *, ax: Axes | None
 
 
 def contributions(estimator: Discriminant, *, ax: Axes | None = None) -> Axes:
-    """How well each leading column separates the classes: alone, and added to the others."""
+    """How well each leading column separates the classes: alone, and added to the others.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> contributions(RobustLDA().fit(X, y)).figure.savefig("contributions.png")
+    """
     model = estimator.model_
     performance.contributions(ax := _axes(ax), model)
     return ax
 
 
-def roc(estimator: Discriminant, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """The ROC curve for the second of two classes. Give held-out rows for an honest picture."""
+def roc(estimator: Discriminant, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """The ROC curve for the second of two classes. Give held-out rows for an honest picture.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> roc(RobustLDA().fit(X, y == 2), X, y == 2).figure.savefig("roc.png")
+    """
     model, (block, _) = estimator.model_, _labelled(estimator, X, y)
     if len(model.classes) != 2 or np.ptp(block.labels) != 1:
         raise InputError(
@@ -146,7 +238,7 @@ def _axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _labelled(estimator: Discriminant, X: Any, y: Any) -> tuple[Block, Any]:
+def _labelled(estimator: Discriminant, X: ArrayLike, y: ArrayLike) -> tuple[Block, Any]:
     """The rows that have a label, and what the user calls them."""
     model = estimator.model_
     values = inputs.new_values(X, model.schema, type(estimator).__name__)
@@ -158,7 +250,7 @@ def _labelled(estimator: Discriminant, X: Any, y: Any) -> tuple[Block, Any]:
     return (block, numbers) if known.all() else (block.take(known), numbers[known])
 
 
-def _scene(estimator: Discriminant, X: Any, y: Any) -> Scene:
+def _scene(estimator: Discriminant, X: ArrayLike, y: ArrayLike) -> Scene:
     model, (block, numbers) = estimator.model_, _labelled(estimator, X, y)
     return Scene(model, block, diagnose(model, block.values, block.labels).worst(SUSPECTS), numbers)
 

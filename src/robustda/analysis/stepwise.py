@@ -42,7 +42,23 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection(Printable):
-    """The chosen `columns`, their positions among the `candidates`, and the steps taken."""
+    """The chosen `columns`, their positions among the `candidates`, and the steps taken.
+
+    Attributes
+    ----------
+    columns : tuple of str
+    features : tuple of int
+    candidates : int
+        The number of columns that there were to choose from.
+    steps : tuple of Step
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import select_columns
+    >>> select_columns(*load_iris(return_X_y=True), "classical").steps[0].column
+    'x2'
+    """
 
     columns: tuple[str, ...]
     features: tuple[int, ...]

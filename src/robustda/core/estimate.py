@@ -47,17 +47,23 @@ class Estimate:
 
     Attributes
     ----------
-    centres
+    centres : ndarray of shape (g, p)
         One row per class.
-    scatters
+    scatters : tuple of Scatter
         One pooled scatter, or one per class. They may be singular.
-    counts
+    counts : ndarray of shape (g,)
         The weight that counted in each class, which sets the degrees of freedom.
-    weigh
+    weigh : callable
         Gives each row of a block of the training table its weight in [0, 1], apart from its
         sample weight.
-    axes
+    axes : ndarray of shape (k, p), optional
         Directions (rows) to which the rule is confined, if the method looks for those.
+
+    Examples
+    --------
+    >>> from robustda.methods import DenseScatter
+    >>> Estimate(np.array([[0.0], [2.0]]), (DenseScatter(np.eye(1)),), np.array([10, 10])).freedom
+    18.0
     """
 
     centres: Floats

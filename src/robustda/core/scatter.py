@@ -94,6 +94,20 @@ class Scatter(ABC):
 
 
 class DenseScatter(Scatter):
+    """A covariance matrix, held in full.
+
+    Parameters
+    ----------
+    matrix : ndarray of shape (p, p)
+    ridge : ndarray of shape (p,), optional
+        Added to the diagonal.
+
+    Examples
+    --------
+    >>> DenseScatter(np.diag([4.0, 1.0])).distances(np.array([[2.0, 1.0]]))
+    array([2.])
+    """
+
     def __init__(self, matrix: Floats, ridge: Floats | None = None) -> None:
         self.matrix = np.ascontiguousarray(matrix, dtype=float)
         self.ridge = np.zeros(len(matrix)) if ridge is None else ridge

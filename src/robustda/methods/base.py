@@ -14,6 +14,20 @@ class Method(ABC):
 
     Subclass it as a frozen dataclass whose fields are the options, give it a `name`, and write
     `estimate`. The rule, shrinkage, pooling, diagnosis and the model file are shared.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA, methods
+    >>> class Tapered(methods.Method):
+    ...     def estimate(self, rows, quadratic):
+    ...         plain = methods.regular_estimate(methods.weighted_estimate(rows))
+    ...         def weigh(block):
+    ...             squares = methods.own_distances(plain, block.values, block.labels)
+    ...             return 9 / squares.clip(9)
+    ...         return methods.weighted_estimate(rows, weigh, quadratic)
+    >>> int((RobustLDA(Tapered()).fit(*load_iris(return_X_y=True)).row_weights_ < 1).sum())
+    14
     """
 
     name: ClassVar[str] = "custom"

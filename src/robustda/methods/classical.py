@@ -12,7 +12,16 @@ from robustda.methods.base import Method
 
 @dataclass(frozen=True)
 class Classical(Method):
-    """Means and unbiased covariances of all the rows (Fisher, 1936; Rao, 1948)."""
+    """Means and unbiased covariances of all the rows (Fisher, 1936; Rao, 1948).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(Classical()).fit(X, y).score(X, y) > 0.9
+    True
+    """
 
     name = "classical"
     blanks = "refused"

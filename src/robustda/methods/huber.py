@@ -25,9 +25,9 @@ class Huber(Monotone):
 
     Parameters
     ----------
-    quantile
+    quantile : float, default=0.9
         The share of normal rows within k, which have full weight.
-    gross
+    gross : float, default=0.1
         As for `StudentT`.
 
     References
@@ -36,6 +36,14 @@ class Huber(Monotone):
 
     N. A. Campbell (1980). Robust procedures in multivariate analysis I: robust covariance
     estimation.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(Huber()).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     quantile: float = 0.9

@@ -18,12 +18,12 @@ class MCD(SubsetSearch):
 
     Parameters
     ----------
-    support
+    support : float, default=0.5
         The share of each class in the subset. 0.5 gives h = (n + p + 1) / 2 for one class, and the
         highest breakdown point.
-    quantile
+    quantile : float, default=0.975
         The share of normal rows that reweighting keeps.
-    reweightings
+    reweightings : int, default=3
         0 gives the raw estimate, and 1 the usual reweighted one. Further steps win back more of
         the sound rows of a small sample.
 
@@ -33,6 +33,14 @@ class MCD(SubsetSearch):
 
     K. Boudt, P. J. Rousseeuw, S. Vanduffel and T. Verdonck (2020). The minimum regularized
     covariance determinant estimator.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(MCD(support=0.75)).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     name = "mcd"

@@ -34,15 +34,23 @@ class Minimax(Method):
 
     Parameters
     ----------
-    centre_radius
+    centre_radius : float, default=1.0
         Each class's mean may lie this many standard errors from the estimate, in any direction.
-    scatter_radius
+    scatter_radius : float, default=0.1
         Each class's covariance may differ from the estimate by this much in Frobenius norm, on
         columns of unit pooled variance.
 
     References
     ----------
     S.-J. Kim, A. Magnani and S. Boyd (2005). Robust Fisher discriminant analysis.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(Minimax()).fit(X[50:], y[50:]).score(X[50:], y[50:]) > 0.9
+    True
     """
 
     centre_radius: float = 1.0

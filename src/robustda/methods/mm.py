@@ -21,9 +21,9 @@ class MM(S):
 
     Parameters
     ----------
-    breakdown
+    breakdown : float, default=0.5
         That of the S-estimate.
-    efficiency
+    efficiency : float, default=0.95
         Of the shape, at the normal. Where the S-estimate is more efficient already, as it is
         with many columns, it stays as it is.
 
@@ -31,6 +31,14 @@ class MM(S):
     ----------
     K. S. Tatsuoka and D. E. Tyler (2000). On the uniqueness of S-functionals and M-functionals
     under nonelliptical distributions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(MM(efficiency=0.9)).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     efficiency: float = 0.95

@@ -28,7 +28,7 @@ class MVE(SubsetSearch):
 
     Parameters
     ----------
-    support, quantile, reweightings
+    support, quantile, reweightings : optional
         As for `MCD`.
 
     References
@@ -36,6 +36,14 @@ class MVE(SubsetSearch):
     P. J. Rousseeuw (1985). Multivariate estimation with high breakdown point.
 
     D. M. Titterington (1978). Estimation of correlation coefficients by ellipsoidal trimming.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(MVE(support=0.75)).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     name = "mve"

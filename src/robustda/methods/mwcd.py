@@ -29,13 +29,21 @@ class MWCD(SubsetSearch):
 
     Parameters
     ----------
-    support, quantile, reweightings
+    support, quantile, reweightings : optional
         As for `MCD`. The published estimator is the one without reweighting.
 
     References
     ----------
     E. Roelant, S. Van Aelst and G. Willems (2009). The minimum weighted covariance determinant
     estimator.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(MWCD(support=0.75)).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     name = "mwcd"

@@ -34,15 +34,23 @@ class OGK(Search):
 
     Parameters
     ----------
-    iterations
+    iterations : int, default=2
         How often the rows are turned to the axes of the pairwise covariances.
-    quantile
+    quantile : float, default=0.9
         The share of normal rows that reweighting keeps.
 
     References
     ----------
     R. A. Maronna and R. H. Zamar (2002). Robust estimates of location and dispersion for
     high-dimensional datasets.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(OGK()).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     iterations: int = 2

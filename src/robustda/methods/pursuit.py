@@ -35,13 +35,21 @@ class Pursuit(Method):
 
     Parameters
     ----------
-    breakdown
+    breakdown : float, default=0.25
         That of the univariate estimates.
 
     References
     ----------
     A. M. Pires and J. A. Branco (2010). Projection-pursuit approach to robust linear discriminant
     analysis.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(Pursuit()).fit(X[50:], y[50:]).score(X[50:], y[50:]) > 0.9
+    True
     """
 
     breakdown: float = 0.25

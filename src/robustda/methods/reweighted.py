@@ -26,11 +26,19 @@ class Reweighted(Method):
 
     Parameters
     ----------
-    alpha
+    alpha : float, default=0.975
         Rows beyond this chi-square quantile get weight 0.
-    epsilon
+    epsilon : float, default=0.0
         Added to the diagonal of the inverse covariance. Any value but 0 makes the rule depend
         on the columns' units.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(Reweighted(alpha=0.99)).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     alpha: float = 0.975

@@ -29,7 +29,7 @@ class S(Search):
 
     Parameters
     ----------
-    breakdown
+    breakdown : float, default=0.5
         The share of bad rows that it bears. Less is more efficient.
 
     References
@@ -39,6 +39,14 @@ class S(Search):
 
     X. He and W. K. Fung (2000). High breakdown estimation for multiple populations with
     applications to discriminant analysis.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(S(breakdown=0.25)).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     breakdown: float = 0.5

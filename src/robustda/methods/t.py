@@ -19,9 +19,9 @@ class StudentT(Monotone):
 
     Parameters
     ----------
-    freedom
+    freedom : float, default=5.0
         The degrees of freedom. Fewer give far rows less weight.
-    gross
+    gross : float, default=0.1
         Rows that would weigh less than this at a high-breakdown fit are set aside first. 0 gives
         the published estimator.
 
@@ -29,6 +29,14 @@ class StudentT(Monotone):
     ----------
     J. T. Kent and D. E. Tyler (1991). Redescending M-estimates of multivariate location and
     scatter.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(StudentT(freedom=3)).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     freedom: float = 5.0

@@ -43,6 +43,18 @@ class Summary(Printable):
     Print it, or leave it as the last line of a notebook cell. `list(summary)` names the tables,
     and `summary["anova"]` or `summary.anova` gives one as a pandas frame. Beside a robust fit,
     the classical values are in the columns that end in " (classical)".
+
+    Attributes
+    ----------
+    tables : dict of str to ResultTable
+    notes : tuple of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import FisherLDA
+    >>> FisherLDA().fit(*load_iris(return_X_y=True)).summary().anova["F"].round().tolist()
+    [119.0, 49.0, 1180.0, 960.0]
     """
 
     tables: dict[str, ResultTable]

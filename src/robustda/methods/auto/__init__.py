@@ -31,6 +31,14 @@ class Auto(Method):
 
     Every choice is made on the standard sample. A table that is larger than that then takes one
     pass, in which each row is weighed by those choices.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustLDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustLDA(Auto()).fit(X, y).score(X, y) > 0.9
+    True
     """
 
     name = "auto"
