@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from robustda.errors import InputError
     from robustda.estimators.classical import FisherLDA, ReweightedLDA
     from robustda.estimators.evaluation import compare, select_columns, validate
+    from robustda.estimators.flexible import RobustDA
     from robustda.estimators.loading import load
     from robustda.estimators.robust import RobustLDA, RobustQDA
     from robustda.files.read_table import read_table
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "FisherLDA": "estimators.classical",
     "ReweightedLDA": "estimators.classical",
+    "RobustDA": "estimators.flexible",
     "RobustLDA": "estimators.robust",
     "RobustQDA": "estimators.robust",
     "load": "estimators.loading",
@@ -43,6 +45,7 @@ __all__ = [
     "ImpossibleCellsWarning",
     "InputError",
     "ReweightedLDA",
+    "RobustDA",
     "RobustLDA",
     "RobustQDA",
     "Scenario",

@@ -1,4 +1,4 @@
-"""What all four estimators promise, whatever the method."""
+"""What all estimators promise, whatever the method."""
 
 import pickle
 import subprocess
@@ -16,9 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA
+from robustda import FisherLDA, ReweightedLDA, RobustDA, RobustLDA, RobustQDA
 
-KINDS = [FisherLDA, ReweightedLDA, RobustLDA, RobustQDA]
+KINDS = [FisherLDA, ReweightedLDA, RobustDA, RobustLDA, RobustQDA]
 every = pytest.mark.parametrize("kind", KINDS)
 
 

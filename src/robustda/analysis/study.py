@@ -207,9 +207,13 @@ def conduct(
     if isinstance(recipe.missing, str):
         notices = (*code_notices(models[method.name].missing_codes), *notices)
     recipes, other = {name: recipes[name] for name in models}, None
-    if other_form and not method.finds_direction:
+    chosen = models[method.name]
+    if recipe.flexible is not None and (chosen.form != "linear" or chosen.formulas):
+        other = method.name + "-linear"
+        recipes[other] = replace(recipe, flexible=None)
+    elif other_form and not method.finds_direction:
         other = method.name + ("-linear" if recipe.quadratic else QUADRATIC)
-        recipes[other] = replace(recipe, quadratic=not recipe.quadratic)
+        recipes[other] = replace(recipe, quadratic=not recipe.quadratic, flexible=None)
     found = validate(every_column, recipes, plan)
     found = replace(found, failures=failures | found.failures)
     diagnosis = diagnose(models[method.name], data.block.values, data.block.labels)

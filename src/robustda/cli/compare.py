@@ -29,7 +29,11 @@ def run(args: argparse.Namespace) -> str:
     methods, scheme = args.methods, options.scheme_from(args)
     if methods:
         recipes = named(methods, Recipe()).values()
-        linear = [r.checked_method() for r in recipes if args.quadratic and not r.quadratic]
+        linear = [
+            r.checked_method()
+            for r in recipes
+            if args.quadratic and not (r.quadratic or r.flexible)
+        ]
         methods += [method.name + QUADRATIC for method in linear if not method.finds_direction]
     data = training_from(args)
     options.notify(data.notices)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from robustda.analysis.unknowns import Classified
     from robustda.analysis.validation.hit_ratios import Validation
     from robustda.files.labelled import Labelled
+    from robustda.model.recipe import Recipe
 
 OUTPUTS = {
     "model": ("M.json", "save the rule, for robustda predict"),
@@ -31,7 +32,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s DATA --target COLUMN [options]"
     rule = parser.add_argument_group("the rule")
     rule.add_argument(
-        "--method", default="auto", metavar="NAME", help=f"{', '.join(NAMES)} (default: auto)"
+        "--form",
+        choices=("auto", "linear", "quadratic", "mixture"),
+        help="the shape of the rule (default: the plainest that held-out rows allow)",
+    )
+    rule.add_argument(
+        "--transform",
+        type=options.transforms,
+        metavar="auto|none|NAME|COLUMN=NAME,...",
+        help="such as log, sqrt, log1p or clr (default: a log or root where it clearly helps)",
+    )
+    rule.add_argument(
+        "--method",
+        metavar="NAME",
+        help=f"a plain rule on the columns as they are, by one of {', '.join(NAMES)}",
     )
     rule.add_argument("--quadratic", action="store_true", help="a covariance for each class")
     for flag, purpose in {
@@ -60,14 +74,8 @@ def run(args: argparse.Namespace) -> str:
     from robustda.analysis.study import conduct
     from robustda.analysis.validation.cross_validation import Plan
     from robustda.cli.fit_text import fit_text
-    from robustda.model.recipe import Recipe
 
-    if args.pooling is not None and not args.quadratic:
-        raise InputError("--pooling blends the covariances of a quadratic rule. Add --quadratic.")
-    recipe = Recipe(
-        args.method, args.quadratic, args.priors, **options.given(args, ("shrinkage", "pooling"))
-    )
-    recipe = replace(recipe, missing=args.missing)
+    recipe = _recipe(args)
     recipe.checked_method(in_memory=args.workers is None)
     scheme, outputs = options.scheme_from(args), options.given(args, OUTPUTS)
     _check_files(args, outputs)
@@ -91,6 +99,25 @@ def run(args: argparse.Namespace) -> str:
     for name, path in track(outputs.items(), "Writing"):
         _write(name, path, study, data)
     return text
+
+
+def _recipe(args: argparse.Namespace) -> Recipe:
+    """The flexible fit, unless a flag of the plain rules is given."""
+    from robustda.model.recipe import Flexible, Recipe
+
+    if args.pooling is not None and not args.quadratic:
+        raise InputError("--pooling blends the covariances of a quadratic rule. Add --quadratic.")
+    recipe = Recipe(quadratic=args.quadratic, priors=args.priors, missing=args.missing)
+    plain = options.given(args, ("method", "shrinkage", "pooling"))
+    if not plain and not args.quadratic:
+        transforms = None if args.transform == "none" else args.transform or "auto"
+        return replace(recipe, flexible=Flexible(args.form or "auto", transforms))
+    if flexible := options.given(args, ("form", "transform")):
+        raise InputError(
+            f"--{next(iter(plain), 'quadratic')} asks for a plain rule on the columns as they are, "
+            f"so it cannot go with --{next(iter(flexible))}. Leave one of them out."
+        )
+    return replace(recipe, **plain)
 
 
 def _check_files(args: argparse.Namespace, outputs: dict[str, str]) -> None:
@@ -198,6 +225,9 @@ def _findings(study: Study) -> dict[str, Any]:
         "missing_codes": model.missing_codes,
         "classes": study.class_counts,
         "method": study.method,
+        "form": model.form,
+        "transforms": model.formulas,
+        "choice": model.choice and model.choice.saved(),
         "quadratic": model.form == "quadratic",
         "priors": dict(zip(study.class_counts, model.priors, strict=True)),
         "hit_ratio": {name: s.hit_ratio.percent for name, s in study.validation.scores.items()},

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from robustda.analysis.diagnosis.verdicts import VERDICTS
+from robustda.analysis.form import form_sentences, subgroups
 from robustda.analysis.study import Study
 from robustda.analysis.unknowns import Classified
 from robustda.core.arrays import Floats
@@ -26,6 +27,7 @@ def fit_text(study: Study, written: Mapping[str, str]) -> str:
         _heading(study),
         _classes(study),
         study.selection and study.selection.text(MOST_LINES),
+        _form(study),
         _rule(study),
         _confusion(study),
         study.validation.text(study.least_separations),
@@ -67,6 +69,19 @@ def _classes(study: Study) -> str:
     if study.set_aside:
         numbers = listed(study.source.rows[study.rows_set_aside], MOST_LINES + 1)
         lines.append(wrapped(f"Set aside: row{'s' * (study.set_aside > 1)} {numbers}.", "  "))
+    return "\n".join(lines)
+
+
+def _form(study: Study) -> str | None:
+    model, found = study.model, subgroups(study.model)
+    if not (sentences := form_sentences(model)):
+        return None
+    lines = [wrapped(" ".join(sentences))]
+    for part in found[:MOST_LINES]:
+        name = f"{clip(model.classes[part.label])} {part.number} ({counted(part.rows, 'row')})"
+        lines.append(wrapped(f"{name}: {part.text(model)}", "  ", "    "))
+    if len(found) > MOST_LINES:
+        lines.append(f"  and {len(found) - MOST_LINES:,} more subgroups")
     return "\n".join(lines)
 
 

@@ -50,10 +50,8 @@ def share_or_auto(text: str) -> float | str:
 
 
 def _valued(entry: str) -> tuple[str, float]:
-    name, _, value = entry.rpartition("=")
-    if not name:
-        raise ValueError(entry)
-    return name.strip(), share(value)
+    name, value = _named(entry)
+    return name, share(value)
 
 
 def _priors(text: str) -> Priors:
@@ -76,6 +74,18 @@ def missing(text: str) -> Missing:
     for name, code in listing(_valued, example)(text):
         codes.setdefault(name, []).append(code)
     return codes
+
+
+def transforms(text: str) -> str | dict[str, str]:
+    """auto, none, NAME or COLUMN=NAME,COLUMN=NAME."""
+    return dict(listing(_named, "log or mass=log,count=sqrt")(text)) if "=" in text else text
+
+
+def _named(entry: str) -> tuple[str, str]:
+    column, _, name = entry.rpartition("=")
+    if not column:
+        raise ValueError(entry)
+    return column.strip(), name.strip()
 
 
 def _cost(entry: str) -> tuple[str, float]:
@@ -120,7 +130,7 @@ def add_methods_argument(group: argparse._ActionsContainer, default: str) -> Non
         type=listing(str, "classical,auto"),
         action="extend",
         metavar="A,B",
-        help=f"such as classical,mcd,mcd-quadratic (default: {default})",
+        help=f"such as flexible,classical,mcd,mcd-quadratic (default: {default})",
     )
 
 

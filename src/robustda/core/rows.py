@@ -141,9 +141,13 @@ class Rows(ABC):
         return self.n_columns > max(self.n_rows, NARROW, min(self.counts.sum(), SAMPLE_ROWS))
 
     @property
+    def larger_than_sample(self) -> bool:
+        return bool((self._standard_sizes() < self.counts).any())
+
+    @property
     def sampled(self) -> bool:
         """Whether the standard sample is anything less than the table itself."""
-        return bool((self._standard_sizes() < self.counts).any())
+        return self.larger_than_sample
 
     @abstractmethod
     def reduce(self, pass_: Callable[[Block], Summary]) -> Summary:
@@ -250,7 +254,9 @@ class ArrayRows(Rows):
         return reduce_block(pass_, self.block)
 
     def changed(self, change: Callable[[Block], Block]) -> Rows:
-        values = change(self.block).values
+        if self.larger_than_sample and self.block.values.size > BLOCK_CELLS:
+            return super().changed(change)
+        values = change(self.collect()).values
         return ArrayRows(values, self.block.labels, self.n_classes, self.block.weights)
 
     def collect(self) -> Block:

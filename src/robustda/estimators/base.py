@@ -398,7 +398,11 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
 
     def _functions(self) -> tuple[Floats, Floats]:
         rule = self.model_.functions
-        assert rule is not None
+        if rule is None:
+            raise AttributeError(
+                f"The rule's form is {self.model_.form}, so it has no coefficients. Fit with "
+                'form="linear" for a rule that can be written out.'
+            )
         if len(self.classes_) == 2:
             return np.diff(rule.coefficients, axis=0), np.diff(rule.intercepts)
         return rule.coefficients.copy(), rule.intercepts.copy()

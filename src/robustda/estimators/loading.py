@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from robustda.estimators.base import Discriminant
 from robustda.estimators.classical import FisherLDA, ReweightedLDA
+from robustda.estimators.flexible import RobustDA
 from robustda.estimators.robust import RobustLDA, RobustQDA
 from robustda.methods import NAMES, Method, method_class
 from robustda.model.model import Settings
@@ -44,6 +45,8 @@ def load(path: PathLike) -> Discriminant:
 def _estimator(settings: Settings) -> Discriminant:
     recipe = settings.recipe
     shared = {"priors": recipe.priors, "costs": recipe.costs}
+    if recipe.flexible is not None:
+        return RobustDA().set_params(**vars(recipe.flexible), missing=recipe.missing, **shared)
     # A file that does not name its estimator gets the simplest that has its options.
     plain = not recipe.quadratic and recipe.shrinkage is None and recipe.penalty is None
     plain = plain and recipe.missing == "auto"

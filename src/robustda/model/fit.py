@@ -24,11 +24,12 @@ from robustda.errors import InputError, warn
 from robustda.methods import Method, as_method
 from robustda.methods.shared.tuning import tune
 from robustda.model.dataset import MAX_CLASSES, Dataset
+from robustda.model.flexible import fit_flexible
 from robustda.model.model import Model, Settings
 from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.transforms import Transforms
-from robustda.model.transforms.missing_codes import MissingCodes, blanked, without_codes
+from robustda.model.transforms.missing_codes import MissingCodes, without_codes
 
 
 def fit(data: Dataset, recipe: Recipe) -> Model:
@@ -40,6 +41,8 @@ def fit(data: Dataset, recipe: Recipe) -> Model:
     # Overflow and blanks show as columns without a finite estimate, which are named below.
     with one_blas_thread(rows.n_rows * rows.n_columns**2), np.errstate(all="ignore"):
         codes, data = without_codes(data, recipe)
+        if recipe.flexible is not None:
+            return with_codes(fit_flexible(data, recipe, _fit_plain), codes)
         if method.blanks == "filled":
             data = Dataset(data.schema, data.classes, _filled(data.rows))
         if method.blanks == "refused" and codes is not None:
@@ -48,18 +51,14 @@ def fit(data: Dataset, recipe: Recipe) -> Model:
         return with_codes(finish(data, recipe, method, estimate), codes)
 
 
+def _fit_plain(data: Dataset, recipe: Recipe) -> Model:
+    method = recipe.checked_method()
+    return finish(data, recipe, method, method.estimate(data.rows, recipe.quadratic))
+
+
 def with_codes(model: Model, codes: MissingCodes | None) -> Model:
     """A model that was fitted to the rows from `without_codes`, made to take the rows as given."""
-    if codes is None:
-        return model
-    weigh = model.weigh
-    if weigh is not full_weight and not isinstance(weigh, Recorded):
-        weigh = partial(_weigh_blanked, codes, weigh)
-    return replace(model, transforms=Transforms((codes, *model.transforms.steps)), weigh=weigh)
-
-
-def _weigh_blanked(codes: MissingCodes, weigh: Callable[[Block], Floats], block: Block) -> Floats:
-    return weigh(blanked(codes, block))
+    return model if codes is None else model.behind(Transforms((codes,)))
 
 
 def _fit_complete_rows(data: Dataset, recipe: Recipe, method: Method, codes: MissingCodes) -> Model:

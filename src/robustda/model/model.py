@@ -6,8 +6,8 @@ A row's way through it: columns -> Schema -> Transforms -> Densities -> Posterio
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from robustda.core.blanks import complete, not_finite, row_counts
 from robustda.core.canonical import Canonical, canonical, separations
 from robustda.core.densities import Densities, Form, LinearDensities
 from robustda.core.distance_tail import DistanceTail
-from robustda.core.estimate import Estimate, full_weight
+from robustda.core.estimate import Estimate, Recorded, full_weight
 from robustda.core.limits import Limits
 from robustda.core.rows import Block
 from robustda.core.softmax import log_softmax, softmax
@@ -26,6 +26,7 @@ from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, warn
 from robustda.methods import Method, options_of
 from robustda.model.certainty.record import TrackRecord
+from robustda.model.choice import Choice
 from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
@@ -86,6 +87,8 @@ class Model:
         The sample's held-out scores. They are neither saved nor pickled.
     saved_record
         Their summaries, in a model that was loaded or unpickled, or those of held-out groups.
+    choice
+        What the chosen form and transforms gained, if there was a choice.
     """
 
     schema: Schema
@@ -103,6 +106,7 @@ class Model:
     weigh: Callable[[Block], Floats] = full_weight
     held_out: HeldOut | None = None
     saved_record: TrackRecord | None = None
+    choice: Choice | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"saved_record": self.any_record, "held_out": None}
@@ -142,6 +146,23 @@ class Model:
     def n_columns(self) -> int:
         """The encoded columns."""
         return len(self.schema.owners)
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """By name, a formula in x for each column that is transformed."""
+        names = self.schema.encoded_names
+        return {names[j]: text for j, text in sorted(self.transforms.formulas(len(names)).items())}
+
+    def behind(self, first: Transforms) -> Model:
+        """This model of transformed rows, made to take the rows as they were."""
+        if not first.steps:
+            return self
+        weigh = self.weigh
+        if weigh is not full_weight and not isinstance(weigh, Recorded):
+            weigh = partial(_weigh_transformed, first, weigh)
+        return replace(
+            self, transforms=Transforms(first.steps + self.transforms.steps), weigh=weigh
+        )
 
     @cached_property
     def column_names(self) -> list[str]:
@@ -255,6 +276,10 @@ class Model:
                 stacklevel=5,
             )
         return result
+
+
+def _weigh_transformed(first: Transforms, weigh: Callable[[Block], Floats], block: Block) -> Floats:
+    return weigh(first.of_block(block))
 
 
 def _log_odds(scores: Floats) -> Floats:

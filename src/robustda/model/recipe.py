@@ -22,9 +22,33 @@ Codes = float | Sequence[float]
 Missing = str | Codes | Mapping[Any, Codes] | None
 
 
+AskedTransforms = str | Mapping[Any, str | None] | None
+FORMS = ("auto", "linear", "quadratic", "mixture")
+
+
+@dataclass(frozen=True, eq=False)
+class Flexible:
+    """What a user has settled of the form and the transforms. The fit chooses the rest."""
+
+    form: str = "auto"
+    transforms: AskedTransforms = "auto"
+
+    def check(self) -> None:
+        if not isinstance(self.form, str) or self.form not in FORMS:
+            raise InputError(f"form must be one of {', '.join(FORMS)}. It is {self.form!r}.")
+        if not isinstance(self.transforms, str | Mapping | None):
+            raise InputError(
+                'transforms must be "auto", None, a name such as "log", or a dict of names by '
+                f"column. It is {self.transforms!r}."
+            )
+
+
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """A method, by name or as an object, and the options that all methods share."""
+    """A method, by name or as an object, and the options that all methods share.
+
+    With `flexible`, the fit also chooses transforms and the form; the method fits plain rules.
+    """
 
     method: str | Method = "auto"
     quadratic: bool = False
@@ -34,10 +58,13 @@ class Recipe:
     penalty: ArrayLike | None = None
     pooling: float | str = "auto"
     missing: Missing = "auto"
+    flexible: Flexible | None = None
 
     def checked_method(self, n_classes: int | None = None, in_memory: bool = True) -> Method:
         """The method object, if it can do what is asked. This needs no data."""
         method = as_method(self.method)
+        if self.flexible is not None:
+            self.flexible.check()
         _check_share("pooling", self.pooling)
         if self.shrinkage is not None:
             _check_share("shrinkage", self.shrinkage)

@@ -91,6 +91,11 @@ class Schema:
     def numeric(self) -> bool:
         return all(feature.levels is None for feature in self.features)
 
+    @cached_property
+    def number_columns(self) -> Ints:
+        """The encoded columns that are not levels of a category."""
+        return np.flatnonzero(np.array([f.levels is None for f in self.features])[self.owners])
+
     def select(self, features: Sequence[int]) -> tuple[Schema, Ints]:
         """The schema of those features alone, and their encoded columns."""
         columns = np.concatenate([np.flatnonzero(self.owners == j) for j in features])

@@ -69,6 +69,11 @@ def diagnose(model: Model, values: Floats, labels: Ints | None = None) -> Diagno
     verdict = np.select([seen.suggested >= 0, seen.p_value < MISFIT], [WRONG_LABEL, OUTLIER], OK)
     verdict[rows], seen.suggested[rows] = BAD_CELL, -1
 
+    mended = model.transforms.forward(np.asarray(values[rows], dtype=float)).copy()
+    cell = np.arange(len(rows)), found.column
+    mended[cell] = found.expected
+    expected = model.transforms.inverse(mended, np.asarray(values[rows], dtype=float))[cell]
+
     def spread_out(part: Ints | Floats, elsewhere: float) -> np.ndarray:
         whole = np.full(n, elsewhere)
         whole[rows] = part
@@ -85,7 +90,7 @@ def diagnose(model: Model, values: Floats, labels: Ints | None = None) -> Diagno
         verdict=verdict.astype(np.int8),
         column=spread_out(found.column, -1),
         value=spread_out(values[rows, found.column], np.nan),
-        expected=spread_out(found.expected, np.nan),
+        expected=spread_out(expected, np.nan),
         slip=spread_out(found.slip, slips.NONE),
         other_column=spread_out(found.other_column, -1),
         suggested=seen.suggested,
@@ -123,7 +128,7 @@ class _Judge:
 
     def screen(self, given: Floats, labels: Ints) -> _Screened:
         given, index = np.ascontiguousarray(given, dtype=float), np.arange(len(given))
-        values, blank, impossible = self._cells(given)
+        values, blank, impossible = self._cells(self.model.transforms.forward(given))
         scores, p = self.model.block_scores(given), given.shape[1]
         present = p - blank.sum(axis=1) if blank.any() else None
         distances = class_distances(self.estimate, values, blank)
@@ -186,7 +191,9 @@ class _Judge:
         return LOG_ODDS[(false > FALSE_DOUBTS).sum(axis=0)]
 
     def examine(self, given: Floats, labels: Ints) -> Explanation:
-        values, blank, impossible = self._cells(np.asarray(given, dtype=float))
+        values, blank, impossible = self._cells(
+            self.model.transforms.forward(np.asarray(given, dtype=float))
+        )
         classes, unlabelled = labels.copy(), labels < 0
         if unlabelled.any():
             evidence = values[unlabelled], blank[unlabelled], impossible[unlabelled]

@@ -11,7 +11,7 @@ import numpy as np
 
 from robustda.analysis.validation.cross_validation import Plan, validate
 from robustda.analysis.validation.hit_ratios import NOISE_LEVEL, Validation
-from robustda.analysis.validation.rivals import QUADRATIC, Entrant, named
+from robustda.analysis.validation.rivals import FLEXIBLE, QUADRATIC, Entrant, named
 from robustda.methods import NAMES, method_class
 from robustda.model.dataset import Dataset
 from robustda.model.recipe import Recipe
@@ -92,7 +92,11 @@ class Comparison(Printable):
 def every_method(n_classes: int) -> list[str]:
     """All the methods that suit that many classes, linear and quadratic."""
     scatter = [name for name in NAMES if not method_class(name).finds_direction]
-    return [*(NAMES if n_classes == 2 else scatter), *(name + QUADRATIC for name in scatter)]
+    return [
+        FLEXIBLE,
+        *(NAMES if n_classes == 2 else scatter),
+        *(name + QUADRATIC for name in scatter),
+    ]
 
 
 def compare(

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from robustda.core.arrays import Mask
 from robustda.errors import InputError, muted
 from robustda.methods import Method
 from robustda.model.dataset import Dataset
-from robustda.model.recipe import Recipe
+from robustda.model.recipe import Flexible, Recipe
 from robustda.model.transforms.missing_codes import column_name
 from robustda.progress import listening
 from robustda.text.words import counted
 
 QUADRATIC = "-quadratic"
+# The name of RobustDA among methods.
+FLEXIBLE = "flexible"
 
 Entrant = str | Method | Recipe
 
@@ -29,7 +32,9 @@ def with_rivals(recipe: Recipe, scheme: str) -> dict[str, Recipe]:
     if scheme == "loo" and "classical" in recipes:
         return recipes  # Alone, it needs no refit.
     for name in ("reweighted", "classical"):
-        recipes.setdefault(name, replace(recipe, method=name, shrinkage=None, penalty=None))
+        recipes.setdefault(
+            name, replace(recipe, method=name, shrinkage=None, penalty=None, flexible=None)
+        )
     return recipes
 
 
@@ -43,11 +48,15 @@ def named(entrants: Iterable[Entrant], base: Recipe) -> dict[str, Recipe]:
             continue
         if isinstance(entrant, Recipe):
             recipe = entrant
+        elif entrant == FLEXIBLE:
+            recipe = replace(base, flexible=Flexible())
         elif isinstance(entrant, str) and entrant.endswith(QUADRATIC):
             recipe = replace(base, method=entrant.removesuffix(QUADRATIC), quadratic=True)
         else:
             recipe = replace(base, method=entrant)
         stem = recipe.checked_method().name + (QUADRATIC if recipe.quadratic else "")
+        if recipe.flexible is not None:
+            stem = FLEXIBLE
         # Two entrants of one method may differ in their options.
         seen[stem] += 1
         recipes[stem if seen[stem] == 1 else f"{stem} ({seen[stem]})"] = recipe
@@ -89,10 +98,17 @@ def usable(data: Dataset, recipe: Recipe) -> Dataset:
 
 def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe:
     """The recipe for those features alone."""
-    if isinstance(recipe.missing, Mapping):
-        kept = {data.schema.names[j] for j in features}
-        codes = {k: v for k, v in recipe.missing.items() if column_name(k, data.schema) in kept}
-        recipe = replace(recipe, missing=codes)
+    names = {data.schema.names[j] for j in features}
+
+    def kept(by_column: Any) -> Any:
+        if not isinstance(by_column, Mapping):
+            return by_column
+        return {k: v for k, v in by_column.items() if column_name(k, data.schema) in names}
+
+    recipe = replace(recipe, missing=kept(recipe.missing))
+    if recipe.flexible is not None:
+        flexible = replace(recipe.flexible, transforms=kept(recipe.flexible.transforms))
+        recipe = replace(recipe, flexible=flexible)
     penalty = recipe.penalty_matrix(data.rows.n_columns)
     if penalty is None:
         return recipe

@@ -70,7 +70,7 @@ def tune(
     # and still gives a small one the pooled.
     if isinstance(pooling, str) and estimate.counts.max() > max(plenty, len(evidence)):
         pooling = POOLINGS[-1]
-    least = _ledoit_wolf(estimate, rows, weights) if isinstance(shrinkage, str) else shrinkage
+    least = ledoit_wolf(estimate, rows, weights) if isinstance(shrinkage, str) else shrinkage
     if isinstance(pooling, str):
         candidates = [attempt(least, level) for level in POOLINGS]
         likeliest = min(candidates, key=_deviance)
@@ -105,7 +105,7 @@ def _better(cautious: _Candidate, others: Sequence[_Candidate], evidence: float)
     return min(filter(beats, others), key=lambda c: float(c.losses.sum()), default=cautious)
 
 
-def _ledoit_wolf(estimate: Estimate, rows: Block, weights: Floats) -> float:
+def ledoit_wolf(estimate: Estimate, rows: Block, weights: Floats) -> float:
     """Half the level at which Ledoit and Wolf would shrink the correlations, or less."""
     variances = estimate.pooled.variances
     varying = variances > 0

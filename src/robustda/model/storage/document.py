@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,22 +14,27 @@ from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import DistanceTail
 from robustda.core.estimate import Estimate
 from robustda.core.limits import Limits
+from robustda.core.mixture import MixtureDensities
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError
 from robustda.model.certainty.record import TrackRecord
+from robustda.model.choice import Choice
 from robustda.model.fields import Fields
 from robustda.model.model import Model, Settings
 from robustda.model.posteriors import Posteriors
-from robustda.model.recipe import Recipe
+from robustda.model.recipe import Flexible, Recipe
 from robustda.model.schema import Feature, Schema
+from robustda.model.storage.mixtures import mixture_fields, mixture_from
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter
 from robustda.model.table import Label
 from robustda.model.transforms import STEPS, Transforms
+from robustda.model.transforms.missing_codes import column_name
 
 
 def document_of(model: Model) -> dict[str, Any]:
     normal, settings, recipe = model.densities.normal, model.settings, model.settings.recipe
     plain, written = (str, int, float, np.number, type(None)), ScatterWriter()
+    densities = model.densities
     regularised = model.moments.scatters is not normal.scatters
     return {
         "estimator": settings.estimator,
@@ -38,6 +44,9 @@ def document_of(model: Model) -> dict[str, Any]:
             "priors": recipe.priors if isinstance(recipe.priors, str | None) else "given",
             "shrinkage": recipe.shrinkage,
             "pooling": recipe.pooling,
+            "flexible": None
+            if recipe.flexible is None
+            else _flexible_fields(recipe.flexible, model),
             "missing": "auto" if isinstance(recipe.missing, str) else "given",
             "penalty": None if recipe.penalty is None else np.asarray(recipe.penalty, dtype=float),
         },
@@ -60,11 +69,29 @@ def document_of(model: Model) -> dict[str, Any]:
         "scatters": written(normal.scatters),
         "axes": normal.axes,
         "moments": {"scatters": written(model.moments.scatters)} if regularised else None,
+        "mixture": mixture_fields(densities) if isinstance(densities, MixtureDensities) else None,
+        "choice": None if model.choice is None else model.choice.saved(),
         "limits": None if model.limits is None else _fields(model.limits),
         "tail": _fields(model.tail),
         "record": model.any_record and model.any_record.saved(),
         "source": model.source,
     }
+
+
+def _flexible_fields(asked: Flexible, model: Model) -> dict[str, Any]:
+    transforms = asked.transforms
+    if isinstance(transforms, Mapping):
+        transforms = {column_name(key, model.schema): name for key, name in transforms.items()}
+    return vars(asked) | {"transforms": transforms}
+
+
+def _flexible(asked: Fields) -> Flexible | None:
+    if not asked.has("flexible"):
+        return None
+    fields = asked.section("flexible")
+    flexible = Flexible(fields.value("form"), fields.value("transforms"))
+    flexible.check()
+    return flexible
 
 
 def _fields(record: Limits | DistanceTail) -> dict[str, Any]:
@@ -83,6 +110,8 @@ def model_from(fields: Fields) -> Model:
         raise InputError("its priors do not sum to 1")
     with one_blas_thread(p**3):
         densities = normal_densities(normal)
+        if fields.has("mixture"):
+            densities = mixture_from(fields.section("mixture"), normal)
     model = Model(
         schema=schema,
         classes=classes,
@@ -95,6 +124,7 @@ def model_from(fields: Fields) -> Model:
         moments=moments,
         limits=None if fields.value("limits") is None else _limits(fields.section("limits"), p),
         tail=_tail(fields.section("tail"), p),
+        choice=Choice.restored(fields.section("choice")) if fields.has("choice") else None,
         source=dict(fields.section("source").entries),
         saved_record=TrackRecord.restored(fields.section("record"), g)
         if fields.has("record")
@@ -191,6 +221,7 @@ def _settings(
         shrinkage=asked.value("shrinkage", str | int | float | None),
         penalty=asked.optional("penalty", p, p),
         pooling=asked.value("pooling", str | int | float),
+        flexible=_flexible(asked),
     )
     used = fields.number("shrinkage", 0), fields.number("pooling", 0)
     settings = Settings(recipe, method, dict(fields.section("options").entries), *used)

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from robustda.core.arrays import Floats
+from robustda.core.rows import Block
 from robustda.model.transforms.missing_codes import MissingCodes
+from robustda.model.transforms.scales import ColumnScales, LogRatios
 from robustda.model.transforms.step import Step
 from robustda.model.transforms.whole_rows import RUN_STEPS
 
 #: The kinds of step that a model file can hold.
-STEPS: tuple[type[Step], ...] = (MissingCodes, *RUN_STEPS)
+STEPS: tuple[type[Step], ...] = (MissingCodes, *RUN_STEPS, ColumnScales, LogRatios)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,9 @@ class Transforms:
         for step in self.steps:
             values = step.forward(values)
         return values
+
+    def of_block(self, block: Block) -> Block:
+        return Block(self.forward(block.values), block.labels, block.weights, block.positions)
 
     def inverse(self, values: Floats, given: Floats | None = None) -> Floats:
         """Back in the user's units. `given` are the rows that the values were made from, if any."""

@@ -83,7 +83,7 @@ def without_codes(data: Dataset, recipe: Recipe) -> tuple[MissingCodes | None, D
     elif recipe.missing != "auto":
         raise _refusal(recipe.missing)
     elif recipe.checked_method().blanks == "handled":
-        pairs = cut_off_piles(data.rows.sample(), _number_columns(data.schema))
+        pairs = cut_off_piles(data.rows.sample(), data.schema.number_columns)
     else:
         pairs = []
     if not pairs:
@@ -112,16 +112,10 @@ def code_notices(codes: Mapping[str, Sequence[float]]) -> list[str]:
     )
 
 
-def _number_columns(schema: Schema) -> Ints:
-    if schema.numeric:
-        return schema.owners
-    return np.flatnonzero(np.array([f.levels is None for f in schema.features])[schema.owners])
-
-
 def _declared(missing: Missing, schema: Schema) -> list[tuple[int, float]]:
     if missing is None:
         return []
-    numbers = {schema.encoded_names[j]: j for j in _number_columns(schema).tolist()}
+    numbers = {schema.encoded_names[j]: j for j in schema.number_columns.tolist()}
     if not isinstance(missing, Mapping):
         codes = _codes(missing)
         return [(j, code) for j in numbers.values() for code in codes]

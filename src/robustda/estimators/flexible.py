@@ -1,0 +1,98 @@
+"""The estimator that learns each column's scale and each class's shape."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from robustda.estimators.base import LinearDiscriminant
+from robustda.model.recipe import AskedTransforms, Costs, Flexible, Missing, Priors, Recipe
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class RobustDA(LinearDiscriminant):
+    """Discriminant analysis that fits itself to the table, and stays as plain as it can.
+
+    Skewed columns get a transform such as a log. The rule is linear unless a quadratic one, or a
+    mixture of subgroups with heavy tails, is ahead on held-out rows by more than noise. It takes
+    blanks and text columns, sets gross rows aside, repairs impossible cells, and allows for wrong
+    labels. The same rows give the same model, in any order and in any units.
+
+    Parameters
+    ----------
+    form : {"auto", "linear", "quadratic", "mixture"}, default="auto"
+        The shape of the rule, in the transformed columns.
+    transforms : "auto", None, str or dict, default="auto"
+        "auto" chooses, and None leaves the columns as they are. Else give one name for all the
+        number columns, or `{column: name}`; then the other columns are left as they are. The names
+        are "log", "sqrt", "log1p", a formula such as "log(x + 2)", and "clr" for the centred
+        log-ratios of the columns that have that name.
+    priors : None, "equal", dict or sequence, default=None
+        None takes the classes' shares. A sequence is in the order of `classes_`.
+    costs : dict, default=None
+        `{(true, predicted): cost}`. Other mistakes cost 1. Costs change `predict` alone.
+    missing : "auto", None, float, list of float or dict, default="auto"
+        The values that stand for "not measured", as for `RobustLDA`.
+
+    Attributes
+    ----------
+    form_ : str
+        "linear", "quadratic" or "mixture".
+    transforms_ : dict
+        `{column: formula}`, such as `{"mass": "log(x)"}`, for the columns that have one.
+    subgroups_ : DataFrame
+        A row for each subgroup of a class: its size, and its centre in the user's units.
+    coef_, intercept_ : ndarray
+        For the linear form alone: the rule, in the transformed columns. `means_`, `covariance_`
+        and `transform` are of those columns too.
+
+    References
+    ----------
+    T. Hastie and R. Tibshirani (1996). Discriminant analysis by Gaussian mixtures.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.arange(400) % 2
+    >>> X = np.c_[np.exp(rng.normal(1.5 * y)), rng.normal(y)]
+    >>> model = RobustDA().fit(X, y)
+    >>> model.form_, model.transforms_
+    ('linear', {'x0': 'log(x)'})
+    """
+
+    _takes_blanks = True
+
+    def __init__(
+        self,
+        form: str = "auto",
+        *,
+        transforms: AskedTransforms = "auto",
+        priors: Priors = None,
+        costs: Costs = None,
+        missing: Missing = "auto",
+    ) -> None:
+        self.form = form
+        self.transforms = transforms
+        self.priors = priors
+        self.costs = costs
+        self.missing = missing
+
+    def _recipe(self) -> Recipe:
+        flexible = Flexible(self.form, self.transforms)
+        return Recipe(priors=self.priors, costs=self.costs, missing=self.missing, flexible=flexible)
+
+    @property
+    def form_(self) -> str:
+        return self.model_.form
+
+    @property
+    def transforms_(self) -> dict[str, str]:
+        return self.model_.formulas
+
+    @property
+    def subgroups_(self) -> pd.DataFrame:
+        from robustda.analysis.form import subgroup_frame
+
+        return subgroup_frame(self.model_)

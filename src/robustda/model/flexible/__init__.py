@@ -1,0 +1,75 @@
+"""The fit that learns each column's scale and each class's shape. See docs/flexible-fit.md."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from robustda.core.rows import ArrayRows, Block, Rows
+from robustda.model.dataset import Dataset
+from robustda.model.flexible.asked import asked_steps
+from robustda.model.flexible.choosing import choose
+from robustda.model.flexible.mixture import as_mixture
+from robustda.model.model import Model
+from robustda.model.recipe import Recipe
+from robustda.model.transforms import Transforms
+
+# The search sees at most this many rows, and fewer where columns and classes make each costly.
+SEARCH_ROWS, SEARCH_OPERATIONS = 4000, 2e8
+# The components that it chooses are then estimated from up to this many rows and cells.
+FITTED_ROWS, FITTED_CELLS = 40_000, 2_000_000
+# Each class's own shape takes p x p numbers. Past this many in all, the rule is linear.
+MOST_SHAPE_CELLS = 1_000_000
+# The fewest rows of a class in a sample, if it has them.
+LEAST_CLASS_ROWS = 100
+
+FitPlain = Callable[[Dataset, Recipe], Model]
+
+
+def fit_flexible(data: Dataset, recipe: Recipe, fit_plain: FitPlain) -> Model:
+    """Choose the transforms and the form. `fit_plain` fits a linear or a quadratic rule."""
+    asked = recipe.flexible
+    assert asked is not None
+    automatic = isinstance(asked.transforms, str) and asked.transforms == "auto"
+    fixed = Transforms()
+    if not automatic and asked.transforms not in (None, "none"):
+        fixed = Transforms(asked_steps(asked.transforms, data))
+    data, rows = _transformed(data, fixed), data.rows
+    settled = asked.form in ("linear", "quadratic") and not automatic
+    if settled or rows.wide or rows.n_classes * rows.n_columns**2 > MOST_SHAPE_CELLS:
+        plain = replace(recipe, quadratic=asked.form == "quadratic")
+        return fit_plain(data, plain).behind(fixed)
+
+    fitted, searched = _samples(data.rows)
+    free = data.schema.number_columns if automatic else np.arange(0)
+    chosen = choose(searched, rows.counts, free, asked.form, ranks=automatic)
+    scales = Transforms(() if chosen.scales is None else (chosen.scales,))
+    data = _transformed(data, scales)
+    model = fit_plain(data, replace(recipe, quadratic=chosen.form == "quadratic"))
+    if chosen.form == "mixture":
+        more = None if fitted is searched else scales.of_block(fitted)
+        model = as_mixture(model, chosen, data.rows, scales.of_block(searched), more)
+    return replace(model, choice=chosen.choice).behind(scales).behind(fixed)
+
+
+def _samples(rows: Rows) -> tuple[Block, Block]:
+    """The rows for the components, and for the search: the same, unless the table is large."""
+    if not rows.larger_than_sample:
+        return rows.sample(), rows.sample()
+    shares, p = rows.counts / rows.counts.sum(), rows.n_columns
+    least = min(LEAST_CLASS_ROWS, max(FITTED_ROWS // rows.n_classes, 10))
+    fitted = rows.sample(np.maximum(min(FITTED_ROWS, FITTED_CELLS / p) * shares, least))
+    wanted = np.clip(SEARCH_OPERATIONS / (rows.n_classes * p * p), 15 * p, SEARCH_ROWS)
+    if len(fitted) <= 1.25 * wanted:
+        return fitted, fitted
+    within = ArrayRows(fitted.values, fitted.labels, rows.n_classes)
+    searched = within.sample(np.maximum(wanted * shares, least))
+    return fitted, Block(searched.values, searched.labels, None, fitted.index[searched.index])
+
+
+def _transformed(data: Dataset, transforms: Transforms) -> Dataset:
+    if not transforms.steps:
+        return data
+    return Dataset(data.schema, data.classes, data.rows.changed(transforms.of_block))

@@ -1,0 +1,81 @@
+"""The transforms that a user asks for by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from robustda.core.arrays import Floats
+from robustda.errors import InputError
+from robustda.model.dataset import Dataset
+from robustda.model.transforms import Step
+from robustda.model.transforms.missing_codes import column_name
+from robustda.model.transforms.scales import ColumnScales, LogRatios, Scale
+from robustda.text.words import quote, quoted
+
+SHORT_NAMES = {"log": "log(x)", "sqrt": "sqrt(x)", "log1p": "log(x+1)", "clr": "clr(x)"}
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_RISING = re.compile(rf"(log|sqrt)\(x([-+]{_NUMBER})?\)")
+_REFLECTED = re.compile(rf"-(log|sqrt)\((-?{_NUMBER})?-x\)")
+# A transform is refused if it cannot take more than this share of a column. Fewer may be slips.
+MOST_OUT_OF_RANGE = 0.01
+# A log that was asked for is exact down to this share of the column's lowest value.
+FLOOR = 1e-3
+# A zero in a composition counts as about this share of the part's lowest value.
+ZERO_PART = 0.5
+
+
+def asked_steps(asked: str | Mapping[object, str | None], data: Dataset) -> tuple[Step, ...]:
+    """The steps for one name for all number columns, or for a name for each of some."""
+    schema, sample = data.schema, data.rows.sample().values
+    numbers = {schema.encoded_names[j]: j for j in schema.number_columns.tolist()}
+    scales, parts = {}, []
+    for key, name in (
+        dict.fromkeys(numbers, asked).items() if isinstance(asked, str) else asked.items()
+    ):
+        column = column_name(key, schema)
+        if column not in numbers:
+            raise InputError(
+                f"transforms names {quote(key)}, which is not a column of numbers that the model "
+                f"uses. Those are {quoted(numbers) or 'none'}."
+            )
+        if name in (None, "none"):
+            continue
+        formula = SHORT_NAMES.get(str(name), str(name).replace(" ", ""))
+        j = numbers[column]
+        scales[j] = _scale(formula, sample[:, j], column)
+        if formula == "clr(x)":
+            parts.append(j)
+    if not parts:
+        return (ColumnScales(scales),) if scales else ()
+    if len(parts) < 2:
+        raise InputError("clr needs all the parts of a composition. Name two or more columns.")
+    step = ColumnScales(scales)
+    usual = np.nan_to_num(np.ma.median(np.ma.masked_invalid(step.forward(sample)[:, parts]), 0))
+    return step, LogRatios(np.array(parts), np.asarray(usual))
+
+
+def _scale(formula: str, column: Floats, name: str) -> Scale:
+    part = formula == "clr(x)"
+    found = _RISING.fullmatch("log(x)" if part else formula) or _REFLECTED.fullmatch(formula)
+    if found is None:
+        raise InputError(
+            f"There is no transform {quote(formula)}. Use none, log, sqrt, log1p, clr, a formula "
+            "such as log(x + 2), or for all columns normalise, snv, smooth, derivative1 or "
+            "derivative2."
+        )
+    root, sign, shift = found[1] == "sqrt", -1.0 if formula[0] == "-" else 1.0, float(found[2] or 0)
+    inner = sign * column[np.isfinite(column)] + shift
+    outside = np.count_nonzero(inner < 0 if root or part else inner <= 0)
+    if outside > MOST_OUT_OF_RANGE * len(inner):
+        raise InputError(
+            f"Column {quote(name)} has values that {formula} cannot take, such as "
+            f"{sign * (inner.min() - shift):g}. Add a constant, as in log(x + 1), or declare them "
+            "missing."
+        )
+    lowest = float(inner[inner > 0].min()) if (inner > 0).any() else 1.0
+    # Along the tangent, 0 lies one unit of the log below the floor.
+    floor = min(np.e * ZERO_PART, 1) if part and (inner == 0).any() else 1.0 if root else FLOOR
+    return Scale(root, sign, shift, floor * lowest)

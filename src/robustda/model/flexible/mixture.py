@@ -1,0 +1,167 @@
+"""A chosen blend as a model: its densities, limits, probabilities and row weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robustda.core import chi2
+from robustda.core.arrays import Floats
+from robustda.core.blanks import row_counts
+from robustda.core.calibration import Calibration
+from robustda.core.components import Components
+from robustda.core.distance_tail import tail_of
+from robustda.core.estimate import Recorded, row_weights
+from robustda.core.limits import DEVIATIONS, Limits
+from robustda.core.mixture import Member, MixtureDensities
+from robustda.core.rows import Block, Rows
+from robustda.core.softmax import softmax
+from robustda.core.spread import class_slices
+from robustda.model.flexible.candidates import Candidate
+from robustda.model.flexible.choosing import Chosen
+from robustda.model.flexible.screening import taper
+from robustda.model.flexible.subgroups import Memberships, Shapes, Subgroups
+from robustda.model.model import Model
+from robustda.model.posteriors import HeldOut, Posteriors
+from robustda.model.scoring import unused_cells
+
+# Rows outside the sample are weighed against this quantile of its distances.
+CUTOFF_QUANTILE = 0.99
+
+
+def as_mixture(
+    linear: Model, chosen: Chosen, rows: Rows, sample: Block, more: Block | None
+) -> Model:
+    """The linear model with the blend in the place of its rule.
+
+    The search saw the `sample`. If there are `more` rows, the components are estimated from those.
+    """
+    blend, calibration = chosen.blend, chosen.calibration
+    first = blend.candidates[0]
+    screened = first.view.screened
+    used = [
+        (float(w), c)
+        for w, c in zip(blend.weights, blend.candidates, strict=True)
+        if w or c is first
+    ]
+    ranks = next((c.view.ranks for _, c in used if c.view.ranks), None)
+    members = tuple(Member(w, c.components(), c.view.ranks is not None) for w, c in used)
+    densities = MixtureDensities(linear.densities.normal, members, ranks)
+    weights = screened.weights * chosen.right
+    assert linear.limits is not None
+    limits = _widened(linear.limits, densities.main, screened.filled[weights >= 0.5])
+    held_out = _held_out(densities, chosen, sample, weights)
+    own = first.distances[sample.labels, np.arange(len(sample))]
+    cutoff = max(float(np.quantile(own[weights >= 0.5 * weights.max()], CUTOFF_QUANTILE)), 1.0)
+    log_shares = chosen.search.trials.log_shares
+    weigher = Weigher(densities, limits, cutoff, calibration if chosen.noisy else None, log_shares)
+    if more is not None:
+        values, unknown = weigher.cells(more.values)
+        filled = Block(densities.expected_cells(values, more.labels, unknown), more.labels)
+        filled, lost = filled.weighted(weigher(more)), unknown.mean(axis=0)
+        members = tuple(
+            member._replace(components=_refitted(candidate, member.components, filled, lost))
+            for member, (_, candidate) in zip(members, used, strict=True)
+        )
+        densities = MixtureDensities(densities.normal, members, ranks)
+
+    nearest = chi2.equivalent(held_out.distances.min(axis=0), held_out.cells, rows.n_columns)
+    weigh: Callable[[Block], Floats] = weigher
+    if rows.in_memory and not rows.sampled:
+        recorded = np.zeros(rows.n_rows)
+        recorded[sample.index] = weights
+        weigh = Recorded(recorded)
+    elif rows.in_memory:
+        weigh = Recorded(row_weights(weigher, rows))
+    priors = linear.priors
+    if linear.settings.recipe.priors is None:
+        priors = rows.counts / rows.counts.sum()
+    return replace(
+        linear,
+        densities=densities,
+        posteriors=Posteriors(priors, calibration.sharpness, calibration.shifts),
+        limits=limits,
+        tail=tail_of(nearest, weights, np.zeros_like(limits.low)),
+        weigh=weigh,
+        held_out=held_out,
+    )
+
+
+def _widened(limits: Limits, main: Components, sound: Floats) -> Limits:
+    """Limits within which every component lies, and every row that the search took as sound."""
+    reach = DEVIATIONS * np.array([scatter.deviations for scatter in main.scatters])
+    low, high = limits.low, limits.high
+    beyond = (main.centres < low + reach / 2), (main.centres > high - reach / 2)
+    low = np.where(beyond[0], main.centres - reach, low).min(axis=0)
+    high = np.where(beyond[1], main.centres + reach, high).max(axis=0)
+    return Limits(
+        np.vstack([low, limits.low, sound]).min(axis=0),
+        np.vstack([high, limits.high, sound]).max(axis=0),
+    )
+
+
+def _held_out(
+    densities: MixtureDensities, chosen: Chosen, sample: Block, weights: Floats
+) -> HeldOut:
+    """Distances are those of a new row: on all the cells that it has, repaired or not."""
+    first, blank = chosen.blend.candidates[0], np.isnan(sample.values)
+    screened, distances = first.view.screened, first.distances.copy()
+    if len(odd := np.flatnonzero(row_counts(screened.unknown))):
+        given = densities.origin + densities.residuals(sample.values[odd], blank[odd])
+        unseen = distances[:, odd] - densities.distances(screened.blind[odd])
+        distances[:, odd] = densities.distances(given, blank[odd]) + np.maximum(unseen, 0)
+    cells = blank.shape[1] - row_counts(blank)
+    return HeldOut(
+        chosen.blend.log_densities, distances, sample.labels, weights, cells, sample.index
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Weigher:
+    """Weighs any row of the table as the search weighed its sample: by distance, and by label."""
+
+    densities: MixtureDensities
+    limits: Limits
+    cutoff: float
+    noise: Calibration | None
+    log_shares: Floats
+
+    def cells(self, values: Floats) -> tuple[Floats, np.ndarray]:
+        """The values, moved in if they could overflow, and those that are blank or impossible."""
+        if self.limits.inside(values).all():
+            return values, np.zeros(values.shape, dtype=bool)
+        unknown = unused_cells(self.limits, values)[0]
+        return self.densities.origin + self.densities.residuals(values, unknown), unknown
+
+    @np.errstate(all="ignore")
+    def __call__(self, block: Block) -> Floats:
+        (values, unknown), labels = self.cells(block.values), block.labels
+        distances = np.empty(len(block))
+        for k, own in enumerate(self.densities.main.by_class):
+            if len(rows := np.flatnonzero(labels == k)):
+                distances[rows] = own.measure(values[rows], unknown[rows])[0].min(axis=0)
+        weights = taper(distances / self.cutoff) * (row_counts(unknown) < values.shape[1])
+        if self.noise is None:
+            return weights
+        scores = self.densities.partial_log_densities(values, unknown)
+        return (
+            weights
+            * self.noise.joint(scores, self.log_shares, labels)[labels, np.arange(len(labels))]
+        )
+
+
+def _refitted(candidate: Candidate, start: Components, rows: Block, lost: Floats) -> Components:
+    """One EM step on many weighted rows, which are complete and sorted by class."""
+    view = candidate.view
+    shares: Memberships = []
+    assert rows.weights is not None
+    values = rows.values if view.ranks is None else view.ranks.forward(rows.values)
+    slices = class_slices(rows.labels, len(start.slices))
+    for own, part in zip(start.by_class, slices, strict=True):
+        shares.append(softmax(own.measure(values[part])[1]) * rows.weights[part])
+    groups = Subgroups.of((values - view.origin) / view.units, slices, shares)
+    # The noise that shrinkage makes up for falls as the rows grow.
+    shrinkage = candidate.shapes.shrinkage * (len(view.labels) / len(rows)) ** 0.5
+    return candidate.components(Shapes(groups, shrinkage, lost, view.floor))
