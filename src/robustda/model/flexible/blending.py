@@ -40,7 +40,7 @@ class Trials(NamedTuple):
         return rate.clip(LEAST_NOISE, MOST_NOISE)[..., None]
 
     def tempered(self, scores: Floats) -> tuple[Floats, Floats]:
-        """For each set of (classes, rows) scores, its best sharpness and each row's loss at that."""
+        """For each set of (classes, rows) scores, the best sharpness and the rows' losses."""
         gaps = scores - scores.max(axis=1, keepdims=True)
         own = self._own(gaps)
         surprise = np.minimum(-own, 20) @ self.weights / self.weights.sum()
