@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import (
     BaseEstimator,
@@ -19,15 +17,14 @@ from sklearn.base import (
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
-from robustda.analysis import new_cases
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.analysis.proportions import Mixtures, evidence, mixing_of
-from robustda.core.arrays import Floats, Mask
+from robustda.core.arrays import Floats
 from robustda.core.estimate import row_weights
 from robustda.core.rows import Block
 from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames, inputs
 from robustda.estimators.coefficients import for_selectors
+from robustda.estimators.new_cases import NewCasesMixin
 from robustda.methods import Method, options_of, with_options
 from robustda.model.fit import fit
 from robustda.model.model import Model
@@ -37,6 +34,8 @@ from robustda.model.transforms.missing_codes import code_notices
 from robustda.output import PathLike
 
 if TYPE_CHECKING:
+    from narwhals.typing import IntoFrame
+
     from robustda.analysis.tables.summary import Summary
 
 # A table up to this size is kept, so that `summary()` needs no arguments. It is never saved or
@@ -44,7 +43,7 @@ if TYPE_CHECKING:
 REMEMBERED_CELLS = 200_000
 
 
-class Discriminant(ClassifierMixin, BaseEstimator):
+class Discriminant(NewCasesMixin, ClassifierMixin, BaseEstimator):
     """A classifier whose parameters make a `Recipe`, and whose fit is a `Model`.
 
     Attributes
@@ -99,10 +98,30 @@ class Discriminant(ClassifierMixin, BaseEstimator):
             return super().set_params(**params)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the rule to an array or a frame X with labels y.
+        """Fit the rule.
 
-        `sample_weight` counts rows: 0 removes a row and 2 repeats it. A Dask array or frame is
-        read where it is, and only summaries and a bounded sample are brought here.
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+            A Dask array or frame is read where it is, and only summaries and a bounded sample are
+            brought here.
+        y : array of shape (n,)
+            Text, whole numbers, booleans or categories.
+        sample_weight : array of shape (n,), optional
+            It counts rows: 0 removes a row and 2 repeats it. Shares, such as weights that sum to
+            1, are scaled up to the number of rows.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X, y).classes_
+        array([0, 1, 2])
         """
         if inputs.is_lazy(X):
             return self._fit_lazily(X, y, sample_weight)
@@ -193,23 +212,110 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         return call(model, values, self._takes_blanks)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class with the least expected cost: without `costs`, the most probable."""
+        """The class with the least expected cost: without `costs`, the most probable.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X, y).predict(X[::50])
+        array([0, 1, 2])
+        """
         return self._run(Model.predict_labels, X)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Posterior probabilities, with a column for each of `classes_`."""
+        """Posterior probabilities, with a column for each of `classes_`.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        ndarray of shape (n, g)
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X, y).predict_proba(X[[70]]).round(2)
+        array([[0.  , 0.25, 0.75]])
+        """
         return self._run(Model.probabilities, X)
 
     def predict_log_proba(self, X: ArrayLike) -> Floats:
-        """Log posteriors, which keep their precision where the probabilities underflow."""
+        """Log posteriors, which keep their precision where the probabilities underflow.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        ndarray of shape (n, g)
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X, y).predict_log_proba(X[[70]]).round()
+        array([[-62.,  -1.,  -0.]])
+        """
         return self._run(Model.log_probabilities, X)
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Log posteriors up to a constant per row; for two classes, the second's log odds."""
+        """Log posteriors up to a constant per row; for two classes, the second's log odds.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        ndarray of shape (n, g), or (n,) for two classes
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X[50:], y[50:]).decision_function(X[[70]]).round(1)
+        array([0.3])
+        """
         return self._run(Model.log_odds, X)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the rows, by weight, whose class is predicted."""
+        """The share of the rows, by weight, whose class is predicted.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X, y).score(X, y)
+        0.98
+        """
         if not inputs.is_lazy(X):
             predicted = self.predict(X)
             with users_input():
@@ -220,108 +326,13 @@ class Discriminant(ClassifierMixin, BaseEstimator):
             self.model_, self._takes_blanks, X, y, sample_weight, type(self).__name__
         )
 
-    def predict_set(self, X: ArrayLike, level: float = 0.95) -> Mask:
-        """The classes that cannot be ruled out for each row: one, several or none.
-
-        Several mean that the row is indeterminate, and none that it is unlike every class. Priors
-        and costs play no part.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n, p)
-        level : float, default=0.95
-            The share of each class's new rows whose set holds that class.
-
-        Returns
-        -------
-        ndarray of bool, of shape (n, g)
-            A column for each of `classes_`.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from robustda import RobustLDA
-        >>> model = RobustLDA().fit(*load_iris(return_X_y=True))
-        >>> model.predict_set([[5.0, 3.4, 1.5, 0.2], [6.2, 2.8, 4.9, 1.6], [5, 5, 5, 0.2]], 0.99)
-        array([[ True, False, False],
-               [False,  True,  True],
-               [False, False, False]])
-        """
-        return self._run(partial(new_cases.prediction_sets, level=level), X)
-
-    def typicality(self, X: ArrayLike) -> Floats:
-        """The chance that a member of each class lies as far from it as each row does.
-
-        For the classical rule this is the F formula for a new case. For the others it is read
-        from the distances of held-out training rows.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n, p)
-
-        Returns
-        -------
-        ndarray of shape (n, g)
-            P-values, with a column for each of `classes_`. A row's need not sum to 1.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from robustda import FisherLDA
-        >>> FisherLDA().fit(*load_iris(return_X_y=True)).typicality([[6.2, 2.8, 4.9, 1.6]]).round(2)
-        array([[0.  , 0.46, 0.29]])
-        """
-        return self._run(new_cases.typicality, X)
-
-    def proportions(self, X: ArrayLike, level: float = 0.95) -> pd.DataFrame:
-        """Estimate the classes' shares in the population that the rows of X were drawn from.
-
-        Counting predictions is biased towards the training shares. This corrects for the rule's
-        mistakes, and its intervals allow for how well those are known. Rows that fit no class are
-        left out, with a warning if there are more than chance would give.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n, p)
-        level : float, default=0.95
-            Of the intervals.
-
-        Returns
-        -------
-        pandas.DataFrame
-            `share`, `low` and `high`, indexed by class. Its `attrs` count the `rows` that were
-            used, those that `fit_no_class`, and the `blank` ones.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from robustda import RobustLDA
-        >>> X, y = load_iris(return_X_y=True)
-        >>> RobustLDA().fit(X, y).proportions(X[30:100])["share"].round(1).tolist()
-        [0.3, 0.7, 0.0]
-        """
-        model = self.model_
-        new_cases.check_level(level)
-        mixing_of(model)
-        rows = self._run(partial(new_cases.by_blocks, evidence), X)
-        if inputs.is_lazy(rows):
-            from robustda.estimators.dask.partitions import Partitions, task, total
-
-            mixtures = total(
-                task(Mixtures.of, part) for part in Partitions.of(rows).parts
-            ).compute()
-        else:
-            mixtures = Mixtures.of(rows)
-        found = mixtures.shares(model, level)
-        if found.notice:
-            warn(found.notice, stacklevel=2)
-        columns = {"share": found.share, "low": found.low, "high": found.high}
-        frame = pd.DataFrame(columns, pd.Index(model.classes, name="class"))
-        frame.attrs = found.counts
-        return frame
-
-    def diagnose(self, X: ArrayLike, y: ArrayLike | None = None) -> Any:
+    def diagnose(self, X: ArrayLike, y: ArrayLike | None = None) -> IntoFrame:
         """Which rows to check, and why: a frame with one row for each row of X.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+        y : array of shape (n,), optional
 
         Returns
         -------
@@ -331,6 +342,15 @@ class Discriminant(ClassifierMixin, BaseEstimator):
             `value`, `expected` and `note`), "wrong_label" (see `suggested`; this needs y) or
             "outlier". `distance` is from the nearest class, and `p_value` is the chance that a
             sound row lies as far. `predicted` and its `probability` are the rule's.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import RobustLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> X[7, 0] *= 10
+        >>> RobustLDA().fit(X, y).diagnose(X, y).loc[7, ["verdict", "column"]].tolist()
+        ['bad_cell', 'x0']
         """
         model = self.model_
         if inputs.is_lazy(X):
@@ -346,6 +366,23 @@ class Discriminant(ClassifierMixin, BaseEstimator):
 
         Print the result, or take a table as a frame, such as `summary().anova`. After `load`, or
         a fit to over 200,000 cells, give the training X and y for the tables that need the rows.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p), optional
+        y : array of shape (n,), optional
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> "box_m" in FisherLDA().fit(X, y).summary()
+        True
         """
         from robustda.analysis.tables.summary import summarise
 
@@ -359,7 +396,19 @@ class Discriminant(ClassifierMixin, BaseEstimator):
         return summarise(model, Block(np.asarray(values, float), labels))
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON, for `robustda.load` or `robustda predict`."""
+        """Write the model as JSON, for `robustda.load` or `robustda predict`.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X, y).save("rule.json")
+        """
         model = self.model_
         ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("robustda."))
         save_model(replace(model, settings=replace(model.settings, estimator=ours.__name__)), path)
@@ -393,7 +442,24 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
     """
 
     def transform(self, X: ArrayLike) -> Floats:
-        """Canonical scores, with unit pooled variance and the first class on the negative side."""
+        """Canonical scores, with unit pooled variance and the first class on the negative side.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        ndarray of shape (n, min(g - 1, p))
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> FisherLDA().fit(X, y).transform(X[[0]]).round(1)
+        array([[-8.1, -0.3]])
+        """
         return self._run(Model.transform, X)
 
     def _functions(self) -> tuple[Floats, Floats]:

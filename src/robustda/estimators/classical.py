@@ -99,7 +99,7 @@ class ReweightedLDA(LinearDiscriminant):
         Rows beyond this chi-square quantile of the squared distance are set aside.
     epsilon : float, default=0
         Added to the diagonal of the inverse covariance.
-    priors, costs
+    priors, costs : optional
         As for `FisherLDA`.
 
     References

@@ -24,7 +24,7 @@ class RobustLDA(LinearDiscriminant):
         "auto" for the default one, and none for the others.
     penalty : array of shape (p, p), default=None
         Added to the covariance, to make the coefficients smooth (Hastie, Buja and Tibshirani).
-    priors, costs
+    priors, costs : optional
         As for `FisherLDA`. The default method corrects the default priors for wrong labels.
     missing : "auto", None, float, list of float or dict, default="auto"
         The values that stand for "not measured", and count as blank in fitting and predicting.
@@ -79,7 +79,7 @@ class RobustQDA(Discriminant):
 
     Parameters
     ----------
-    method, shrinkage, penalty, priors, costs, missing
+    method, shrinkage, penalty, priors, costs, missing : optional
         As for `RobustLDA`. Shrinkage is towards the pooled diagonal, at each class's overall size.
     pooling : "auto" or float from 0 to 1, default="auto"
         Friedman's blend: 0 gives each class its own covariance, and 1 gives all the pooled one.

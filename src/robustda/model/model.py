@@ -37,7 +37,16 @@ from robustda.text.words import counted
 
 
 class ImpossibleCellsWarning(UserWarning):
-    """Cells that no class could have produced were left out."""
+    """Cells that no class could have produced were left out.
+
+    Examples
+    --------
+    To stop at such a cell, make the warning an error:
+
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", ImpossibleCellsWarning)
+    """
 
 
 class LinearFunctions(NamedTuple):
