@@ -11,6 +11,7 @@ import pytest
 import xlsxwriter
 from pyarrow import parquet
 
+from robustda.cli.main import main
 from robustda.files.read_table import ReadingWarning, read_table
 
 
@@ -268,3 +269,10 @@ def test_a_forked_process_can_read(iris, save):
         assert pool.apply_async(read_table, [path]).get(60).equals(expected)
         with pytest.raises(ValueError, match="does not exist"):
             pool.apply_async(read_table, ["absent.csv"]).get(60)
+
+
+def test_variable_labels_are_shown(answers, tmp_path, capsys):
+    pyreadstat.write_sav(answers, tmp_path / "a.sav", column_labels={"q1": "Do you cycle?"})
+    flags = ["--target", "class", "--method", "classical", "--folds", "2"]
+    assert main(["fit", str(tmp_path / "a.sav"), *flags]) == 0
+    assert "q1  Do you cycle?" in capsys.readouterr().out

@@ -60,6 +60,7 @@ class Provenance:
     file_names: Categories | None = None
     identifier: str | None = None
     identifiers: Column | None = None
+    column_labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -137,10 +137,6 @@ def _check_files(args: argparse.Namespace, outputs: dict[str, str]) -> None:
 def _source(args: argparse.Namespace, data: Labelled) -> Provenance:
     from robustda.analysis.study import Provenance
 
-    identifiers = None
-    if data.identifier is not None:
-        typed = data.typed([data.identifier])
-        identifiers = typed.table.columns[0][typed.rows.searchsorted(data.rows)]
     return Provenance(
         rows=data.rows,
         lines=data.lines,
@@ -155,7 +151,8 @@ def _source(args: argparse.Namespace, data: Labelled) -> Provenance:
         command=options.command_line(args),
         file_names=data.file_names,
         identifier=data.identifier,
-        identifiers=identifiers,
+        identifiers=data.identifiers,
+        column_labels=data.column_labels,
     )
 
 
@@ -221,6 +218,7 @@ def _findings(study: Study) -> dict[str, Any]:
         "rows": study.whole.rows.n_rows,
         "sampled_rows": study.data.rows.n_rows if study.source.sampled else None,
         "columns": model.schema.names,
+        "column_labels": study.source.column_labels,
         "left_out": study.source.left_out,
         "missing_codes": model.missing_codes,
         "classes": study.class_counts,

@@ -29,6 +29,7 @@ def fit_text(study: Study, written: Mapping[str, str]) -> str:
         study.selection and study.selection.text(MOST_LINES),
         _form(study),
         _rule(study),
+        _column_labels(study),
         _confusion(study),
         study.validation.text(study.least_separations),
         study.test and study.test.text(),
@@ -120,6 +121,18 @@ def _rule(study: Study) -> str:
             return "\n".join([heading, table, wrapped(reading, "  ")])
     order = f"Columns, by their weight: {listed(names[j] for j in ranked)}."
     return f"{heading}\n{wrapped(order, '  ')}"
+
+
+def _column_labels(study: Study) -> str | None:
+    """What the file says that the weightiest columns mean."""
+    schema, labels = study.model.schema, study.source.column_labels
+    pulls = study.model.pulls
+    if not labels or len(pulls) != len(schema.owners):
+        return None
+    owners = dict.fromkeys(schema.owners[np.argsort(-pulls, kind="stable")[:MOST_LINES]])
+    names = [name for j in sorted(owners) if (name := schema.names[j]) in labels]
+    rows = [[clip(name), clip(labels[name], line_width() // 2)] for name in names]
+    return f"Variable labels\n{aligned(rows, left=2)}" if rows else None
 
 
 def _by_point(values: Floats) -> list[str]:

@@ -82,7 +82,7 @@ def open_statistical(
     notices = []
     if scales:
         notices.append(
-            f"Column {quoted(scales)} has value labels, but is a scale, so its codes are read as "
+            f"The value labels of {quoted(scales)} are those of a scale, so the codes are read as "
             "numbers. --categorical makes categories of a column."
         )
     meanings = about.column_names_to_labels

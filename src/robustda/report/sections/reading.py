@@ -16,6 +16,8 @@ def section(material: Material) -> Section:
         ("Classes from", source.target),
         ("Columns used", joined(study.model.schema.names, MOST_NAMES)),
     ]
+    labels = list(source.column_labels.items())[:MOST_NAMES]
+    facts += [(f"Label of {column}", label) for column, label in labels]
     if source.left_out:
         reasons = (f"{column} ({reason})" for column, reason in source.left_out.items())
         facts.append(("Columns left out", joined(reasons, MOST_NAMES)))
