@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from xlsxwriter.exceptions import FileCreateError
-
 from robustda.analysis.study import Study
 from robustda.output import PathLike, whole_file
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
 from robustda.report.parts import Tab
-from robustda.report.sheets import data, score, tables
+from robustda.report.sheets import data, scoring, tables
 from robustda.report.sheets.cells import Book, Sheet
+from robustda.text.spreadsheet import new_workbook
 
 #: Each gives its sheets, or none. They follow the Answer sheet in this order.
 SHEETS: tuple[Callable[[Contents, Typed], list[Tab]], ...] = (
-    score.tabs,
+    scoring.tabs,
     tables.tabs,
     data.tabs,
 )
@@ -26,15 +25,11 @@ def write_workbook(study: Study, path: PathLike, typed: Typed) -> None:
     """Write a study as an Excel workbook, whose Score sheet classifies new rows by formulas."""
     contents = Contents(study)
     tabs = sorted((tab for make in SHEETS for tab in make(contents, typed)), key=lambda t: t.last)
-    with whole_file(path) as scratch:
-        book = Book(scratch)
+    with whole_file(path) as scratch, new_workbook(scratch) as native:
+        book = Book(native)
         _answer(book.sheet("Answer"), contents, tabs)
         for tab in tabs:
             tab.write(book.sheet(tab.name))
-        try:
-            book.native.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
 
 
 def _answer(sheet: Sheet, contents: Contents, tabs: list[Tab]) -> None:

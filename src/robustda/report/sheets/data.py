@@ -16,7 +16,8 @@ from robustda.progress import track
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
 from robustda.report.parts import Tab
-from robustda.report.sheets.cells import MOST_COLUMNS, MOST_ROWS, Sheet
+from robustda.report.sheets.cells import Sheet
+from robustda.text.spreadsheet import MOST_COLUMNS, MOST_ROWS
 from robustda.text.words import counted
 
 # Each million cells takes some seconds to write and to open. Beyond these, rows are left out.

@@ -8,7 +8,8 @@ from robustda.progress import track
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
 from robustda.report.parts import Tab
-from robustda.report.sheets.cells import MOST_COLUMNS, Sheet
+from robustda.report.sheets.cells import Sheet
+from robustda.text.spreadsheet import MOST_COLUMNS
 from robustda.text.tables import ResultTable
 
 # A table is cut at this size, so that the file opens quickly.

@@ -1,0 +1,76 @@
+"""How one column moves the probabilities: Friedman's partial dependence."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustda.analysis.explanation.reasons import untransformed, used_cells
+from robustda.core.arrays import Floats, Ints
+from robustda.core.softmax import softmax
+from robustda.core.threads import one_blas_thread
+from robustda.model.model import Model
+
+# The rows that are averaged, and the values that are tried. More draw a smoother curve, slower.
+ROWS, POINTS = 150, 40
+# The curve spans the column between this quantile and its mirror, so that a slip does not set it.
+EDGE = 0.02
+MOST_LEVELS = 12
+
+
+class Curves(NamedTuple):
+    """Each class's mean probability, (classes, places), with the column set to each place.
+
+    `levels` names the places of a column of categories. `deciles` are a number column's.
+    """
+
+    name: str
+    places: Floats
+    probabilities: Floats
+    levels: list[object] | None = None
+    deciles: Floats | None = None
+
+
+def curves(model: Model, values: Floats, feature: int) -> Curves:
+    """From encoded rows, of which `ROWS` are enough."""
+    values, bare = np.array(values, dtype=float), untransformed(model)
+    name, levels = model.schema.features[feature].name, model.schema.features[feature].levels
+    own, cells = np.flatnonzero(model.schema.owners == feature), used_cells(model, values)
+
+    def mean_probabilities(settings: Floats) -> Floats:
+        found = []
+        for setting in settings:
+            cells[:, own] = setting
+            found.append(softmax(bare.block_scores(cells)).mean(axis=1))
+        return np.transpose(found)
+
+    with one_blas_thread(), np.errstate(all="ignore"):
+        if levels is not None:
+            indicators = np.eye(len(own) + 1)[: min(len(levels), MOST_LEVELS), 1:]
+            found = mean_probabilities(_transformed(model, values[0], own, indicators))
+            return Curves(name, np.arange(len(indicators)), found, list(levels[:MOST_LEVELS]))
+        j = own[0]
+        seen, alone = np.isfinite(cells[:, j]), _stands_alone(model, values, j)
+        column = (values if alone else cells)[seen, j] if seen.any() else np.zeros(1)
+        places = np.linspace(*np.quantile(column, [EDGE, 1 - EDGE]), POINTS)
+        if len(distinct := np.unique(column)) <= MOST_LEVELS:
+            places = distinct
+        settings = _transformed(model, values[0], own, places[:, None]) if alone else places
+        deciles = np.quantile(column, np.arange(1, 10) / 10)
+        name = name if alone else model.column_names[j]
+        return Curves(name, places, mean_probabilities(settings), None, deciles)
+
+
+def _transformed(model: Model, row: Floats, columns: Ints, settings: Floats) -> Floats:
+    rows = np.tile(row, (len(settings), 1))
+    rows[:, columns] = settings
+    return model.transforms.forward(rows)[:, columns]
+
+
+def _stands_alone(model: Model, values: Floats, j: int) -> bool:
+    """Whether the column's transform ignores the rest of the row, as a spectrum's does not."""
+    swapped = np.roll(values, 1, axis=0)
+    swapped[:, j] = values[:, j]
+    before, after = (model.transforms.forward(rows)[:, j] for rows in (values, swapped))
+    return np.array_equal(before, after, equal_nan=True)

@@ -1,0 +1,125 @@
+"""A linear rule written out, with as many digits as give the model's own answers."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robustda.analysis.explanation.reasons import used_cells
+from robustda.core.arrays import Floats
+from robustda.model.model import Model
+from robustda.text.digits import enough_digits, rounded, significant
+from robustda.text.terminal import harmless, width
+from robustda.text.words import joined
+
+# The rows on which the rounded rule is tried, at most.
+TRIED_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """`numbers` has a row for each function: its coefficients, then its constant, as printed.
+
+    Two classes have one function, the log odds, which `cutoff` divides.
+    """
+
+    model: Model
+    numbers: Floats
+    digits: int
+    cutoff: float | None
+
+    def text(self, characters: int) -> str:
+        """The functions, wrapped between their terms."""
+        classes = self.model.classes.tolist()
+        titles = ["log odds"] if len(classes) == 2 else [f"score({label})" for label in classes]
+        names, lines = [_bracketed(name) for name in self.model.column_names], []
+        for title, (*slopes, constant) in zip(titles, self.numbers.tolist(), strict=True):
+            lines.append(harmless(f"{title} = {significant(constant, self.digits)}"))
+            for slope, name in zip(slopes, names, strict=True):
+                term = (
+                    f" {'-' if slope < 0 else '+'} {significant(abs(slope), self.digits)} * {name}"
+                )
+                if not slope:
+                    continue
+                if width(lines[-1] + term) > characters:
+                    lines.append("   ")
+                lines[-1] += term
+        return "\n".join(lines)
+
+    def reading(self) -> str:
+        """How to use it."""
+        model, classes = self.model, self.model.classes.tolist()
+        if len(classes) > 2:
+            choice = "The class with the largest score is chosen."
+            if model.costs is not None:
+                choice = "The class of least expected cost is chosen."
+            sentences = [choice, "Each probability is proportional to exp(score)."]
+        elif self.cutoff is None:
+            sentences = [f"These are the log odds of {classes[1]} against {classes[0]}."]
+        else:
+            cutoff = significant(self.cutoff, self.digits)
+            sentences = [f"Choose {classes[1]} if this is above {cutoff}, and else {classes[0]}."]
+        if not model.schema.numeric:
+            sentences.append("A term with [column=level] is 1 for that level, and else 0.")
+        if any(
+            "log(" in formula for formula in model.transforms.formulas(model.n_columns).values()
+        ):
+            sentences.append("Logs are natural.")
+        if dates := [name for name in model.source.get("dates", ()) if name in model.schema.names]:
+            sentences.append(f"Dates ({joined(dates)}) count days since 1 January 1970.")
+        sentences.append("A blank or impossible cell is left out, which needs the whole model.")
+        return " ".join(sentences)
+
+
+def _bracketed(name: str) -> str:
+    """So that a name such as a-b is not read as arithmetic."""
+    plain = re.fullmatch(r"[^\W\d][\w.]*(\(.*\))?", name) and "=" not in name
+    return harmless(name if plain else f"[{name}]")
+
+
+def reach(model: Model) -> Floats:
+    """How large each transformed column's cells get."""
+    return np.abs(model.moments.centres).max(axis=0) + 5 * model.densities.deviations
+
+
+def cutoff_between(model: Model, first: int, second: int) -> float | None:
+    """The log odds of the second class above which it is the cheaper call, if there are any."""
+    costs = 1 - np.eye(len(model.classes)) if model.costs is None else model.costs
+    stakes = (
+        costs[first, second] - costs[first, first],
+        costs[second, first] - costs[second, second],
+    )
+    return math.log(stakes[0] / stakes[1]) if min(stakes) > 0 else None
+
+
+def equation(model: Model, values: Floats | None = None) -> Equation | None:
+    """None if the rule is not linear. The rounded rule classes these rows as the model does."""
+    if model.functions is None:
+        return None
+    exact = np.column_stack(model.functions)
+    two = len(exact) == 2
+    numbers, cutoff = (
+        (np.diff(exact, axis=0), cutoff_between(model, 0, 1)) if two else (exact, None)
+    )
+    rows = np.zeros((0, model.n_columns))
+    if values is not None:
+        rows = used_cells(model, values[: TRIED_CELLS // model.n_columns + 1])
+    rows = rows[np.isfinite(rows).all(axis=1)]
+
+    def classes(found: Equation) -> Floats:
+        scores = found.numbers[:, :-1] @ rows.T + found.numbers[:, -1:]
+        if found.cutoff is not None:
+            return scores[0] > rounded(np.array([found.cutoff]), found.digits)
+        return model.decide(np.vstack([0 * scores, scores]) if two else scores)
+
+    whole = Equation(model, numbers, 17, cutoff)
+    with np.errstate(all="ignore"):
+        wanted = classes(whole)
+        for digits in range(enough_digits(numbers, reach(model)), 17):
+            found = replace(whole, numbers=rounded(numbers, digits), digits=digits)
+            if np.array_equal(classes(found), wanted):
+                return found
+    return whole

@@ -1,0 +1,241 @@
+"""The columns that decided each row, and so the columns that matter.
+
+A row's log odds, of its predicted class against the next likeliest, are shared out among the
+columns. Start at the centre of one of the two classes, and move to the row a column at a time:
+each column is credited with the change that it makes. The credits are averaged over both centres
+and over orders of the columns, which estimates Shapley's values. For a linear rule a credit is
+the coefficient times the cell's distance from midway between the centres.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blanks import complete
+from robustda.core.rows import over_slices
+from robustda.core.threads import one_blas_thread
+from robustda.model.model import Model
+from robustda.model.transforms import Transforms
+from robustda.text.names import told_apart
+from robustda.text.terminal import Printable, wrapped
+from robustda.text.words import joined, percent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Orders for each centre, each also taken backwards. One is exact for a quadratic rule.
+MIXTURE_ORDERS = 2
+# A report explains as many rows as take about this many multiplications, and at least a few.
+EFFORT, LEAST_ROWS = 2e9, 30
+# A sentence names this many columns, less those under this share of the first.
+NAMED, MINOR = 3, 0.15
+SHOWN_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reasons(Printable):
+    """What each column added to each row's log odds. Print it, or take its frames.
+
+    Attributes
+    ----------
+    contributions : DataFrame of shape (n, columns)
+        Positive where a cell speaks for the predicted class, and 0 where it is left out.
+    decisions : DataFrame
+        For each row: `predicted`, the class it is set `against`, their `log_odds`, the `start`
+        to which the contributions add to make those, and the columns it was `decided_by`.
+    importance : Series
+        Each column's mean share of a row's evidence, largest first. The shares sum to 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import FisherLDA
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> reasons = FisherLDA().fit(X, y).explain(X)
+    >>> reasons.importance.index[0]
+    'petal length (cm)'
+    >>> reasons.decided_by(70)
+    'petal width (cm) +1.6'
+    """
+
+    model: Model
+    predicted: Ints
+    against: Ints
+    log_odds: Floats
+    credits: Floats
+    index: Sequence[Any] | None = None
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The importance, in the columns' order. Each row has one vote, however wild it is."""
+        sizes = np.abs(self.credits)
+        votes = (sizes / sizes.sum(axis=1, keepdims=True).clip(1e-300)).sum(axis=0)
+        return votes / (votes.sum() or 1.0)
+
+    @cached_property
+    def ranking(self) -> Ints:
+        return np.argsort(-self.shares, kind="stable")
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return told_apart(self.model.schema.names)
+
+    def leading(self, most: int) -> str:
+        """The columns that matter most, with their shares, as a list in words."""
+        order = self.ranking[:most]
+        return joined((f"{self._names[j]} ({percent(self.shares[j], 0)})" for j in order), most)
+
+    def decided_by(self, row: int) -> str:
+        """The columns that spoke most for the predicted class of the row at that position."""
+        credits = self.credits[row]
+        order = np.argsort(-credits, kind="stable")[:NAMED]
+        named = [j for j in order if credits[j] > max(MINOR * credits.max(), 0)]
+        return ", ".join(f"{self._names[j]} {_signed(credits[j])}" for j in named) or "no column"
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.credits, self.index, list(self.model.schema.names))
+
+    @property
+    def decisions(self) -> pd.DataFrame:
+        import pandas as pd
+
+        columns = {
+            "predicted": self.model.classes[self.predicted],
+            "against": self.model.classes[self.against],
+            "log_odds": self.log_odds,
+            "start": self.log_odds - self.credits.sum(axis=1),
+            "decided_by": [self.decided_by(row) for row in range(len(self.credits))],
+        }
+        return pd.DataFrame(columns, self.index)
+
+    @property
+    def importance(self) -> pd.Series:
+        import pandas as pd
+
+        names = pd.Index(self.model.schema.names, name="column")
+        return pd.Series(self.shares, names, name="importance").iloc[self.ranking]
+
+    def __str__(self) -> str:
+        classes, n = self.model.classes.tolist(), len(self.credits)
+        lines = [f"Share of the evidence: {self.leading(8)}."]
+        for i in range(min(n, SHOWN_ROWS)):
+            lines.append(
+                f"Row {i if self.index is None else self.index[i]}: {classes[self.predicted[i]]} "
+                f"against {classes[self.against[i]]}, log odds {_signed(self.log_odds[i])}, by "
+                f"{self.decided_by(i)}."
+            )
+        if n > SHOWN_ROWS:
+            lines.append(f"Its frames have all {n:,} rows.")
+        return "\n".join(wrapped(line, "", "  ") for line in lines)
+
+
+def _signed(value: float) -> str:
+    return f"{value:+.1f}" if 0.95 <= abs(value) < 1e4 else f"{value:+.2g}"
+
+
+def untransformed(model: Model) -> Model:
+    """The rule on rows that are transformed already, with NaN for the cells that it leaves out."""
+    return replace(model, transforms=Transforms(), limits=None)
+
+
+def used_cells(model: Model, values: Floats) -> Floats:
+    """The rows as `untransformed` takes them."""
+    cells, unused = model.as_used(np.ascontiguousarray(values, dtype=float))
+    return np.where(unused, np.nan, cells)
+
+
+def affordable_rows(model: Model, most: int) -> int:
+    """How many rows can be explained in about a second."""
+    p, walks = model.n_columns, 2 * len(_orders(model))
+    if model.functions is not None:
+        return most
+    effort = walks * (len(model.schema.features) + 1) * (p + 30) ** 2 * model.densities.width
+    return int(min(max(EFFORT / effort, LEAST_ROWS), most))
+
+
+def reasons(model: Model, values: Floats) -> Reasons:
+    """Explain encoded rows in the user's units."""
+    bare, (n, p) = untransformed(model), values.shape
+    with one_blas_thread(n * p * p), np.errstate(all="ignore"):
+        cells, index = used_cells(model, values), np.arange(n)
+        scores = np.concatenate(over_slices(lambda at: [bare.block_scores(cells[at])], n, p), 1)
+        predicted = model.decide(scores)
+        rivals = scores.clip(-1e300)
+        rivals[predicted, index] = -np.inf
+        against = rivals.argmax(axis=0)
+        credit = _walked if model.functions is None else _linear
+        credits = credit(bare, cells, predicted, against)
+        log_odds = scores[predicted, index] - scores[against, index]
+    return Reasons(model, predicted, against, log_odds, np.nan_to_num(credits))
+
+
+def _linear(model: Model, cells: Floats, first: Ints, second: Ints) -> Floats:
+    assert model.functions is not None
+    coefficients, centres = model.functions.coefficients, model.moments.centres
+    slopes, blank = coefficients[first] - coefficients[second], np.isnan(cells)
+    if (gaps := blank.any(axis=1)).any():
+        # The columns that a blank one is correlated with take over its part.
+        scatter = model.densities.normal.pooled
+        apart = complete(scatter, scatter.times(slopes[gaps]), blank[gaps]).residuals
+        slopes[gaps] = scatter.solve(apart)
+    credits = np.where(blank, 0.0, slopes * (cells - (centres[first] + centres[second]) / 2))
+    starts = model.schema.owners.searchsorted(np.arange(len(model.schema.features)))
+    return np.add.reduceat(credits, starts, axis=1)
+
+
+def _orders(model: Model) -> list[Ints]:
+    """For each order, the turn at which each feature moves."""
+    count, rng = len(model.schema.features), np.random.default_rng(0)
+    # Dealt over the sorted names, so that the order of the user's columns does not matter.
+    places = np.argsort(np.argsort(model.schema.names, kind="stable"))
+    pairs = MIXTURE_ORDERS if model.form == "mixture" else 1
+    forwards = [rng.permutation(count)[places] for _ in range(pairs)]
+    return forwards + [count - 1 - turns for turns in forwards]
+
+
+def _walked(model: Model, cells: Floats, first: Ints, second: Ints) -> Floats:
+    g, orders, blank = len(model.classes), _orders(model), np.isnan(cells)
+    even = replace(model, posteriors=replace(model.posteriors, priors=np.full(g, 1 / g)))
+    walks = [
+        _walk(even, cells, blank, (first, second), start, turns)
+        for start in (first, second)
+        for turns in orders
+    ]
+    return np.mean(walks, axis=0)
+
+
+def _walk(
+    model: Model, cells: Floats, blank: Mask, pair: tuple[Ints, Ints], start: Ints, turns: Ints
+) -> Floats:
+    """(rows, features): the change in log odds as each feature leaves the centre of `start`."""
+    stops, moves = len(turns) + 1, turns[model.schema.owners]
+
+    def log_odds(at: slice) -> list[Floats]:
+        rows, stop = np.divmod(np.arange(*at.indices(len(cells) * stops)), stops)
+        moved = (moves < stop[:, None]) | blank[rows]
+        scores = model.block_scores(
+            np.where(moved, cells[rows], model.moments.centres[start[rows]])
+        )
+        index = np.arange(len(rows))
+        return [scores[pair[0][rows], index] - scores[pair[1][rows], index]]
+
+    width = cells.shape[1] + model.densities.width
+    path = np.concatenate(over_slices(log_odds, len(cells) * stops, width)).reshape(-1, stops)
+    return np.diff(path)[:, turns]
+
+
+def evenly_drawn(labels: Ints, count: int) -> Ints:
+    """The positions of that many rows, in which the classes keep their shares."""
+    order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
+    if count >= len(labels):
+        return np.arange(len(labels))
+    return np.sort(order[((np.arange(count) + 0.5) * len(labels) / count).astype(np.intp)])

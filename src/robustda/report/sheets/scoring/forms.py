@@ -1,0 +1,107 @@
+"""Each form of rule as formulas: from the transformed cells to the classes' scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from robustda.core.arrays import Floats
+from robustda.core.components import Components
+from robustda.core.mixture import Member, MixtureDensities
+from robustda.core.normal_scores import NormalScores
+from robustda.model.model import Model
+from robustda.report.sheets.scoring.grid import Grid, at, span
+from robustda.report.sheets.scoring.steps import BOUNDLESS
+
+
+def class_scores(grid: Grid, model: Model, cells: list[int]) -> list[int]:
+    """The Working columns of the log posteriors, up to a constant for each row."""
+    labels, names, posteriors = model.classes.tolist(), model.column_names, model.posteriors
+    # A program that saves fewer digits must not move the origin: offsets can dwarf spreads.
+    origin = np.array([float(f"{value:.14g}") for value in model.densities.origin])
+    grid.keep("column", names)
+    line = grid.keep("origin, taken off each cell", origin)
+    centred = grid.work("centred", names, (f"{at(x)}-{line.at(j)}" for j, x in enumerate(cells)))
+    if model.functions is not None:
+        constants = posteriors.scores(model.densities.log_densities(origin[None]))[:, 0]
+        sums = [
+            f"SUMPRODUCT({span(centred)},{grid.keep(f'coefficients of {label}', slopes).whole})"
+            for label, slopes in zip(labels, model.functions.coefficients, strict=True)
+        ]
+    else:
+        constants = posteriors.scores(np.zeros((len(labels), 1)))[:, 0]
+        sums = _blended(grid, model, cells, centred, origin)
+    line = grid.keep("each class's constant, with its prior", constants.clip(-BOUNDLESS))
+    return grid.work("score of", labels, (f"{line.at(k)}+{own}" for k, own in enumerate(sums)))
+
+
+def _blended(
+    grid: Grid, model: Model, cells: list[int], centred: list[int], origin: Floats
+) -> list[str]:
+    """Each class's weighted sum of log densities. A quadratic rule is the plainest blend."""
+    densities, labels, g = model.densities, model.classes.tolist(), len(model.classes)
+    ranks: list[int] = []
+    if isinstance(densities, MixtureDensities):
+        members = [member for member in densities.members if member.weight]
+        if densities.ranks is not None:
+            ranks = _normal_scores(grid, densities.ranks, cells, model.column_names)
+    else:
+        normal = densities.normal
+        alone = Components(np.arange(g), np.ones(g), normal.centres, normal.scatters, None)
+        members = [Member(1.0, alone, False)]
+    grid.reserve(sum(len(m.components.scatters) for m in members) * len(cells) ** 2, len(cells))
+    sharpness, parts = model.posteriors.sharpness, []
+    weights = grid.keep("weight of each mixture", [sharpness * m.weight for m in members])
+    for i, (_, components, ranked) in enumerate(members):
+        centres = components.centres if ranked else components.centres - origin
+        own = _log_densities(grid, components, centres, ranks if ranked else centred, labels)
+        parts.append([f"{weights.at(i)}*{at(column)}" for column in own])
+    return ["+".join(terms) for terms in zip(*parts, strict=True)]
+
+
+def _normal_scores(
+    grid: Grid, ranks: NormalScores, cells: list[int], names: Sequence[str]
+) -> list[int]:
+    formulas = []
+    for name, cell, knots, scores in zip(names, cells, ranks.knots, ranks.scores, strict=True):
+        knots, first = np.unique(knots, return_index=True)
+        slopes = np.r_[np.diff(scores[first]) / np.diff(knots), 0.0]
+        x = grid.keep(f"knots of {name}", knots)
+        y, slope = grid.keep("normal scores", scores[first]), grid.keep("slopes", slopes)
+        value = f"MAX({at(cell)},{x.at(0)})"
+        place = f"MATCH({value},{x.whole},1)"
+        x0, y0, rise = (f"INDEX({line.whole},1,{place})" for line in (x, y, slope))
+        formulas.append(f"{y0}+{rise}*({value}-{x0})")
+    return grid.work("normal score of", names, formulas)
+
+
+def _log_densities(
+    grid: Grid, components: Components, centres: Floats, cells: list[int], labels: Sequence[object]
+) -> list[int]:
+    """The Working columns of one mixture's log density in each class."""
+    p, owners, formulas = len(cells), [labels[k] for k in components.owners], []
+    roots = [
+        grid.keep_matrix("root of an inverse covariance", scatter.whiten(np.eye(p)))
+        for scatter in components.scatters
+    ]
+    heights = grid.keep("log share, less half the log determinant", components.at_centres)
+    if components.freedom is not None:
+        freedom = grid.keep("degrees of freedom", [components.freedom]).at(0)
+    for j, (owner, centre) in enumerate(zip(owners, centres, strict=True)):
+        gaps = f"{span(cells)}-{grid.keep(f'a centre of {owner}', centre).whole}"
+        distance = f"SUMPRODUCT(MMULT({gaps},{roots[j % len(roots)]})^2)"
+        if components.freedom is not None:
+            distance = f"({freedom}+{p})*LN({freedom}+{distance})"
+        formulas.append(f"{heights.at(j)}-{distance}/2")
+    terms = grid.work("log density of a part of", owners, formulas)
+    if len(terms) == len(labels):
+        return terms
+    return grid.work("log density of", labels, (_log_sum(terms[own]) for own in components.slices))
+
+
+def _log_sum(terms: list[int]) -> str:
+    top = f"MAX({span(terms)})"
+    # Gaps under -700 are zeroed before EXP, which could call them an error, and left out after it.
+    gaps, counts = f"({span(terms)}-{top})", f"({span(terms)}-{top}>-700)"
+    return f"{top}+LN(SUMPRODUCT({counts}*EXP({counts}*{gaps})))"
