@@ -1,100 +1,11 @@
-"""The workbook, recalculated by LibreOffice with rows typed into it."""
+"""The workbook's sheets, apart from its formulas."""
 
-import re
-import shutil
-import subprocess
-from zipfile import ZipFile
-
-import numpy as np
 import openpyxl
 import pytest
-from sklearn.datasets import load_iris
 
-from robustda.model.table import Categories, Table
-from robustda.report.sheets import data, score
+from robustda.report.sheets import data
+from robustda.report.sheets.scoring import grid
 from robustda.report.workbook import write_workbook
-
-X, Y = load_iris(return_X_y=True)
-NUMBERS = dict(zip("abcd", X.T, strict=True))
-SITES = np.random.default_rng(0).choice(["AA", "Aa", "a*", '="'], 150)
-LABELS = np.array(["=1+1", "b", "漢字"])[Y]
-STAKES = {"priors": [0.2, 0.7, 0.1], "costs": {("漢字", "b"): 40}}
-CASES = {
-    "linear": (NUMBERS, {}),
-    "classical": (NUMBERS, {"method": "classical", "priors": [0, 0.5, 0.5]}),
-    "stakes": (NUMBERS | {"site": SITES}, STAKES),
-    "quadratic": (NUMBERS | {"site": SITES}, {"quadratic": True, **STAKES}),
-    "one column": ({"a": X[:, 0]}, {"quadratic": True}),
-    "offsets": ({"a": X[:, 0] + 1e9, "b": X[:, 1] * 1e-9, "c": X[:, 2] * 1e6 - 1e12}, {}),
-    "quadratic offsets": ({"a": X[:, 0] + 1e9, "b": X[:, 1] * 1e-9}, {"quadratic": True}),
-}
-ROWS = slice(1, None, 5)
-FAULTS = {
-    "b is blank": [5, None, 1.4, 0.2, "AA"],
-    "c is impossible": [5, 3, 1400, None, "AA"],
-    "a is not a number": ["five", 3, 1.4, 0.2, "AA"],
-    "site is not a known level": [5, 3, 1.4, 0.2, "aa"],
-}
-
-
-def typed_rows(columns):
-    return list(zip(*(column[ROWS].tolist() for column in columns.values()), strict=True))
-
-
-@pytest.fixture(scope="module")
-def recalculated(studied, tmp_path_factory):
-    office = shutil.which("soffice") or shutil.which("libreoffice")
-    if office is None:
-        pytest.skip("LibreOffice is not installed")
-    folder, models = tmp_path_factory.mktemp("books"), {}
-    for name, (columns, recipe) in CASES.items():
-        study, typed = studied(columns, LABELS, **recipe)
-        models[name], path = study.model, folder / f"{name}.xlsx"
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(score, "READY_ROWS", 40)
-            write_workbook(study, path, typed)
-        type_rows(path, typed_rows(columns) + (list(FAULTS.values()) if name == "stakes" else []))
-    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    command = [office, profile, "--headless", "--convert-to", "xlsx", "--outdir", folder / "out"]
-    subprocess.run([*command, *folder.glob("*.xlsx")], check=True, capture_output=True)
-    books = {n: openpyxl.load_workbook(folder / "out" / f"{n}.xlsx", data_only=True) for n in CASES}
-    return {name: (models[name], list(books[name]["Score"].values)[1:]) for name in CASES}
-
-
-def type_rows(path, rows):
-    """Change the Score sheet's cells alone: saving by openpyxl would round the rule's numbers."""
-    with ZipFile(path) as book:
-        parts = {name: book.read(name) for name in book.namelist()}
-    sheet = parts["xl/worksheets/sheet2.xml"].decode()
-    for i, row in enumerate(rows, 2):
-        for letter, value in zip("ABCDE", row, strict=False):
-            if value is not None:
-                text = f' t="inlineStr"><is><t>{value}</t></is>'
-                cell = text if isinstance(value, str) else f"><v>{value!r}</v>"
-                sheet = re.sub(f'<c r="{letter}{i}"[^>]*/>', f'<c r="{letter}{i}"{cell}</c>', sheet)
-    with ZipFile(path, "w") as book:
-        for name, part in (parts | {"xl/worksheets/sheet2.xml": sheet}).items():
-            book.writestr(name, part)
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_formulas_agree_with_predict(recalculated, name):
-    (model, lines), columns = recalculated[name], CASES[name][0]
-    sites = Categories(np.arange(30), tuple(SITES[ROWS].tolist()))
-    table = Table(
-        tuple(columns), tuple(sites if n == "site" else c[ROWS] for n, c in columns.items())
-    )
-    values, n = model.schema.encode(table), len(columns)
-    assert [line[n] for line in lines[:30]] == model.predict_labels(values).tolist()
-    found = [line[n + 1 : n + 4] for line in lines[:30]]
-    np.testing.assert_allclose(found, model.probabilities(values), rtol=0, atol=1e-9)
-    assert not any(lines[-1])
-
-
-def test_a_faulty_cell_gets_a_note_and_no_class(recalculated):
-    for line, fault in zip(recalculated["stakes"][1][30:], FAULTS, strict=False):
-        assert line[-1] == f"No class: {fault}"
-        assert not any(line[5:-1])
 
 
 @pytest.fixture(scope="module")
@@ -121,16 +32,25 @@ def test_suspect_cells_are_highlighted(book):
 
 
 def test_coefficients_keep_every_digit(book, flowers):
-    rows = book["Rule"].iter_rows(min_row=8, max_row=10, min_col=2, max_col=5, values_only=True)
-    assert [list(row) for row in rows] == flowers[0].model.functions.coefficients.tolist()
+    rows = [row for row in book["Rule"].values if str(row[0]).startswith("coefficients")]
+    assert [list(row[1:5]) for row in rows] == flowers[0].model.functions.coefficients.tolist()
 
 
 def test_past_its_limits_it_keeps_the_suspects_and_says_so(flowers, tmp_path, monkeypatch):
-    monkeypatch.setattr(data, "DATA_CELLS", 9 * 12)
-    monkeypatch.setattr(score, "MOST_NUMBERS", 10)
+    monkeypatch.setattr(data, "DATA_CELLS", 13 * 12)
+    monkeypatch.setattr(grid, "MOST_NUMBERS", 10)
     write_workbook(flowers[0], tmp_path / "w.xlsx", flowers[1])
     book = openpyxl.load_workbook(tmp_path / "w.xlsx")
     lines = list(book["Data"].values)
     assert {8, 21} <= {line[5] for line in lines}
     assert "12 of 150 rows" in lines[-1][0]
-    assert "too large" in book["Score"]["A1"].value
+    assert "--form linear" in book["Score"]["A1"].value
+
+
+def test_each_row_has_its_held_out_answer(book, flowers):
+    validation, lines = flowers[0].validation, list(book["Data"].values)[1:]
+    for row, k, chances in zip(
+        validation.rows, validation.lead.predicted, validation.lead.probabilities, strict=True
+    ):
+        assert list(lines[row][10:]) == chances.tolist()
+        assert lines[row][9][:2] == validation.classes[k][:2]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
 
 from robustda.text.terminal import LONGEST_CELL, clip, harmless, width
 
@@ -30,7 +30,7 @@ def _collisions(short: dict[str, str]) -> list[list[str]]:
 
 def _around_their_difference(names: list[str], most: int) -> dict[str, str]:
     """Their common start, cut short, then what follows it."""
-    start = len(commonprefix(names))
+    start = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
     word = max(names[0].rfind(mark, 0, start) for mark in " _-.(") + 1
     start = word if start - word <= most // 4 else start
     head, found = _first(names[0][:start], most // 4), {}

@@ -22,6 +22,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "date input": _INPUT | {"num_format": "yyyy-mm-dd"},
     "date": {"num_format": "yyyy-mm-dd"},
     "suspect": {"bg_color": "#ffd98a"},
+    "suspect date": {"bg_color": "#ffd98a", "num_format": "yyyy-mm-dd"},
     "probability": {"num_format": "0.0000"},
     "number": {"num_format": "0.000"},
     "small": {"num_format": "0.00E+00"},

@@ -36,7 +36,11 @@ REMEDY = (
 
 
 def tabs(contents: Contents, typed: Typed) -> list[Tab]:
-    model, grid = contents.study.model, Grid()
+    return model_tabs(contents.study.model)
+
+
+def model_tabs(model: Model) -> list[Tab]:
+    grid = Grid()
     try:
         levels = menus(grid, model)
         results = _results(grid, model, transformed(grid, model, encoded(grid, model, levels)))
@@ -66,7 +70,10 @@ def _results(grid: Grid, model: Model, cells: list[int]) -> list[str]:
     odds = grid.work("odds of", labels, (f"IF({gap}<-700,0,EXP({gap}))" for gap in gaps))
     best, merits = "MAX", scores
     if model.costs is not None:
-        lines = [grid.keep(f"costs of predicting {k}", c) for k, c in zip(labels, model.costs.T, strict=True)]
+        lines = [
+            grid.keep(f"costs of predicting {k}", c)
+            for k, c in zip(labels, model.costs.T, strict=True)
+        ]
         costs = (f"SUMPRODUCT({span(odds)},{line.whole})" for line in lines)
         best, merits = "MIN", grid.work("cost of", labels, costs)
     state, among = f"Working!{grid.state}", f"Working!{span(merits)}"

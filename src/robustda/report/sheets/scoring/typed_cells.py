@@ -50,6 +50,8 @@ def _level(grid: Grid, cell: str, levels: Sequence[Label], line: Line) -> str:
     unknown, spelt = '"not a known level"', [str(level).lower() for level in levels]
     places = grid.keep("their places", range(1, len(levels) + 1)).whole
     place = f"SUMPRODUCT(MAX(EXACT({cell},{line.whole})*{places}))"
-    true, false = (spelt.index(word) + 1 if word in spelt else unknown for word in ("true", "false"))
+    true, false = (
+        spelt.index(word) + 1 if word in spelt else unknown for word in ("true", "false")
+    )
     found = f"IF(ISLOGICAL({cell}),IF({cell},{true},{false}),IF({place}>0,{place},{unknown}))"
     return f'IFERROR({found},"an error")'
