@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.softmax import softmax
+from robustda.core.softmax import log_softmax, softmax
 
 # The prior deviation of a shift, in log odds. More follows skewed classes, and also chance.
-SHIFT_DEVIATION = 0.5
+SHIFT_DEVIATION = 0.75
 # The rate of wrong labels where none are looked for. It bounds the pull of one far row: more is
 # steadier, and leaves more sure calls wrong.
 LEAST_FLIP_RATE = 3e-4
@@ -32,6 +32,11 @@ LEAST_SPREAD = 0.02
 # The fit ends when a step promises less than this gain in log likelihood.
 TOLERANCE = 0.02
 MOST_STEPS = 25
+# Calls with less doubt than these are sure. If they are wrong this many times as often as they
+# claim, and more than chance explains, the scores are scaled down. Lower scales cost log loss.
+SURE_DOUBTS = (0.05, 0.01)
+BROKEN = 1.5
+CAUTIOUS_SCALES = (1.0, 0.9, 0.8, 0.7, 0.6)
 # No class's score lies further than this below the best, so that sums stay finite.
 LARGEST_GAP = 1e12
 
@@ -54,6 +59,11 @@ class Calibration(NamedTuple):
     flips: Floats
     tally: Floats
     losses: Floats
+
+    def log_chances(self, log_densities: Floats, log_priors: Floats) -> Floats:
+        """(classes, rows): the log chance of each true class, from the scores alone."""
+        offsets = (self.shifts + log_priors)[:, None]
+        return log_softmax(self.sharpness * _gaps(log_densities) + offsets)
 
     def joint(self, log_densities: Floats, log_priors: Floats, labels: Ints) -> Floats:
         """(classes, rows): the chance of each true class, given the scores and the label."""
@@ -80,6 +90,7 @@ def calibrate(
     log_priors: Floats,
     *,
     wrong_labels: bool = False,
+    shifted: bool = True,
     start: Calibration | None = None,
 ) -> Calibration:
     """The sharpness and shifts that best predict held-out labels, by EM with Newton steps.
@@ -96,6 +107,8 @@ def calibrate(
     wrong_labels
         Whether to fit the flips too. The probabilities are then those of the true class, and are
         too sure if the labels were right after all.
+    shifted
+        Whether to fit the shifts, or the sharpness alone.
     start
         A fit to like scores, which saves steps.
     """
@@ -119,7 +132,7 @@ def calibrate(
         likelihoods = joint.sum(axis=0)
         joint /= likelihoods
         tally, losses = joint @ marks.T, -np.log(likelihoods)
-        move, promise = _newton(gaps, chances, joint, weights, sharpness, shifts, least)
+        move, promise = _newton(gaps, chances, joint, weights, sharpness, shifts, least, shifted)
         loss = float(losses @ weights)
         settled = not wrong_labels or abs(last - loss) < 10 * TOLERANCE
         if step == MOST_STEPS or (promise < TOLERANCE and settled):
@@ -140,6 +153,7 @@ def _newton(
     sharpness: float,
     shifts: Floats,
     least: float,
+    shifted: bool,
 ) -> tuple[Floats, float]:
     """A step in the sharpness and the shifts towards the targets, and twice its expected gain."""
     g = len(gaps)
@@ -157,8 +171,26 @@ def _newton(
     slope[1:] = targets @ weights - totals - shifts / SHIFT_DEVIATION**2
     if sharpness <= least * (1 + 1e-9) and slope[0] < 0:
         slope[0] = curvature[0, 1:] = curvature[1:, 0] = 0.0
+    if not shifted:
+        slope[1:] = curvature[0, 1:] = curvature[1:, 0] = 0.0
     move = np.linalg.solve(curvature, slope)
     promise = float(move @ slope)
     move /= max(1, move[0] / sharpness, -2 * move[0] / sharpness, np.abs(move[1:]).max())
     move[0] = max(move[0], least - sharpness)
     return move, promise
+
+
+def promise_keeping(scores: Floats, labels: Ints, weights: Floats) -> float:
+    """The factor on held-out scores at which their sure calls are about as right as they claim.
+
+    The likelihood is ruled by the many rows near a boundary, and cares little for long tails.
+    """
+    gaps = _gaps(scores)
+    wrong = weights * (gaps[labels, np.arange(len(labels))] < 0)
+    for scale in CAUTIOUS_SCALES:
+        doubts = 1 - 1 / np.exp(scale * gaps).sum(axis=0)
+        sure = doubts < np.array(SURE_DOUBTS)[:, None]
+        promised = sure @ (weights * doubts)
+        if (sure @ wrong <= BROKEN * promised + 1 + np.sqrt(promised)).all():
+            break
+    return scale

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -120,6 +120,13 @@ class Estimate:
         return Estimate(self.centres, self.scatters, self.counts, axes=self.axes)
 
 
+class Checks(NamedTuple):
+    """The standard sample's rows that new data could well bring, and if labels are in doubt."""
+
+    ordinary: Mask
+    wrong_labels: bool
+
+
 @dataclass(frozen=True, eq=False)
 class SearchedEstimate(Estimate):
     """An estimate, with what the method learnt of the standard sample on the way.
@@ -132,11 +139,14 @@ class SearchedEstimate(Estimate):
         The sample with its weights, if the method repaired cells or filled blanks.
     spread
         The sample's medians and steps.
+    checks
+        What to calibrate the probabilities on, if they are to leave Bayes' rule.
     """
 
     shares: Floats | None = None
     evidence: Block | None = None
     spread: Spread | None = None
+    checks: Checks | None = None
 
     @staticmethod
     def of(estimate: Estimate) -> SearchedEstimate:

@@ -30,9 +30,8 @@ def left_out_scores(
         left_out = leave_one_out(along, Block(rows.values @ rule.axes.T, rows.labels, rows.weights))
     log_densities = -0.5 * (left_out.distances + left_out.log_determinants)
     if unknown is not None and len(filled := np.flatnonzero(row_counts(unknown))):
+        without_filled(rule, log_densities, rows.values, unknown, rows.values, unknown)
         densities, values, blank = normal_densities(rule), rows.values[filled], unknown[filled]
-        log_densities[:, filled] += densities.partial_log_densities(values, blank)
-        log_densities[:, filled] -= densities.log_densities(values)
         added = densities.distances(values) - densities.distances(values, blank)
         distances[:, filled] = np.maximum(distances[:, filled] - added, 0)
     return log_densities, distances
@@ -66,3 +65,13 @@ def as_new_rows(
         )
         distances[:, rows] -= densities.distances(mended, unknown[rows])
     return log_densities, distances
+
+
+def without_filled(
+    rule: Estimate, scores: Floats, filled: Floats, changed: Mask, given: Floats, blank: Mask
+) -> Floats:
+    """Move the log densities of filled rows, in place, to those of the given rows' known cells."""
+    rows, densities = np.flatnonzero(row_counts(changed)), normal_densities(rule)
+    scores[:, rows] += densities.partial_log_densities(given[rows], blank[rows])
+    scores[:, rows] -= densities.log_densities(filled[rows])
+    return scores

@@ -44,6 +44,11 @@ def middle(ordered: Floats, start: Ints | int = 0, stop: Ints | None = None) -> 
     return 0.5 * (ordered[rows, low] + ordered[rows, high])
 
 
+def lower_median(values: Floats) -> float:
+    place = (len(values) - 1) // 2
+    return float(np.partition(values, place)[place])
+
+
 class Spread(NamedTuple):
     """Each class's medians; each column's usual step from them, and its share of ties with them.
 

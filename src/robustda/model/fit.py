@@ -26,7 +26,7 @@ from robustda.methods.shared.tuning import tune
 from robustda.model.dataset import MAX_CLASSES, Dataset
 from robustda.model.flexible import fit_flexible
 from robustda.model.model import Model, Settings
-from robustda.model.posteriors import HeldOut, Posteriors
+from robustda.model.posteriors import HeldOut, calibrated
 from robustda.model.recipe import Recipe
 from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes, without_codes
@@ -98,8 +98,6 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     else:
         slack = tie_slack(sample, rows.n_classes)
     held_out = _held_out(rule, sample, evidence, tuned.influence, limits)
-    if priors is None:
-        priors = rows.counts / rows.counts.sum() if found.shares is None else found.shares
     return Model(
         schema=data.schema,
         classes=data.classes,
@@ -107,7 +105,7 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         settings=Settings.of(recipe, method, tuned.shrinkage, tuned.pooling),
         transforms=Transforms(),
         densities=normal_densities(rule),
-        posteriors=Posteriors(priors),
+        posteriors=calibrated(held_out, rows.counts, found, priors),
         costs=costs,
         moments=found.bare(),
         limits=limits,

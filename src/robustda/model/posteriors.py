@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.calibration import calibrate, promise_keeping
+from robustda.core.estimate import SearchedEstimate
 
 
 class HeldOut(NamedTuple):
@@ -68,3 +70,45 @@ class Posteriors:
             log_densities *= self.sharpness
         log_densities += self.offsets
         return log_densities
+
+
+def calibrated(
+    held_out: HeldOut, counts: Floats, found: SearchedEstimate, priors: Floats | None
+) -> Posteriors:
+    """Posteriors that are as sure as the held-out rows allow, if the method asks for that.
+
+    The boundaries are placed first, with an allowance for wrong labels if those are suspected.
+    Unless they are plain, all scores are then scaled without it: a poor fit looks much like them.
+    """
+    given, plain = counts / counts.sum(), found.shares is not None
+    shares = given if found.shares is None else found.shares
+    priors = shares if priors is None else priors
+    if found.checks is None:
+        return Posteriors(priors)
+    # The only row of a class cannot be held out.
+    usable = found.checks.ordinary & (held_out.cells > 0) & (counts[held_out.labels] > 1)
+    if not usable.any():
+        return Posteriors(priors)
+    scores, labels = held_out.log_densities[:, usable], held_out.labels[usable]
+    weights, doubted = held_out.expansion(counts)[usable], found.checks.wrong_labels
+    fit = calibrate(scores, labels, weights, np.log(given), wrong_labels=doubted)
+    sharpness, offsets = fit.sharpness, fit.shifts + np.log(given)
+
+    def whole(sharpness: float, offsets: Floats) -> Floats:
+        return sharpness * scores + offsets[:, None]
+
+    def misses(sharpness: float, offsets: Floats) -> float:
+        return float(weights @ (whole(sharpness, offsets).argmax(axis=0) != labels))
+
+    # Dirt that passed for ordinary can pull the boundaries off, and then Bayes' own are kept.
+    pulled = misses(sharpness, offsets) > misses(1.0, np.log(shares))
+    if pulled:
+        sharpness, offsets = 1.0, np.log(shares)
+    if pulled or (doubted and not plain):
+        fit = calibrate(
+            whole(sharpness, offsets), labels, weights, 0 * given, wrong_labels=plain, shifted=False
+        )
+        sharpness, offsets = fit.sharpness * sharpness, fit.sharpness * offsets
+    scale = 1.0 if plain else promise_keeping(whole(sharpness, offsets), labels, weights)
+    shifts = scale * offsets - np.log(shares)
+    return Posteriors(priors, scale * sharpness, shifts - shifts.mean())

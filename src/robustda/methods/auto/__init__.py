@@ -8,21 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.estimate import Estimate, Recorded, SearchedEstimate
+from robustda.core.estimate import Checks, Estimate, Recorded, SearchedEstimate
 from robustda.core.rows import Block, Rows
 from robustda.core.scatter import Scatter
-from robustda.core.spread import Spread
 from robustda.methods.auto.cleaner import Cleaner
 from robustda.methods.auto.growth import core_rows, grow
 from robustda.methods.auto.labels import LabelNoise, weigh_labels
-from robustda.methods.auto.tails import Taper, readmit_tails
-from robustda.methods.auto.workspace import Trial, Workspace
+from robustda.methods.auto.lenient import Judged, guarded
+from robustda.methods.auto.tails import readmit_tails
+from robustda.methods.auto.workspace import Workspace
 from robustda.methods.base import Method
 
-# Label weights follow the boundary that the sample draws, so a large table in which wrong labels
-# show is sampled again: up to this many times as many rows, and this many cells.
-LABEL_SAMPLE_GROWTH = 20
-LABEL_SAMPLE_CELLS = 600_000
+# Label weights follow the boundary that the sample draws, and blanks are filled as it says. So a
+# large table with wrong labels or a mostly blank column is sampled again: up to this many times as
+# many rows, and this many cells.
+SAMPLE_GROWTH = 20
+SAMPLE_CELLS = 600_000
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ class Auto(Method):
 
     def estimate(self, rows: Rows, quadratic: bool) -> SearchedEstimate:
         first = choices = _choose(rows, rows.sample(), quadratic)
-        space, trial = first.space, first.trial
+        space, trial = first.judged.space, first.judged.trial
         evidence = space.evidence(trial)
         if rows.sampled:
-            growth = min(LABEL_SAMPLE_CELLS / evidence.values.size, LABEL_SAMPLE_GROWTH)
-            if first.noise is not None and growth > 2 and rows.counts.sum() > 2 * len(evidence):
+            growth = min(SAMPLE_CELLS / evidence.values.size, first.wanted_growth())
+            if growth > 2 and rows.counts.sum() > 2 * len(evidence):
                 choices = _choose(rows, rows.sample(growth * space.sizes), quadratic)
             estimate = choices.cleaner().estimate(rows)
         elif rows.in_memory:
@@ -80,43 +81,64 @@ class Auto(Method):
             estimate = space.estimate(trial).changed(weigh=first.cleaner())
         medians = space.standard.spread.medians
         return SearchedEstimate.of(estimate).changed(
-            scatters=_unflattened(estimate, space.standard.spread),
+            scatters=_unflattened(estimate, choices.judged.space),
             centres=np.where(estimate.counts[:, None] > 0, estimate.centres, medians),
-            shares=choices.shares,
+            shares=None if choices.noise is None else choices.noise.shares,
             evidence=evidence,
             spread=space.standard.spread,
+            checks=Checks(first.judged.ordinary, choices.doubted),
         )
 
 
-def _unflattened(estimate: Estimate, columns: Spread) -> tuple[Scatter, ...]:
-    """Give back one step's worth of variance to a column that rejection has left all but flat.
+def _unflattened(estimate: Estimate, space: Workspace) -> tuple[Scatter, ...]:
+    """Give back the variance that a column has lost to rejection, or to its blanks.
 
-    Without it, the column's rarer levels would rule a class out for good.
+    A tied column keeps one step's worth, or its rarer levels would rule a class out for good.
     """
+    columns = space.standard.spread
     least = np.where(columns.ties < 1, columns.steps**2 / max(estimate.freedom, 10), 0.0)
-    lacking = np.maximum(least - estimate.pooled.variances, 0)
-    return (
-        tuple(s.scaled(1, lacking) for s in estimate.scatters)
-        if lacking.any()
-        else estimate.scatters
-    )
+    lacking = np.maximum(least - estimate.pooled.variances, 0) + _doubt_of_blanks(space)
+    if not lacking.any():
+        return estimate.scatters
+    return tuple(scatter.scaled(1, lacking) for scatter in estimate.scatters)
+
+
+def _doubt_of_blanks(space: Workspace) -> Floats | float:
+    """Variance for columns that are seen in few rows, whose centres and slopes are then rough.
+
+    It is on the scale of the whole column, since a few cells can be close within classes by chance.
+    """
+    if not space.blank.any():
+        return 0.0
+    n, scales = len(space.blank), space.standard.scales
+    seen = n - space.blank.sum(axis=0)
+    medians = space.standard.spread.medians
+    whole = np.where(space.standard.spread.ties < 1, scales**2, 0.0) + medians.var(axis=0)
+    share = np.minimum((space.n_classes + 2) / np.maximum(seen, 1), 1)
+    # In a wide table, blanks stand at their class's median and have no spread at all.
+    return (1 - seen / n) * whole * (1.0 if space.wide else share * (1 - seen / n))
 
 
 class _Choices(NamedTuple):
-    space: Workspace
-    trial: Trial
-    taper: Taper
+    judged: Judged
+    doubted: bool
     noise: LabelNoise | None
-    shares: Floats | None
+
+    def wanted_growth(self) -> float:
+        if self.noise is not None:
+            return SAMPLE_GROWTH
+        filled = 1 - self.judged.space.blank.mean(axis=0).max()
+        return 1 / max(float(filled), 1 / SAMPLE_GROWTH)
 
     def cleaner(self) -> Cleaner:
-        judge = self.space.in_original_units(self.trial)
-        return Cleaner(judge, self.space.limits, self.space.most_wild, self.taper, self.noise)
+        space, trial, taper, screen, _ = self.judged
+        judge = space.in_original_units(trial)
+        return Cleaner(judge, space.limits, space.most_wild, taper, screen, self.noise)
 
 
 def _choose(rows: Rows, sample: Block, quadratic: bool) -> _Choices:
     space = Workspace(sample, rows.counts, quadratic, rows.wide)
     trial, cutoff = grow(space, core_rows(space))
-    trial, taper = readmit_tails(space, trial, cutoff)
-    trial, noise, shares = weigh_labels(space, trial, cutoff)
-    return _Choices(space, trial, taper, noise, shares)
+    judged = guarded(space, *readmit_tails(space, trial, cutoff))
+    trial, doubted, noise = weigh_labels(judged)
+    return _Choices(judged._replace(trial=trial), doubted, noise)

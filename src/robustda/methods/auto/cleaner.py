@@ -17,6 +17,7 @@ from robustda.core.limits import Limits
 from robustda.core.moments import Weighed, block_estimate, block_moments
 from robustda.core.rows import Block, Rows
 from robustda.methods.auto.labels import LabelNoise
+from robustda.methods.auto.lenient import Screen
 from robustda.methods.auto.tails import Taper
 
 
@@ -28,6 +29,7 @@ class Cleaner:
     limits: Limits
     most_wild: int
     taper: Taper
+    screen: Screen | None
     noise: LabelNoise | None
 
     def __call__(self, block: Block) -> Floats:
@@ -49,7 +51,9 @@ class Cleaner:
         rows, gaps = rows[fixable], gaps.take(fixable, axis=0)
         filled = expected_values(self.judge, odd.take(fixable, axis=0), labels[rows], gaps)
         distances[rows] = own_distances(self.judge, filled, labels[rows])
-        weights = self.taper.weights(distances)
+        weights = self.taper.weights(distances, labels)
+        if self.screen is not None:
+            weights *= self.screen.passes(values, labels)
         kept = weights[rows] > 0
         if kept.any():
             values = values.copy()

@@ -56,7 +56,7 @@ def core_rows(space: Workspace) -> Mask:
     return core.subsets[0] | (distances <= usual * step)
 
 
-def _cutoff(distances: Floats, p: int) -> float:
+def cutoff_for(distances: Floats, p: int) -> float:
     logs = np.log(distances + 1e-9)
     median = _medians(logs)
     # A robust deviation is no guide past a decade: it then measures ties, not tails.
@@ -73,7 +73,7 @@ def grow(space: Workspace, keep: Mask) -> tuple[Trial, float]:
     trial, least = None, 1 if space.unknown is None else FILLING_STEPS
     for step in range(1, GROWTH_STEPS + 1):
         trial = space.fit(keep.astype(float), trial)
-        cutoff = _cutoff(trial.distances[keep], space.n_columns)
+        cutoff = cutoff_for(trial.distances[keep], space.n_columns)
         within = (trial.distances <= cutoff) & space.usable
         # In a tiny class each row puts the others out, which would leave nothing of its spread.
         within |= keep & (np.bincount(space.labels, within) < 2)[space.labels]

@@ -1,9 +1,4 @@
-"""Wrong labels: how often they occur, and how likely each row's is to be right.
-
-The model is P(label | x) = sum over k of softmax(sharpness * scores + shifts)[k] * flips[k, label],
-on leave-one-out scores. Fitting the sharpness, rather than trusting the normal densities, keeps
-classes that merely overlap from looking mislabelled.
-"""
+"""Wrong labels: whether they occur, and how likely each row's is to be right."""
 
 from __future__ import annotations
 
@@ -12,156 +7,141 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.calibration import Calibration, calibrate
 from robustda.core.distances import leave_one_out
 from robustda.core.rows import Block
-from robustda.core.softmax import softmax
-from robustda.methods.auto.workspace import Trial, Workspace
+from robustda.core.scatter import squared_norms
+from robustda.core.spread import lower_median
+from robustda.methods.auto.lenient import Judged
+from robustda.methods.auto.workspace import Trial
 
 # Each round refits the classes without the doubtful rows, and judges the labels again.
 ROUNDS = 2
-EM_STEPS = 5
-FIRST_FLIP_RATE = 0.15
-# Pseudo-counts per class and label that pull the flips towards one common rate. More is steadier;
-# fewer follows labels that all go wrong the same way.
-PSEUDO_COUNTS = 5
-# The log-likelihood by which wrong labels must beat none. Less finds rarer ones, and false ones.
+# The log likelihood by which wrong labels must beat none to be allowed for in placing the
+# boundaries, and to be plain. Less finds rarer ones, and false ones.
 LEAST_GAIN = 3.0
 GAIN_PER_ROW = 0.002
+PLAIN_GAIN = 5.0
+# A row is deep in a class if it is in the class's surer half, and has this chance of it.
+DEEP_CHANCE = 0.9
+# A deep row with another label is a stray if this many of its nearest rows have the class's own.
+NEIGHBOURS = 2
+# Wrong labels are plain if strays are this share of the deep rows, in all and in most classes, or
+# this share of one label's rows. Less takes overlapping classes for mislabelled ones.
+PLAIN_RATE = 0.03
+PLAIN_SHARE = 0.125
+# Of a large sample, this many possible strays stand for all.
+MOST_STRAYS = 200
 # Two classes that are mistaken for each other this often cannot show wrong labels between them.
 ALIKE = 0.44
-# Score gaps are cut here, so that one far row does not set the sharpness.
-LARGEST_GAP = 50.0
+# A prior stays within this factor of its class's share of the labels.
+FURTHEST_PRIOR = 1.9
 
 
 class LabelNoise(NamedTuple):
-    sharpness: float
-    shifts: Floats
-    flips: Floats  # [true class, label]
+    """Wrong labels that are plain, and the classes' shares once they are put right."""
+
+    calibration: Calibration
+    log_priors: Floats
     alike: Mask
+    shares: Floats
 
-    def classes(self, gaps: Floats) -> Floats:
-        """(classes, rows): the chance of each true class, from the scores alone."""
-        return softmax(self.sharpness * gaps + self.shifts[:, None])
-
-    def right(self, scores: Floats, labels: Ints) -> Floats:
+    def right(self, log_densities: Floats, labels: Ints) -> Floats:
         """The chance that each row's label is right."""
-        joint = self.classes(_gaps(scores)) * self.flips.take(labels, axis=1)
-        return (joint * self.alike.take(labels, axis=1)).sum(axis=0) / joint.sum(axis=0)
+        joint = self.calibration.joint(log_densities, self.log_priors, labels)
+        return (joint * self.alike.take(labels, axis=1)).sum(axis=0)
 
 
-def _gaps(scores: Floats) -> Floats:
-    return np.maximum(scores - scores.max(axis=0), -LARGEST_GAP)
+class Labels(NamedTuple):
+    """Rows are weighed only if there is `noise`. Labels that are merely `doubted` keep theirs."""
+
+    trial: Trial
+    doubted: bool = False
+    noise: LabelNoise | None = None
 
 
-def _symmetric(rate: float, room: Floats) -> Floats:
-    """Flips at that rate, spread evenly over the other labels as far as each has `room`."""
-    flips = (1 - np.eye(len(room))) * np.minimum(max(rate, 1e-9) / (len(room) - 1), room)
-    return flips + np.diag(1 - flips.sum(axis=1))
-
-
-def _room(labels: Ints, weights: Floats, g: int) -> Floats:
-    """The most of the rows that can have flipped to each label: a rare one has little room."""
-    return (np.bincount(labels, weights, g) + 1e-9) / weights.sum()
-
-
-class _Fit(NamedTuple):
-    noise: LabelNoise
-    log_likelihood: float
-    tally: Floats  # [true class, label], weighted
-
-
-def _fit(noise: LabelNoise, gaps: Floats, labels: Ints, weights: Floats, flipping: bool) -> _Fit:
-    """EM steps, each with one Newton step for the sharpness and shifts under a unit prior."""
-    g = len(gaps)
-    marks, room = (labels == np.arange(g)[:, None]) * weights, _room(labels, weights, g)
-    for step in range(EM_STEPS + 1):
-        chances = noise.classes(gaps)
-        joint = (chances + 1e-300) * noise.flips.take(labels, axis=1)
-        likelihoods = joint.sum(axis=0)
-        joint /= likelihoods
-        tally = joint @ marks.T
-        if step == EM_STEPS:
-            break
-        flips = noise.flips
-        if flipping:
-            flips = tally + PSEUDO_COUNTS * g * _symmetric(1 - tally.trace() / tally.sum(), room)
-            flips /= flips.sum(axis=1, keepdims=True)
-        # The features of a class are its score and its indicator.
-        centred, weighted = gaps - np.einsum("ki,ki->i", chances, gaps), chances * weights
-        leaning, totals = weighted * centred, weighted.sum(axis=1)
-        curvature = np.empty((g + 1, g + 1))
-        curvature[0, 0] = np.vdot(leaning, centred)
-        curvature[0, 1:] = curvature[1:, 0] = leaning.sum(axis=1)
-        curvature[1:, 1:] = np.diag(totals) - weighted @ chances.T
-        curvature.flat[:: g + 2] += 1
-        slope = np.empty(g + 1)
-        slope[0] = np.vdot(joint * weights, centred) - (noise.sharpness - 1)
-        slope[1:] = tally.sum(axis=1) - totals - noise.shifts
-        move = np.linalg.solve(curvature, slope)
-        if not flipping and move @ slope < 0.02:
-            break
-        move /= max(1, 2 * abs(move[0]) / noise.sharpness, np.abs(move[1:]).max())
-        noise = LabelNoise(noise.sharpness + move[0], noise.shifts + move[1:], flips, noise.alike)
-    return _Fit(noise, float(np.log(likelihoods) @ weights), tally)
-
-
-def _detect(scores: Floats, labels: Ints, weights: Floats) -> _Fit | None:
-    """The fit with wrong labels, if it beats the one without.
-
-    This is a fair test only before any weighing, which makes rows agree with their labels.
-    """
-    if (scores.argmax(axis=0) == labels).all():
-        return None
-    g, gaps = len(scores), _gaps(scores)
-    flips = _symmetric(FIRST_FLIP_RATE, _room(labels, weights, g))
-    start = LabelNoise(1.0, np.zeros(g), flips, _alike(scores, labels))
-    found = _fit(start, gaps, labels, weights, flipping=True)
-    without = _fit(_sound(start, gaps, labels), gaps, labels, weights, flipping=False)
-    gain = found.log_likelihood - without.log_likelihood
-    return found if gain >= max(LEAST_GAIN, GAIN_PER_ROW * len(labels)) else None
-
-
-def weigh_labels(
-    space: Workspace, trial: Trial, cutoff: float
-) -> tuple[Trial, LabelNoise | None, Floats | None]:
-    """Weigh rows by the chance that their label is right; give the model, and the classes' shares.
+def weigh_labels(judged: Judged) -> Labels:
+    """Weigh rows by the chance that their label is right, if wrong labels are plain.
 
     The model is fitted to the rows that fit some class, their own or not: an outlier lies nearest
-    a class by chance.
+    a class by chance. The test comes before any weighing, which makes rows agree with their labels.
     """
-    distances = trial.left_out.distances
-    fitting = distances.min(axis=0) <= cutoff
-    rows = np.flatnonzero(fitting)
-    labels, expansion = space.labels[rows], space.counts / space.sizes
-    weights = (expansion / expansion.max())[labels]
-    scores = trial.left_out.scores(space.log_priors).take(rows, axis=1)
-    found = _detect(scores, labels, weights)
-    if found and space.quadratic:
-        # Quadratic scores are so sure of skewed rows that their mistakes look like wrong labels.
-        pooled = trial.estimate.changed(scatters=(trial.estimate.pooled,))
-        linear = leave_one_out(pooled, Block(trial.values, space.labels, trial.weights))
-        if not _detect(linear.scores(space.log_priors).take(rows, axis=1), labels, weights):
-            found = None
-    if found is None:
-        return trial, None, None
-    noise, _, tally = found
-    nearness, scores = np.maximum(fitting, trial.weights), trial.left_out.scores(space.log_priors)
+    space, trial, taper, _, ordinary = judged
+    fitting = (trial.left_out.distances.min(axis=0) <= taper.cutoff) & ordinary
+    rows, log_priors = np.flatnonzero(fitting), space.log_priors
+    labels, weights = space.labels[rows], space.expansion[rows]
+    scores = space.log_densities(_pooled(trial, space.labels))[:, rows]
+    if (scores.argmax(axis=0) == labels).all():
+        return Labels(trial)
+    found = calibrate(scores, labels, weights, log_priors, wrong_labels=True)
+    gain = (calibrate(scores, labels, weights, log_priors).losses - found.losses) @ weights
+    if gain < max(LEAST_GAIN, GAIN_PER_ROW * len(rows)):
+        return Labels(trial)
+    points = trial.estimate.pooled.whiten(trial.values[rows])
+    if gain < PLAIN_GAIN or not _plain(found.log_chances(scores, log_priors), labels, points):
+        return Labels(trial, doubted=True)
+    alike, nearness = (
+        _alike(scores + log_priors[:, None], labels),
+        np.maximum(fitting, trial.weights),
+    )
     for done in range(ROUNDS):
-        if done:
-            scores = trial.left_out.scores(space.log_priors)
-            noise, _, tally = _fit(noise, _gaps(scores[:, rows]), labels, weights, flipping=True)
+        scores = space.log_densities(trial)
+        if done or space.quadratic:
+            found = calibrate(
+                scores[:, rows], labels, weights, log_priors, wrong_labels=True, start=found
+            )
+        noise = LabelNoise(found, log_priors, alike, _shares(found, space.counts))
         trial = space.fit(nearness * noise.right(scores, space.labels), trial)
-    # A class's size is that of its rightly labelled rows, over the chance of a right label.
-    rightly = space.counts * (tally.diagonal() + 1e-9) / (tally.sum(axis=0) + 1e-9)
-    shares = rightly / noise.flips.diagonal()
-    shifts = noise.shifts + noise.sharpness * space.log_priors
-    return trial, noise._replace(shifts=shifts), shares / shares.sum()
+    return Labels(trial, True, noise)
 
 
-def _sound(start: LabelNoise, gaps: Floats, labels: Ints) -> LabelNoise:
-    """No wrong labels, at a sharpness from which a few Newton steps suffice."""
-    surprise = -gaps[labels, np.arange(len(labels))].mean()
-    return start._replace(sharpness=0.5 / max(surprise, 0.5), flips=np.eye(len(gaps)))
+def _pooled(trial: Trial, labels: Ints) -> Trial:
+    """Quadratic scores are so sure of skewed rows that their mistakes look like wrong labels."""
+    if not trial.estimate.quadratic:
+        return trial
+    estimate = trial.estimate.changed(scatters=(trial.estimate.pooled,))
+    left_out = leave_one_out(estimate, Block(trial.values, labels, trial.weights))
+    return trial._replace(estimate=estimate, left_out=left_out)
+
+
+def _plain(log_chances: Floats, labels: Ints, points: Floats) -> bool:
+    """Whether many rows lie deep in a class, and stand alone there with another label.
+
+    A poor fit errs near the boundary, or on a subgroup, whose rows have neighbours like them.
+    """
+    g, best = len(log_chances), log_chances.argmax(axis=0)
+    second, first = np.partition(log_chances, g - 2, axis=0)[-2:]
+    margins, deep = first - second, first > np.log(DEEP_CHANCE)
+    for k in np.unique(best):
+        deep[best == k] &= margins[best == k] >= lower_median(margins[best == k])
+    strays = np.flatnonzero(deep & (best != labels))
+    if len(strays) <= NEIGHBOURS:
+        return False
+    stride = len(strays) // MOST_STRAYS + 1
+    strays = strays[::stride]
+    gaps = squared_norms(points) - 2 * points[strays] @ points.T
+    gaps[np.arange(len(strays)), strays] = np.inf
+    neighbours = np.argpartition(gaps, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+    strays = strays[(labels[neighbours] == best[strays, None]).all(axis=1)]
+    allowed = PLAIN_RATE * np.bincount(best[deep], minlength=g) / stride
+    classes = np.count_nonzero(np.bincount(best[strays], minlength=g) > allowed)
+    if _at_least(len(strays)) > allowed.sum() and 2 * classes > np.count_nonzero(allowed):
+        return True
+    by_label = stride * _at_least(np.bincount(labels[strays], minlength=g))
+    return bool((by_label > PLAIN_SHARE * np.bincount(labels, minlength=g)).any())
+
+
+def _at_least(count: Ints | int) -> Floats:
+    """A count less one and a half of its standard errors."""
+    return count - 1.5 * np.sqrt(count)
+
+
+def _shares(found: Calibration, counts: Floats) -> Floats:
+    """A class's size is that of its rightly labelled rows, over the chance of a right label."""
+    tally, given = found.tally, counts / counts.sum()
+    shares = given * (tally.diagonal() + 1e-9) / (tally.sum(axis=0) + 1e-9) / found.flips.diagonal()
+    shares = np.clip(shares / shares.sum(), given / FURTHEST_PRIOR, given * FURTHEST_PRIOR)
+    return shares / shares.sum()
 
 
 def _alike(scores: Floats, labels: Ints) -> Mask:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats
+from robustda.core import chi2
+from robustda.core.arrays import Floats, Ints
 from robustda.core.scatter import squared_norms
+from robustda.core.spread import lower_median
 from robustda.methods.auto.workspace import Trial, Workspace
 
 # In multiples of the cut-off: where weights start to fall, as the inverse square of the squared
@@ -22,30 +24,45 @@ BATCH_COSINE = 0.85
 # classes add up to this, one counts only if its median is past this multiple of the cut-off.
 LARGE_BATCH = 0.15
 APART = 3.2
+# A class of this many rows is judged by its own width, once its median squared distance is this
+# many times that of all the rows. Less lets the dirt in one class widen that class.
+WIDTH_ROWS = 8
+WIDER = 1.5
 
 
 class Taper(NamedTuple):
     cutoff: float
     end: float
+    widths: Floats  # by which each class's squared distances are divided
 
-    def weights(self, distances: Floats) -> Floats:
-        full = FULL * self.cutoff
+    def weights(self, distances: Floats, labels: Ints) -> Floats:
+        distances, full = distances / self.widths.take(labels), FULL * self.cutoff
         return np.where(distances <= self.end, (full / np.maximum(distances, full)) ** 2, 0.0)
 
 
 def readmit_tails(space: Workspace, trial: Trial, cutoff: float) -> tuple[Trial, Taper]:
     """Taper the weights past the cut-off, stopping short of any batch of outliers."""
-    taper = Taper(cutoff, max(cutoff, min(END * cutoff, _nearest_batch(space, trial, cutoff))))
-    weights = np.maximum(trial.weights, taper.weights(trial.distances))
+    widths = _widths(space, trial.distances)
+    scaled = trial._replace(distances=trial.distances / widths[space.labels])
+    end = max(cutoff, min(END * cutoff, _nearest_batch(space, scaled, cutoff)))
+    taper = Taper(cutoff, end, widths)
+    weights = np.maximum(trial.weights, taper.weights(trial.distances, space.labels))
     if (weights == trial.weights).all():
         return trial, taper
     return space.fit(weights, trial), taper
+
+
+def _widths(space: Workspace, distances: Floats) -> Floats:
+    own = np.array([lower_median(distances[rows]) for rows in space.standard.slices])
+    usual = max(lower_median(distances), chi2.quantile(0.5, space.n_columns))
+    return np.where(space.sizes >= WIDTH_ROWS, np.maximum(own / usual / WIDER, 1), 1.0)
 
 
 def _nearest_batch(space: Workspace, trial: Trial, cutoff: float) -> float:
     """The distance just short of the nearest batch. A tail spreads out; a batch lies one way."""
     estimate, batches, shares = trial.estimate, [], 0.0
     beyond = (trial.weights == 0) & (trial.distances <= 2 * END * cutoff)
+    beyond &= trial.distances > cutoff
     beyond &= trial.left_out.distances.min(axis=0) > cutoff  # Wrong labels are weighed later.
     least = np.maximum(BATCH_ROWS, BATCH_SHARE * space.sizes)
     for k in np.flatnonzero(np.bincount(space.labels, beyond) >= least).tolist():

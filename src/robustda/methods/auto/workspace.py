@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Mask
 from robustda.core.distances import LeftOut, leave_one_out
 from robustda.core.estimate import Estimate
+from robustda.core.held_out import without_filled
 from robustda.core.impute import expected_values, lost_products
 from robustda.core.limits import Limits
 from robustda.core.moments import block_estimate
@@ -20,6 +22,9 @@ from robustda.methods.shared.standardise import Standardised, own_span
 # A cell this many robust deviations beyond every class is wild. Less repairs real tails; more
 # leaves bad cells to cost their whole row.
 WILD = 6.0
+# A tail is broken where a cell lies this many times as far out as the one before it. More follows
+# sparser tails, and runs on into bad cells.
+TAIL_BREAK = 1.7
 # A row is repaired if at most this share of its cells is wild, so never in under five columns:
 # there the other cells are too few to vouch for it, and dropping such rows costs little.
 REPAIRABLE = 0.2
@@ -55,25 +60,53 @@ class Workspace:
         self.own = self.labels, np.arange(n)
         self.counts, self.sizes = counts, np.bincount(self.labels)
         self.log_priors = np.log(counts / counts.sum())
+        # A rare class is over-represented in the sample.
+        self.expansion = (counts / self.sizes / (counts / self.sizes).max())[self.labels]
         self.standard = standard = Standardised(sample, self.n_classes)
-
-        medians, reach = standard.spread.medians, WILD / NORMAL_MAD * standard.spread.class_steps
-        self.limits = Limits.spanning(medians - reach, medians + reach, standard.spread)
+        self.blank = np.isnan(sample.values)
         self.most_wild = int(REPAIRABLE * self.n_columns)
-        self.marked = self.limits.outside(sample.values, self.most_wild) | np.isnan(sample.values)
-        huge = (np.abs(sample.values) > LARGEST) & ~self.marked
-        self.usable = ~np.asarray(huge.any(axis=1))
-        self.unknown = self.marked if self.marked.any() and not wide else None
-
-        self.residuals = np.where(self.marked, 0.0, standard.residuals)
-        self.offsets = standard.offsets
         self.least_ridge = LEAST_RIDGE + WIDE_RIDGE * min(self.n_columns / n, 1) ** 2
         self.ridge = standard.slack + self.least_ridge
-        if wide:
+        medians, reach = standard.spread.medians, WILD / NORMAL_MAD * standard.spread.class_steps
+        self._mark(Limits.spanning(medians - reach, medians + reach, standard.spread))
+
+    def _mark(self, limits: Limits) -> None:
+        self.limits, values = limits, self.sample.values
+        self.wild = limits.outside(values, self.most_wild)
+        self.marked = self.wild | self.blank
+        self.usable = ~np.asarray(((np.abs(values) > LARGEST) & ~self.marked).any(axis=1))
+        self.unknown: Mask | None = self.marked if self.marked.any() and not self.wide else None
+        self.residuals: Floats = np.where(self.marked, 0.0, self.standard.residuals)
+        self.offsets = self.standard.offsets
+        if self.wide:
             rotated = own_span(np.concatenate([self.residuals, self.offsets]))
-            self.residuals, self.offsets = rotated[:n], rotated[n:]
+            self.residuals, self.offsets = rotated[: len(values)], rotated[len(values) :]
             self.ridge = np.full(len(rotated), self.least_ridge)
         self.values = self.residuals + self.offsets.take(self.labels, axis=0)
+
+    def with_real_tails(self) -> Workspace:
+        """The same sample, in which no cell is wild that an unbroken tail leads up to."""
+        columns = np.flatnonzero(self.wild.any(axis=0))
+        if not len(columns):
+            return self
+        values, medians = self.sample.values[:, columns], self.standard.spread.medians[:, columns]
+        low, high = self.limits.low.copy(), self.limits.high.copy()
+        low[columns] = -_tail_end(-values, -medians.min(axis=0), -low[columns])
+        high[columns] = _tail_end(values, medians.max(axis=0), high[columns])
+        wider = copy(self)
+        wider._mark(Limits(low, high))
+        return wider
+
+    def log_densities(self, trial: Trial, marks: Workspace | None = None) -> Floats:
+        """Leave-one-out, on the cells that are not marked here or, if given, in `marks`."""
+        marks, left_out = marks or self, trial.left_out
+        scores = -0.5 * (left_out.distances + left_out.log_determinants)
+        if self.unknown is None and marks.unknown is None:
+            return scores
+        unknown = self.marked | marks.marked
+        return without_filled(
+            trial.estimate, scores, trial.values, unknown, marks.values, marks.marked
+        )
 
     def fit(self, weights: Floats, last: Trial | None = None) -> Trial:
         """Fit to the weighted rows, after filling their unknown cells from the last trial."""
@@ -81,6 +114,12 @@ class Workspace:
         if self.unknown is not None and last is not None:
             values = expected_values(last.estimate, values, self.labels, self.unknown)
             lost = lost_products(last.estimate, self.labels, self.unknown, weights)
+        elif self.unknown is not None:
+            # Cells at their medians have no spread. Without this, a mostly blank column would
+            # seem flat, and the rows that have it would be outliers.
+            members = self.labels == np.arange(self.n_classes)[:, None] if self.quadratic else True
+            counts = np.atleast_2d(members * weights) @ self.blank
+            lost = (counts * (1 - self.standard.spread.ties))[:, None] * np.eye(self.n_columns)
         block = Block(values, self.labels, weights)
         estimate = block_estimate(block, self.n_classes, self.quadratic, False, lost)
         centres = np.where(estimate.counts[:, None] > 0, estimate.centres, self.offsets)
@@ -138,3 +177,13 @@ class Workspace:
         centres = estimate.centres * scales + self.standard.spread.medians[0]
         scatters = tuple(scatter.in_units(scales) for scatter in estimate.scatters)
         return Estimate(centres, scatters, estimate.counts)
+
+
+def _tail_end(values: Floats, origins: Floats, limits: Floats) -> Floats:
+    """Each column's upper limit, moved up to the first break in its cells that lies past it."""
+    sizes = np.sort(np.fmax(values - origins, 0), axis=0)
+    breaks = (sizes[1:] > TAIL_BREAK * sizes[:-1]) & (sizes[1:] > limits - origins)
+    last = np.vstack([breaks, np.ones(len(origins), dtype=bool)]).argmax(axis=0)
+    return np.maximum(
+        limits, origins + np.minimum(TAIL_BREAK**0.5 * sizes[last, np.arange(len(last))], LARGEST)
+    )

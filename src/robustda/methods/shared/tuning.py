@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.core.calibration import calibrate
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate, SearchedEstimate
 from robustda.core.rows import Block
-from robustda.core.softmax import softmax
 from robustda.methods.shared.regularise import Regularised, regularise
 
 SHRINKAGES = (0.1, 0.5)
@@ -28,6 +28,11 @@ ALIKE = 0.25
 # since near-collinear columns often differ between classes in just that direction.
 EIGENVALUE_ERRORS = 5
 LEAST_SHRINKAGE = 1e-6
+# Up to this many rows per column that eigenvalue is no guide, and lower levels are tried instead:
+# each this many times less than the last, for as long as it takes this share off the loss.
+FEW_ROWS = 3
+DESCENT = 10
+LEAST_FALL = 0.03
 
 
 class _Candidate(NamedTuple):
@@ -57,13 +62,16 @@ def tune(
         np.bincount(rows.labels, weights, len(shares)), 1
     )
     weights = weights * (expansion / expansion.max())[rows.labels]
+    log_shares = np.log(shares / shares.sum())
     own, plenty = (rows.labels, np.arange(len(rows))), PLENTY * rows.values.shape[1]
 
     def attempt(shrinkage: float, pooling: float) -> _Candidate:
         fit = regularise(estimate, shrinkage, pooling, penalty)
-        scores = leave_one_out(fit.estimate, rows, fit.influence).scores(np.log(shares))
+        scores = leave_one_out(fit.estimate, rows, fit.influence).scores(0 * log_shares)
+        # The levels differ most in how sure they are, which says nothing of which is right.
+        losses = calibrate(scores, rows.labels, weights, log_shares).losses
         return _Candidate(
-            shrinkage, pooling, weights * (1 - softmax(scores)[own]) ** 2, -weights @ scores[own]
+            shrinkage, pooling, weights * np.expm1(-losses) ** 2, -weights @ scores[own]
         )
 
     # In a table far larger than its sample, the least pooling leaves a large class its own spread
@@ -81,10 +89,22 @@ def tune(
         best = attempt(least, pooling)
     if isinstance(shrinkage, str):
         stronger = [attempt(level, best.pooling) for level in SHRINKAGES if level > least]
-        best = _better(
-            best, stronger, SHRINKAGE_EVIDENCE * max(estimate.freedom / plenty, 1) ** 0.5
-        )
+        weaker: list[_Candidate] = []
+        if estimate.freedom <= FEW_ROWS * rows.values.shape[1]:
+            weaker = _descent(best, attempt)
+        needed = SHRINKAGE_EVIDENCE * max(estimate.freedom / plenty, 1) ** 0.5
+        best = _better(best, stronger + weaker, needed)
     return regularise(estimate, best.shrinkage, best.pooling, penalty)
+
+
+def _descent(start: _Candidate, attempt: Callable[[float, float], _Candidate]) -> list[_Candidate]:
+    """Ever less shrinkage, while the loss falls. Spectra differ in their faintest directions."""
+    tried = [start]
+    while (level := tried[-1].shrinkage / DESCENT) >= LEAST_SHRINKAGE:
+        tried.append(attempt(level, start.pooling))
+        if tried[-1].losses.sum() > (1 - LEAST_FALL) * tried[-2].losses.sum():
+            break
+    return tried[1:]
 
 
 def _deviance(candidate: _Candidate) -> float:
@@ -120,7 +140,7 @@ def ledoit_wolf(estimate: Estimate, rows: Block, weights: Floats) -> float:
     squares = residuals**2
     fourth = (squares.sum(axis=1) ** 2 - np.einsum("ij,ij->i", squares, squares)) / weights
     level = 0.5 * min((weights.sum() * fourth.sum() - correlation) / n / correlation, 1)
-    if n > 3 * p:
+    if n > FEW_ROWS * p:
         eigenvalues = np.linalg.eigvalsh(gram)
         level = min(level, EIGENVALUE_ERRORS * eigenvalues[eigenvalues > 1e-9][0] * p / n)
     return max(float(level), LEAST_SHRINKAGE)
