@@ -81,14 +81,15 @@ def test_a_row_is_classified_on_the_cells_that_it_has(draw, kind, columns):
     rows = np.where(np.random.default_rng(6).random((8, columns)) < 0.4, np.nan, X[:8])
     rows[:, 0], rows[-1] = X[:8, 0], np.nan
     covariances = np.broadcast_to(model.covariance_, (3, columns, columns))
-    found = model.predict_proba(rows)
+    found, posteriors = model.predict_proba(rows), model.model_.posteriors
     for row, got in zip(rows[:-1], found, strict=False):
         seen = ~np.isnan(row)
         densities = [
             multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)]).logpdf(row[seen])
             for mean, covariance in zip(model.means_, covariances, strict=True)
         ]
-        assert_allclose(got, softmax(densities + np.log(model.priors_)), atol=1e-9)
+        scores = posteriors.sharpness * np.array(densities) + posteriors.shifts
+        assert_allclose(got, softmax(scores + np.log(model.priors_)), atol=1e-9)
     assert_allclose(found[-1], model.priors_)
 
 

@@ -17,7 +17,7 @@ from robustda.core.limits import Limits
 from robustda.core.moments import Weighed, block_estimate, block_moments
 from robustda.core.rows import Block, Rows
 from robustda.methods.auto.labels import LabelNoise
-from robustda.methods.auto.lenient import Screen
+from robustda.methods.auto.screen import Screen
 from robustda.methods.auto.tails import Taper
 
 

@@ -22,14 +22,16 @@ ROUNDS = 2
 LEAST_GAIN = 3.0
 GAIN_PER_ROW = 0.002
 PLAIN_GAIN = 5.0
-# A row is deep in a class if it is in the class's surer half, and has this chance of it.
+# A row is deep in a class if it is in the class's surer half with this chance, or has this doubt.
 DEEP_CHANCE = 0.9
+SURE_DOUBT = 1e-3
 # A deep row with another label is a stray if this many of its nearest rows have the class's own.
 NEIGHBOURS = 2
-# Wrong labels are plain if strays are this share of the deep rows, in all and in most classes, or
-# this share of one label's rows. Less takes overlapping classes for mislabelled ones.
-PLAIN_RATE = 0.03
-PLAIN_SHARE = 0.125
+# Wrong labels are plain if strays pass a share of the deep rows, in all and in most classes: the
+# first where classes lie apart, the second where they overlap. Less takes overlap for error.
+STRAY_RATES = (0.01, 0.03)
+# They are also plain if strays pass this share of one label's rows.
+STRAY_SHARE = 0.125
 # Of a large sample, this many possible strays stand for all.
 MOST_STRAYS = 200
 # Two classes that are mistaken for each other this often cannot show wrong labels between them.
@@ -78,7 +80,7 @@ def weigh_labels(judged: Judged) -> Labels:
     if gain < max(LEAST_GAIN, GAIN_PER_ROW * len(rows)):
         return Labels(trial)
     points = trial.estimate.pooled.whiten(trial.values[rows])
-    if gain < PLAIN_GAIN or not _plain(found.log_chances(scores, log_priors), labels, points):
+    if gain < PLAIN_GAIN or not _plain(found, scores, log_priors, labels, points):
         return Labels(trial, doubted=True)
     alike, nearness = (
         _alike(scores + log_priors[:, None], labels),
@@ -104,36 +106,47 @@ def _pooled(trial: Trial, labels: Ints) -> Trial:
     return trial._replace(estimate=estimate, left_out=left_out)
 
 
-def _plain(log_chances: Floats, labels: Ints, points: Floats) -> bool:
+def _plain(
+    found: Calibration, scores: Floats, log_priors: Floats, labels: Ints, points: Floats
+) -> bool:
     """Whether many rows lie deep in a class, and stand alone there with another label.
 
     A poor fit errs near the boundary, or on a subgroup, whose rows have neighbours like them.
     """
-    g, best = len(log_chances), log_chances.argmax(axis=0)
-    second, first = np.partition(log_chances, g - 2, axis=0)[-2:]
+    g, log_chances = len(scores), found.log_chances(scores, log_priors)
+    best, (second, first) = log_chances.argmax(axis=0), np.partition(log_chances, g - 2, 0)[-2:]
     margins, deep = first - second, first > np.log(DEEP_CHANCE)
     for k in np.unique(best):
         deep[best == k] &= margins[best == k] >= lower_median(margins[best == k])
+    # Flips can explain any overlap away by a great sharpness, so doubts are taken without that.
+    sober = found._replace(sharpness=min(found.sharpness, 1))
+    doubts = -sober.log_chances(scores, log_priors).max(axis=0)
+    deep |= doubts < SURE_DOUBT
     strays = np.flatnonzero(deep & (best != labels))
     if len(strays) <= NEIGHBOURS:
         return False
     stride = len(strays) // MOST_STRAYS + 1
-    strays = strays[::stride]
-    gaps = squared_norms(points) - 2 * points[strays] @ points.T
-    gaps[np.arange(len(strays)), strays] = np.inf
-    neighbours = np.argpartition(gaps, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
-    strays = strays[(labels[neighbours] == best[strays, None]).all(axis=1)]
-    allowed = PLAIN_RATE * np.bincount(best[deep], minlength=g) / stride
+    strays = _alone(strays[::stride], best, labels, points)
+    rates = np.minimum(STRAY_RATES[0] + 3 * doubts[deep], STRAY_RATES[1])
+    allowed = np.bincount(best[deep], rates, g) / stride
     classes = np.count_nonzero(np.bincount(best[strays], minlength=g) > allowed)
-    if _at_least(len(strays)) > allowed.sum() and 2 * classes > np.count_nonzero(allowed):
+    if _exceeds(len(strays), allowed.sum()) and 2 * classes > np.count_nonzero(allowed):
         return True
-    by_label = stride * _at_least(np.bincount(labels[strays], minlength=g))
-    return bool((by_label > PLAIN_SHARE * np.bincount(labels, minlength=g)).any())
+    allowed = STRAY_SHARE * np.bincount(labels, minlength=g) / stride
+    return bool(_exceeds(np.bincount(labels[strays], minlength=g), allowed).any())
 
 
-def _at_least(count: Ints | int) -> Floats:
-    """A count less one and a half of its standard errors."""
-    return count - 1.5 * np.sqrt(count)
+def _alone(rows: Ints, classes: Ints, labels: Ints, points: Floats) -> Ints:
+    """Those of the rows whose nearest neighbours all have the label that they should have."""
+    gaps = squared_norms(points) - 2 * points[rows] @ points.T
+    gaps[np.arange(len(rows)), rows] = np.inf
+    neighbours = np.argpartition(gaps, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+    return rows[(labels[neighbours] == classes[rows, None]).all(axis=1)]
+
+
+def _exceeds(count: Ints | int, allowed: Floats) -> Mask:
+    """By two standard errors."""
+    return count > allowed + 2 * np.sqrt(allowed)
 
 
 def _shares(found: Calibration, counts: Floats) -> Floats:

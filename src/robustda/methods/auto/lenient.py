@@ -10,43 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
-from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
-from robustda.core.spread import NORMAL_MAD
 from robustda.methods.auto.growth import cutoff_for
+from robustda.methods.auto.screen import Screen, screen_for
 from robustda.methods.auto.tails import END, Taper
 from robustda.methods.auto.workspace import Trial, Workspace
 
-# A row is gross if half its cells lie this many of its class's deviations out, plus FEW_COLUMNS
-# over the number of columns. More keeps more of a skewed class, and more of a shifted batch.
-GROSS = 2.5
-FEW_COLUMNS = 2.0
-# Rows past the cut-off are a clump if they are this share of their class, and this many, and lie
-# within this mean square of one of them. Real subgroups spread as widely as their class.
-CLUMP_SHARE = 0.05
-CLUMP_ROWS = 4
-CLUMP_SQUARE = 0.05
 # The lenient fit is not tried for less than this share of disputed rows.
 DISPUTED = 0.01
-
-
-class Screen(NamedTuple):
-    """Tells gross rows without a covariance, which such rows could have inflated."""
-
-    medians: Floats
-    reach: Floats
-    clumps: tuple[tuple[int, Floats, Floats], ...] = ()  # class, centre, the columns' deviations
-
-    def passes(self, values: Floats, labels: Ints) -> Mask:
-        gaps = np.abs(values - self.medians.take(labels, axis=0))
-        far = row_counts(gaps > self.reach.take(labels, axis=0))
-        passed = 2 * far <= row_counts(gaps == gaps)
-        for k, centre, deviations in self.clumps:
-            squares = squared_norms(np.nan_to_num((values - centre) / deviations))
-            passed &= (labels != k) | (squares > CLUMP_SQUARE * len(centre))
-        return passed
 
 
 class Judged(NamedTuple):
@@ -69,16 +42,17 @@ def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
         return Judged(
             space, trial, taper, None, (_nearest(trial, taper) <= 1) | (trial.weights > 0)
         )
-    screen, values = _screen(space, beyond), space.sample.values
+    screen, values = screen_for(space, trial, beyond), space.sample.values
     passed = screen.passes(values, space.labels) & space.usable
-    loose, clumps = space.usable, None
-    if screen.clumps:
-        clumps = screen._replace(reach=np.full_like(screen.reach, np.inf))
-        loose = clumps.passes(values, space.labels)
-        trial = space.fit(trial.weights * loose, trial)
+    loose, strangers = space.usable, None
+    if screen.groups:
+        strangers = screen._replace(reach=np.full_like(screen.reach, np.inf))
+        loose = strangers.passes(values, space.labels)
+        if trial.weights @ ~loose:
+            trial = space.fit(trial.weights * loose, trial)
     nearest = _nearest(trial, taper)
     near = (nearest <= 1) & loose
-    strict = Judged(space, trial, taper, clumps, near | (passed & (nearest <= END)))
+    strict = Judged(space, trial, taper, strangers, near | (passed & (nearest <= END)))
     wider = space.with_real_tails()
     # A far row that fits another class is no ground for leniency: its label is judged later.
     disputed = (1 - trial.weights) @ (passed & ~near)
@@ -110,29 +84,3 @@ def _losses(space: Workspace, trial: Trial, marks: Workspace) -> Floats:
     chances = softmax(space.log_densities(trial, marks) + space.log_priors[:, None])
     chances[space.own] -= 1
     return np.einsum("ki,ki->i", chances, chances)
-
-
-def _screen(space: Workspace, beyond: Mask) -> Screen:
-    spread, values, labels = space.standard.spread, space.sample.values, space.labels
-    reach = (GROSS + FEW_COLUMNS / space.n_columns) * spread.class_steps / NORMAL_MAD
-    screen = Screen(spread.medians, reach)
-    passed = screen.passes(values, labels) & space.usable
-    least = np.maximum(CLUMP_ROWS, CLUMP_SHARE * space.sizes)
-    suspect = passed & beyond
-    classes = np.flatnonzero(np.bincount(labels, suspect) >= least)
-    if not len(classes):
-        return screen
-    residuals = np.nan_to_num(space.standard.residuals)
-    deviations = space.residuals[passed].std(axis=0) + 1e-9
-    clumps = []
-    for k in classes.tolist():
-        rows = np.flatnonzero(suspect & (labels == k))
-        points = residuals[rows] / deviations
-        squares = squared_norms(points)
-        close = squares[:, None] + squares - 2 * points @ points.T <= CLUMP_SQUARE * space.n_columns
-        sizes = close.sum(axis=1)
-        if sizes.max() >= least[k]:
-            centre = residuals[rows[close[sizes.argmax()]]].mean(axis=0)
-            scales = space.standard.scales
-            clumps.append((k, spread.medians[k] + centre * scales, deviations * scales))
-    return screen._replace(clumps=tuple(clumps))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from robustda.core import chi2
-from robustda.core.arrays import Floats, Ints
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.scatter import squared_norms
 from robustda.core.spread import lower_median
 from robustda.methods.auto.workspace import Trial, Workspace
@@ -58,21 +59,25 @@ def _widths(space: Workspace, distances: Floats) -> Floats:
     return np.where(space.sizes >= WIDTH_ROWS, np.maximum(own / usual / WIDER, 1), 1.0)
 
 
-def _nearest_batch(space: Workspace, trial: Trial, cutoff: float) -> float:
-    """The distance just short of the nearest batch. A tail spreads out; a batch lies one way."""
-    estimate, batches, shares = trial.estimate, [], 0.0
-    beyond = (trial.weights == 0) & (trial.distances <= 2 * END * cutoff)
-    beyond &= trial.distances > cutoff
-    beyond &= trial.left_out.distances.min(axis=0) > cutoff  # Wrong labels are weighed later.
-    least = np.maximum(BATCH_ROWS, BATCH_SHARE * space.sizes)
+def batches(space: Workspace, trial: Trial, beyond: Mask) -> Iterator[tuple[int, Ints]]:
+    """Each class that has many of those rows in one direction from it, and the rows."""
+    estimate, least = trial.estimate, np.maximum(BATCH_ROWS, BATCH_SHARE * space.sizes)
     for k in np.flatnonzero(np.bincount(space.labels, beyond) >= least).tolist():
         rows = np.flatnonzero(beyond & (space.labels == k))
         ways = estimate.scatter_of(k).whiten(trial.values[rows] - estimate.centres[k])
         ways /= np.sqrt(squared_norms(ways))[:, None]
         usual = np.median(ways, axis=0)
-        batch = trial.distances[rows[ways @ usual > BATCH_COSINE * np.linalg.norm(usual)]]
-        if len(batch) >= least[k]:
-            batches.append(batch)
-            shares += len(batch) / space.sizes[k]
-    bad = [b for b in batches if shares >= LARGE_BATCH or np.median(b) > APART * cutoff]
-    return 0.99 * min((batch.min() for batch in bad), default=np.inf)
+        rows = rows[ways @ usual > BATCH_COSINE * np.linalg.norm(usual)]
+        if len(rows) >= least[k]:
+            yield k, rows
+
+
+def _nearest_batch(space: Workspace, trial: Trial, cutoff: float) -> float:
+    """The distance just short of the nearest batch. A tail spreads out; a batch lies one way."""
+    distances = trial.distances
+    beyond = (trial.weights == 0) & (distances > cutoff) & (distances <= 2 * END * cutoff)
+    beyond &= trial.left_out.distances.min(axis=0) > cutoff  # Wrong labels are weighed later.
+    found = list(batches(space, trial, beyond))
+    large = sum(len(rows) / space.sizes[k] for k, rows in found) >= LARGE_BATCH
+    bad = [rows for _, rows in found if large or np.median(distances[rows]) > APART * cutoff]
+    return 0.99 * min((distances[rows].min() for rows in bad), default=np.inf)

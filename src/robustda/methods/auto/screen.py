@@ -1,0 +1,105 @@
+"""Gross rows, told without a covariance, which such rows could have inflated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blanks import row_counts
+from robustda.core.scatter import squared_norms
+from robustda.core.spread import NORMAL_MAD
+from robustda.methods.auto.tails import BATCH_ROWS, batches
+from robustda.methods.auto.workspace import Trial, Workspace
+
+# A row is gross if most of its cells lie this many of its class's deviations out, plus FEW_COLUMNS
+# over the number of columns. More keeps more of a skewed class, and more noisy rows.
+GROSS = 2.5
+FEW_COLUMNS = 2.0
+# Rows past the cut-off are a clump if this share of their class lies within this mean square of
+# one of them. Real subgroups spread as widely as their class.
+CLUMP_SHARE = 0.05
+CLUMP_SQUARE = 0.05
+# A batch is foreign if its centre is outside the kept rows of all classes, less this share at each
+# end, in this share of the columns. Real subgroups mostly stay within the table's range.
+RANGE_TRIM = 0.01
+FOREIGN_COLUMNS = 0.3
+# It must also be compact, with at most this many times the kept rows' variance. A tail fans out.
+COMPACT = 2.0
+# Its rows are those within this share of the way back to their class.
+BATCH_RADIUS = 0.6
+
+
+class Group(NamedTuple):
+    """The rows of a class that lie within an ellipse, whose axes are the columns."""
+
+    label: int
+    centre: Floats
+    radii: Floats
+
+
+class Screen(NamedTuple):
+    medians: Floats
+    reach: Floats
+    groups: tuple[Group, ...] = ()
+
+    def passes(self, values: Floats, labels: Ints) -> Mask:
+        gaps = np.abs(values - self.medians.take(labels, axis=0))
+        passed = 2 * row_counts(gaps > self.reach.take(labels, axis=0)) <= row_counts(gaps == gaps)
+        for label, centre, radii in self.groups:
+            rows = np.flatnonzero(labels == label)
+            # Blanks do not bring a row nearer.
+            steps = (values[rows] - centre) / radii
+            seen = steps == steps
+            inside = squared_norms(np.where(seen, steps, 0)) * len(centre) < row_counts(seen)
+            passed[rows[inside]] = False
+        return passed
+
+
+def screen_for(space: Workspace, trial: Trial, beyond: Mask) -> Screen:
+    """The screen for a sample of which a fit has put some rows beyond its cut-off."""
+    spread, scales = space.standard.spread, space.standard.scales
+    reach = (GROSS + FEW_COLUMNS / space.n_columns) * spread.class_steps / NORMAL_MAD
+    screen = Screen(spread.medians, reach)
+    passed = screen.passes(space.sample.values, space.labels) & space.usable
+    if np.bincount(space.labels, passed & beyond).max() < BATCH_ROWS:
+        return screen
+    found = (*_clumps(space, passed, beyond), *_foreign_batches(space, trial, passed, beyond))
+    groups = (Group(k, spread.medians[k] + centre * scales, r * scales) for k, centre, r in found)
+    return screen._replace(groups=tuple(groups))
+
+
+def _clumps(space: Workspace, passed: Mask, beyond: Mask) -> Iterator[Group]:
+    least = np.maximum(BATCH_ROWS, CLUMP_SHARE * space.sizes)
+    radii = (space.residuals[passed].std(axis=0) + 1e-9) * np.sqrt(CLUMP_SQUARE * space.n_columns)
+    for k in np.flatnonzero(np.bincount(space.labels, passed & beyond) >= least).tolist():
+        residuals = np.nan_to_num(space.standard.residuals[passed & beyond & (space.labels == k)])
+        points = residuals / radii
+        squares = squared_norms(points)
+        close = squares[:, None] + squares - 2 * points @ points.T <= 1
+        sizes = close.sum(axis=1)
+        if sizes.max() >= least[k]:
+            yield Group(k, residuals[close[sizes.argmax()]].mean(axis=0), radii)
+
+
+def _foreign_batches(space: Workspace, trial: Trial, passed: Mask, beyond: Mask) -> Iterator[Group]:
+    kept = None
+    for k, rows in batches(space, trial, beyond):
+        if not passed[rows].any():
+            continue
+        own = trial.values[rows] - trial.values[rows].mean(axis=0)
+        spread = (
+            np.median(trial.estimate.scatter_of(k).distances(own)) * len(rows) / (len(rows) - 1)
+        )
+        if spread > COMPACT * np.median(trial.distances[~beyond]):
+            continue
+        if kept is None:
+            kept = np.sort(trial.values[~beyond], axis=0)
+        place, trim = np.median(trial.values[rows], axis=0), int(RANGE_TRIM * len(kept))
+        outside = np.count_nonzero((place < kept[trim]) | (place > kept[-1 - trim]))
+        if outside >= FOREIGN_COLUMNS * space.n_columns:
+            deviations = trial.estimate.pooled.deviations
+            way = np.linalg.norm((place - trial.estimate.centres[k]) / deviations)
+            yield Group(k, place - space.offsets[k], BATCH_RADIUS * way * deviations)
