@@ -172,7 +172,8 @@ class _Judge:
         best = scores.argmax(axis=0)
         # The odds leave out the priors, or every row of a rare class would be doubted.
         with np.errstate(invalid="ignore"):
-            likelihoods = scores - self.model.posteriors.log_priors[:, None]
+            posteriors = self.model.posteriors
+            likelihoods = (scores - posteriors.offsets) / posteriors.sharpness
         odds = likelihoods[best, index] - likelihoods[labels[rows], index]
         cells = None if present is None else present[rows]
         other_p = self.tail.p_values(distances[best, rows], cells)
