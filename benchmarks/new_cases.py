@@ -8,14 +8,15 @@ FOLDER holds CSV files whose last column is the class, such as those that tables
 split 70/30 within classes, with at most 1,000 training rows. Figures are percentages, by table:
 
 sets       coverage of 95% sets, and of the classes with fifty training rows (their mean and their
-           least); the new rows with a typicality under 0.05 for their own class; and the coverage
-           after training with 20% of wrong labels
+           least) and of the others; the new rows with a typicality under 0.05 for their own class,
+           also as a mean over classes; and the coverage after training with 20% of wrong labels
 strangers  the rows of a class left out of training whose typicality is under 0.05 for every class,
            and the same for the classical rule, with the rows of known classes that each rejects
 shares     on samples with random shares: the mean absolute error, that of counting predictions,
            and the coverage of 95% intervals
-sizes      the mean set size at the level that covers 95% of the test rows, and that of MAPIE's
-           five-fold sets on a random forest
+sizes      the mean set size at the level that covers 95% of the test rows, that of MAPIE's
+           five-fold sets on a random forest, and that of the forest with a limit for each class;
+           then the coverage of the worst class at the level 0.95, ours and MAPIE's
 """
 
 import argparse
@@ -38,12 +39,15 @@ def sets(make, X, y, new, truth, rng):
     model, noisy = make().fit(X, y), make().fit(*spoiled("labels", 0.2, X, y, rng))
     chosen, odd = model.predict_set(new), model.typicality(new)[own] < 0.05
     large = [chosen[truth == k, k].mean() for k in np.flatnonzero(np.bincount(y) >= 50)]
+    small = [chosen[truth == k, k].mean() for k in np.flatnonzero(np.bincount(y) < 50)]
     return {
         "coverage": 100 * chosen[own].mean(),
         "large classes": 100 * np.mean(large or np.nan),
         "least": 100 * min(large, default=np.nan),
+        "small classes": 100 * np.mean(small or np.nan),
         "size": chosen.sum(axis=1).mean(),
         "atypical": 100 * odd.mean(),
+        "by class": 100 * np.mean(np.bincount(truth, odd) / np.bincount(truth)),
         "wrong labels": 100 * noisy.predict_set(new)[own].mean(),
     }
 
@@ -85,17 +89,34 @@ def shares(make, X, y, new, truth, rng):
 def sizes(make, X, y, new, truth, _):
     from mapie.classification import CrossConformalClassifier
     from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import cross_val_predict
 
     def size_at_95(all_sets):
         covered = [chosen[np.arange(len(truth)), truth].mean() for chosen in all_sets]
         return np.interp(0.95, covered, [chosen.sum(axis=1).mean() for chosen in all_sets])
 
-    levels, model = np.round(np.arange(0.85, 0.991, 0.01), 2).tolist(), make().fit(X, y)
+    def least_at_95(all_sets):
+        chosen = all_sets[levels.index(0.95)]
+        return 100 * min(chosen[truth == k, k].mean() for k in np.unique(truth))
+
+    levels, model = np.round(np.arange(0.8, 0.981, 0.01), 2).tolist(), make().fit(X, y)
     forest = RandomForestClassifier(100, random_state=0)
     peer = CrossConformalClassifier(forest, levels, "lac", cv=5, random_state=0)
     theirs = peer.fit_conformalize(X, y).predict_set(new)[1].transpose(2, 0, 1)
+    held = cross_val_predict(forest, X, y, cv=5, method="predict_proba")[np.arange(len(y)), y]
+    votes, classes = forest.fit(X, y).predict_proba(new), range(y.max() + 1)
+    by_class = [
+        votes >= [np.quantile(held[y == k], 1 - level, method="weibull") for k in classes]
+        for level in levels
+    ]
     ours = [model.predict_set(new, level) for level in levels]
-    return {"size": size_at_95(ours), "forest": size_at_95(theirs)}
+    return {
+        "size": size_at_95(ours),
+        "MAPIE": size_at_95(theirs),
+        "forest by class": size_at_95(by_class),
+        "least": least_at_95(ours),
+        "MAPIE least": least_at_95(theirs),
+    }
 
 
 MEASURES = {measure.__name__: measure for measure in (sets, strangers, shares, sizes)}

@@ -24,9 +24,12 @@ TAIL_SHARE, TAIL_ROWS = 0.1, 10
 LIGHTEST_TAIL = 0.05
 # A class's odds count as no more than this times its typicality, so that a row far from every
 # class gets an empty set. More gives smaller sets where classes overlap, and fewer empty ones.
-TYPICALITY_ODDS = 4.0
+TYPICALITY_ODDS = 5.0
 # Sets aim this many standard errors above their level. More makes a shortfall rarer.
-SAFETY = 0.8
+SAFETY = 0.5
+# A class of fewer rows is allowed more misses in proportion, since a limit that rests on its one
+# strangest row would put it in most sets. Fewer covers rare classes better, with larger sets.
+FULL_CLASS = 45
 # A row fits no class if it is less typical than this of each.
 NO_CLASS = 0.005
 # Shares need two tables of classes by classes, and wrong labels a pass over one.
@@ -180,17 +183,21 @@ def _distance_curves(samples: list[Sample | None], n_columns: int) -> Curves:
 def _strangeness_curves(samples: list[Sample | None]) -> Curves:
     """Each class's own quantiles, as in class-conditional conformal prediction (Vovk, 2012).
 
-    Past its strangest row the slope is 1, as it is for odds that are right and for a typicality.
+    No class is ruled out more readily than by the quantiles of all rows, or by typicality alone.
+    Past the strangest row the slope is 1, as it is for odds that are right and for a typicality.
     """
-    by_typicality = strangeness(np.full(len(CHANCES), np.inf), CHANCES)
+    least = strangeness(np.full(len(CHANCES), np.inf), CHANCES)
+    if known := [sample for sample in samples if sample]:
+        least = np.maximum(least, Sample.joined(known).extended(CHANCES, 1.0))
     curves = []
     for sample in samples:
         if sample is None:
-            curves.append(by_typicality - np.log(CHANCES))
+            curves.append(least)
             continue
-        margin = SAFETY * np.sqrt((1 - CHANCES) / (CHANCES * sample.size))
-        chances = CHANCES / (1 + np.minimum(margin, 1))
-        curves.append(np.maximum(sample.extended(chances, 1.0), by_typicality))
+        margin = np.minimum(SAFETY * np.sqrt((1 - CHANCES) / (CHANCES * sample.size)), 1)
+        chances = CHANCES / (1 + margin) * max(FULL_CLASS / sample.size, 1)
+        own = sample.extended(np.minimum(chances, np.maximum(CHANCES, 0.5)), 1.0)
+        curves.append(np.maximum(own, least))
     return Curves.of(curves)
 
 
