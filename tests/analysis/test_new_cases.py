@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import robustda
-from robustda import FisherLDA, InputError, ReweightedLDA, RobustLDA, RobustQDA, validate
+from robustda import FisherLDA, InputError, ReweightedLDA, RobustDA, RobustLDA, RobustQDA, validate
 from robustda.analysis import proportions
 
-KINDS = [FisherLDA, ReweightedLDA, RobustLDA, RobustQDA]
+KINDS = [FisherLDA, ReweightedLDA, RobustLDA, RobustQDA, RobustDA]
 every = pytest.mark.parametrize("kind", KINDS)
 CENTRES = np.array([[0, 0, 0, 0], [2.5, 0, 0, 0], [0, 3, 1, 0]])
 OLD = Path(__file__).parent.parent / "estimators/formats/1-linear.json"

@@ -1,5 +1,6 @@
 """What users pass: odd names, numbers held as text, options, and mistakes."""
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -129,3 +130,11 @@ MISTAKES = {
 def test_a_mistake_is_an_input_error(name):
     with pytest.raises(InputError):
         MISTAKES[name]()
+
+
+def test_a_dask_frame_is_read_as_one_in_memory_is():
+    table = pd.DataFrame(X.astype(str), columns=["a", "b", 2022, "d"])
+    shares = np.linspace(1, 2, 150) / 225
+    lazy = dask.dataframe.from_pandas(table, 3)
+    got = FisherLDA().fit(lazy, y, shares).predict_proba(lazy[["d", 2022, "b", "a"]]).compute()
+    assert_allclose(got, FisherLDA().fit(X, y, 150 * shares).predict_proba(X), atol=1e-9)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA
+from robustda import FisherLDA, ReweightedLDA, RobustDA, RobustLDA, RobustQDA
 
-KINDS = [FisherLDA, ReweightedLDA, RobustLDA, RobustQDA]
+KINDS = [FisherLDA, ReweightedLDA, RobustLDA, RobustQDA, RobustDA]
 pytestmark = [pytest.mark.parametrize("seed", range(4)), pytest.mark.filterwarnings("ignore")]
 every = pytest.mark.parametrize("kind", KINDS)
 
