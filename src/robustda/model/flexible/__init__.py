@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from robustda.model.flexible.mixture import as_mixture
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.transforms import Transforms
+from robustda.model.wide import fit_wide, is_wide, suits
+from robustda.model.wide.views import acts_on_rows, named_view
 
 # The search sees at most this many rows, and fewer where columns and classes make each costly.
 SEARCH_ROWS, SEARCH_OPERATIONS = 4000, 2e8
@@ -34,8 +37,21 @@ def fit_flexible(data: Dataset, recipe: Recipe, fit_plain: FitPlain) -> Model:
     assert asked is not None
     automatic = isinstance(asked.transforms, str) and asked.transforms == "auto"
     fixed = Transforms()
-    if not automatic and asked.transforms not in (None, "none"):
+    if acts_on_rows(asked.transforms) or (asked.transforms == "log" and is_wide(data)):
+        fixed = named_view(str(asked.transforms), data.schema, data.rows.sample().values)
+    elif not automatic and asked.transforms not in (None, "none"):
         fixed = Transforms(asked_steps(asked.transforms, data))
+    fit_tall = partial(_fit_tall, data, recipe, fit_plain, fixed, automatic)
+    if suits(data, asked.form):
+        return fit_wide(data, recipe, None if automatic else fixed, fit_tall)
+    return fit_tall()
+
+
+def _fit_tall(
+    data: Dataset, recipe: Recipe, fit_plain: FitPlain, fixed: Transforms, automatic: bool
+) -> Model:
+    asked = recipe.flexible
+    assert asked is not None
     data, rows = _transformed(data, fixed), data.rows
     settled = asked.form in ("linear", "quadratic") and not automatic
     if settled or rows.wide or rows.n_classes * rows.n_columns**2 > MOST_SHAPE_CELLS:

@@ -19,6 +19,8 @@ from robustda.model.transforms.step import Step
 MOST_SPIKES = 0.1
 # A spike is measured against the median of this many neighbours, so it can be three cells wide.
 SPIKE_WINDOW = 7
+# Across a longer gap than this a cubic may swing wide, so it is bridged by a straight line.
+SHORT_GAP = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,10 @@ class RunStep(Step):
     @abstractmethod
     def changed(self, run: Floats) -> Floats:
         """The columns' cells, changed. `run` is a copy, in which any unusable cell is NaN."""
+
+    @abstractmethod
+    def described(self) -> str:
+        """What the step is, for a reader."""
 
     def undone(self, run: Floats, given: Floats) -> Floats:
         """The cells that would be changed into `run`, in rows like those given."""
@@ -88,6 +94,9 @@ class Logs(RunStep):
     kind = "logs"
     floors: Floats
 
+    def described(self) -> str:
+        return "natural logs (a zero counts as half its column's least positive value)"
+
     def changed(self, run: Floats) -> Floats:
         return np.log(np.maximum(run, self.floors, out=run), out=run)
 
@@ -108,6 +117,9 @@ class Normalised(RunStep):
 
     kind = "normalised"
     reference: Floats
+
+    def described(self) -> str:
+        return "probabilistic quotient normalisation of each row"
 
     def changed(self, run: Floats) -> Floats:
         return run / self._dilutions(run)
@@ -135,6 +147,9 @@ class Despiked(RunStep):
     kind = "despiked"
     reach: Floats
 
+    def described(self) -> str:
+        return "removal of any narrow spikes"
+
     def changed(self, run: Floats) -> Floats:
         spikes = np.abs(jumps(run)) > self.reach
         run[spikes & (spikes.mean(axis=1, keepdims=True) <= MOST_SPIKES)] = np.nan
@@ -153,6 +168,9 @@ class StandardNormalVariate(RunStep):
     """Each row less its mean, over its standard deviation. A flat row is blank."""
 
     kind = "snv"
+
+    def described(self) -> str:
+        return "the standard normal variate (SNV) of each row"
 
     def changed(self, run: Floats) -> Floats:
         level, size = self._level_and_size(run)
@@ -177,6 +195,10 @@ class SavitzkyGolay(RunStep):
     kind = "savitzky_golay"
     derivative: int
     window: int
+
+    def described(self) -> str:
+        what = ("smoothing", "first derivative", "second derivative")[self.derivative]
+        return f"a Savitzky-Golay {what} (quadratic, {self.window} points)"
 
     def changed(self, run: Floats) -> Floats:
         from scipy.signal import savgol_filter
@@ -205,24 +227,34 @@ def jumps(run: Floats) -> Floats:
     """How far each cell stands from the running median of its row."""
     from scipy.ndimage import median_filter
 
-    return run - median_filter(np.nan_to_num(bridged(run, False)), (1, SPIKE_WINDOW), mode="mirror")
+    return run - median_filter(np.nan_to_num(bridged(run)), (1, SPIKE_WINDOW), mode="mirror")
 
 
-def bridged(run: Floats, curved: bool = True) -> Floats:
-    """Spectra with each gap drawn in from the cells on either side. An empty row stays blank."""
+def bridged(run: Floats) -> Floats:
+    """Spectra with each gap drawn in from the cells on either side. An empty row stays blank.
+
+    A short gap follows the cubic through four neighbours, since derivatives would see a kink.
+    """
     blank = np.isnan(run)
+    blank[blank.all(axis=1)] = False
     if not blank.any():
         return run
-    from scipy.interpolate import Akima1DInterpolator
-
+    seen, gaps, width = np.flatnonzero(run == run), np.flatnonzero(blank), run.shape[1]
+    around = seen.searchsorted(gaps) + np.arange(-2, 2)[:, None]
+    places = seen.take(around, mode="clip")
+    inside = (places // width == gaps // width) & (around >= 0) & (around < len(seen))
+    left, right = np.where(inside[1:3], places[1:3], places[2:0:-1])
+    along = (gaps - left) / np.maximum(right - left, 1) * (right > left)
+    cells = run.take(left) + along * (run.take(right) - run.take(left))
+    short = inside.all(axis=0) & (right - left <= SHORT_GAP + 1)
+    steps = places[:, short] - gaps[short]
+    others = [np.delete(steps, k, axis=0) for k in range(4)]
+    lagrange = [
+        (other / (other - step)).prod(axis=0) for other, step in zip(others, steps, strict=True)
+    ]
+    cells[short] = (run.take(places[:, short]) * lagrange).sum(axis=0)
     whole = run.copy()
-    for i in np.flatnonzero(blank.any(axis=1) & ~blank.all(axis=1)):
-        seen, gaps = np.flatnonzero(~blank[i]), np.flatnonzero(blank[i])
-        if curved and len(seen) > 2:
-            curve = Akima1DInterpolator(seen, run[i, seen], extrapolate=True)
-            whole[i, gaps] = curve(gaps.clip(seen[0] - 1, seen[-1] + 1))
-        else:
-            whole[i, gaps] = np.interp(gaps, seen, run[i, seen])
+    whole.put(gaps, cells)
     return whole
 
 

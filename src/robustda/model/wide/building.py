@@ -23,10 +23,13 @@ from robustda.model.recipe import Recipe
 from robustda.model.transforms import Transforms
 from robustda.model.wide.search import Tuned, View, search
 from robustda.model.wide.spectra import spectrum_of
-from robustda.model.wide.views import views
+from robustda.model.wide.views import Preprocessed, views
 
 # No column's emphasis is less than this share of an even one, so that its variance stays finite.
 LEAST_EMPHASIS = 1e-4
+# Few rows show little of a column's tail, and among thousands of cells some always lie past it. So
+# the range of possible cells grows by this share of its width on each side.
+EXTRA_ROOM = 0.5
 # A column is taken to keep at least this share of its variance when a row is left out.
 LEAST_VARIANCE = 0.2
 
@@ -58,16 +61,18 @@ class _Distinct(NamedTuple):
         return _Distinct(merged, float(totals.mean()), places)
 
 
-def fit_wide(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model:
+def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model:
     """The linear rule on those transforms of the columns, or on the best ones if None."""
     rows, names = data.rows, data.classes.tolist()
     priors, costs = recipe.prior_vector(names), recipe.cost_matrix(names)
     block, unit, places = _Distinct.of(data.block if rows.in_memory else rows.sample())
     spectrum = spectrum_of(data.schema, block.values)
-    candidates = views(data.schema, block, spectrum) if fixed is None else [fixed]
+    candidates = views(data.schema, block, spectrum)
+    if fixed is not None:
+        candidates = iter([Preprocessed(fixed, fixed.forward(block.values))])
     tuned, calibration = search(candidates, block, spectrum)
     view = tuned.view
-    moments = _moments(view)
+    moments = moments_of(view)
     rule, shrinkage = _regularised(moments, tuned)
     # The search's scores are for sums of squares, and the rule's for a covariance.
     divisor = _freedom(moments) / (1 - shrinkage)
@@ -88,11 +93,13 @@ def fit_wide(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model:
     shifts = calibration.shifts + calibration.sharpness * tuned.shifts
     shares = rows.counts / rows.counts.sum()
     counts = moments.counts * unit
+    half = np.sort(tuned.emphasis)[::-1].cumsum().searchsorted(0.5) + 1
+    options = {"search": "wide", "half_of_emphasis": int(half)}
     return Model(
         schema=data.schema,
         classes=data.classes,
         counts=rows.counts,
-        settings=Settings(recipe, "auto", {"search": "wide"}, shrinkage, 1.0),
+        settings=Settings(recipe, "auto", options, shrinkage, 1.0),
         transforms=view.transforms,
         densities=LinearDensities(rule.changed(counts=counts)),
         posteriors=Posteriors(
@@ -113,7 +120,8 @@ def _freedom(moments: Estimate) -> float:
     return max(moments.freedom, 1.0)
 
 
-def _moments(view: View) -> Estimate:
+def moments_of(view: View) -> Estimate:
+    """The centres and the pooled scatter, in the preprocessed columns' own units."""
     counts = view.members.sum(axis=1)
     centres = view.members @ view.values / counts[:, None]
     moments = Estimate(centres * view.scales + view.origin, (), counts)
@@ -165,4 +173,8 @@ def _limits(moments: Estimate, rows: Block) -> Limits:
     """By the columns' own variances: the rule's scatter is wide in those that it plays down."""
     variances = moments.pooled.variances
     apart = LowRankScatter(np.zeros((1, len(variances))), diagonal=variances + 1e-300)
-    return cell_limits(moments.changed(scatters=(apart,)), rows, spread(rows, len(moments.centres)))
+    found = cell_limits(
+        moments.changed(scatters=(apart,)), rows, spread(rows, len(moments.centres))
+    )
+    room = EXTRA_ROOM * (found.high - found.low)
+    return Limits(found.low - room, found.high + room)

@@ -39,7 +39,7 @@ def cleaned(values: Floats, labels: Ints, spectrum: Axis | None) -> Cleaned:
     values -= typical
     if blank.any():
         if spectrum is not None:
-            values[:, spectrum.columns] = bridged(values[:, spectrum.columns], curved=False)
+            values[:, spectrum.columns] = bridged(values[:, spectrum.columns])
         np.nan_to_num(values, copy=False)
     ruined = _far_and_alone(values, labels) | blank.all(axis=1)
     # A class keeps its rows if it would have none.

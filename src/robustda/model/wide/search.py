@@ -18,6 +18,7 @@ from robustda.model.wide.averaging import averaged, likeness, shares_of, unit_si
 from robustda.model.wide.cleaning import cleaned
 from robustda.model.wide.ridge import RidgePath, class_weights, ridge_path
 from robustda.model.wide.spectra import Axis
+from robustda.model.wide.views import Preprocessed
 
 # Ridges for standardised columns whose weights sum to 1. Spectra need the lowest.
 LEVELS = 10.0 ** np.arange(-7, 2.1, 0.5)
@@ -28,9 +29,10 @@ FOCUS, FEWEST = (0.1, 0.01), 5
 FOLDS = 5
 # The log loss that each narrower focus must save.
 FOCUS_COST = 2.0
-# The log loss, for each class but one, that wrong labels must explain. Then rows are weighed by the
-# trust in their labels, and tuned once more. Less takes classes that overlap for wrong labels.
-WRONG_LABEL_COST = 2.0
+# The log loss, for each class but one, that wrong labels must explain before rows are weighed by
+# the trust in theirs, and before the probabilities allow for them. Less takes classes that overlap
+# for wrong labels, and is then too sure.
+REWEIGHING_COST, DOUBTING_COST = 0.5, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,8 @@ class View:
     weights: Floats
 
     @staticmethod
-    def of(transforms: Transforms, block: Block, spectrum: Axis | None) -> View:
-        values, ruined = cleaned(transforms.forward(block.values), block.labels, spectrum)
+    def of(given: Preprocessed, block: Block, spectrum: Axis | None) -> View:
+        values, ruined = cleaned(given.values, block.labels, spectrum)
         weights = np.where(ruined, 0.0, 1.0 if block.weights is None else block.weights)
         shares = weights / weights.sum()
         origin = shares @ values
@@ -65,7 +67,7 @@ class View:
         scales = np.sqrt(np.einsum("i,ij,ij->j", shares, values, values))
         scales[scales <= 1e-12 * np.abs(origin)] = 0.0
         values /= np.where(scales > 0, scales, np.inf)
-        return View(transforms, values, origin, scales, block.labels, weights, weights)
+        return View(given.transforms, values, origin, scales, block.labels, weights, weights)
 
     @cached_property
     def members(self) -> Floats:
@@ -142,7 +144,7 @@ class Tuned(NamedTuple):
 
 
 def search(
-    candidates: Iterable[Transforms], block: Block, spectrum: Axis | None
+    candidates: Iterable[Preprocessed], block: Block, spectrum: Axis | None
 ) -> tuple[Tuned, Calibration]:
     """The best of the preprocessings, tuned, and the map from its scores to probabilities."""
     view = _best_view(candidates, block, spectrum)
@@ -150,18 +152,17 @@ def search(
     focus = spectrum is None or len(block) < block.values.shape[1]
     choice = _tuned(view, focus)
     trusting, doubting = (view.calibrated(choice.scores, doubt) for doubt in (False, True))
-    if (trusting.losses - doubting.losses) @ view.counted < WRONG_LABEL_COST * (
-        len(view.members) - 1
-    ):
+    gain = (trusting.losses - doubting.losses) @ view.counted / (len(view.members) - 1)
+    if gain < REWEIGHING_COST:
         return choice, trusting
     joint = doubting.joint(choice.scores, view.log_shares, view.labels)
     trust = np.maximum(joint[view.labels, np.arange(len(block))], 1e-3)
     choice = _tuned(replace(view, weights=view.counted * trust), focus)
-    return choice, view.calibrated(choice.scores, wrong_labels=True)
+    return choice, view.calibrated(choice.scores, wrong_labels=gain > DOUBTING_COST)
 
 
-def _best_view(candidates: Iterable[Transforms], block: Block, spectrum: Axis | None) -> View:
-    views = [View.of(transforms, block, spectrum) for transforms in candidates]
+def _best_view(candidates: Iterable[Preprocessed], block: Block, spectrum: Axis | None) -> View:
+    views = [View.of(given, block, spectrum) for given in candidates]
     # All are judged on the same rows: those that most of them find sound.
     counted = np.quantile([view.counted for view in views], 0.5, axis=0, method="higher")
 

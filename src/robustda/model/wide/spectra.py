@@ -19,7 +19,7 @@ LEAST_POINTS = 50
 # distant columns, that is a correlation of 0.9.
 SMOOTH = 0.32
 # This many rows are enough to tell.
-ROWS = 60
+ROWS = 30
 
 _NUMBERED = re.compile(r"(\D*)(\d+(?:[.,]\d+)?)(\D*(?:-1)?\W?)")
 
@@ -32,13 +32,11 @@ class Axis(NamedTuple):
     named: bool  # whether the places are wavelengths, and not a count of the columns
 
 
-def number_columns(schema: Schema) -> Ints:
-    return np.flatnonzero(np.array([f.levels is None for f in schema.features])[schema.owners])
-
-
 def axis_of(schema: Schema) -> Axis:
     """The columns whose names differ only in a number, such as nm850, if most number columns do."""
-    numbers, families = number_columns(schema), defaultdict(list)
+    numbers, families = schema.number_columns, defaultdict(list)
+    if not schema.named:
+        return Axis(numbers, np.arange(1.0, len(numbers) + 1), False)
     for j in numbers.tolist():
         if parts := _NUMBERED.fullmatch(schema.encoded_names[j]):
             families[parts[1], parts[3]].append((float(parts[2].replace(",", ".")), j))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,12 +22,11 @@ from robustda.model.transforms.whole_rows import (
     StandardNormalVariate,
     jumps,
 )
-from robustda.model.wide.spectra import Axis, axis_of, column_medians, number_columns
+from robustda.model.wide.spectra import Axis, axis_of, column_medians
 from robustda.text.words import quote
 
 FILTERS = ("smooth", "derivative1", "derivative2")
 NAMES = ("log", "normalise", "snv", *FILTERS)
-SPECTRAL_VIEWS = ("snv", "derivative1", "derivative2", "snv+derivative1", "snv+derivative2")
 # A filter's window is this share of the spectrum, within these sizes: wider is less noisy, and
 # blurs narrow peaks.
 WINDOW_SHARE, WINDOWS = 0.04, (5, 25)
@@ -37,34 +37,44 @@ STRAY_NEGATIVES = 0.1
 
 
 def acts_on_rows(name: object) -> bool:
-    """Whether a value of `transforms` names a step that only the wide search knows."""
+    """Whether a value of `transforms` names a step on whole rows."""
     words = re.split(r"[+:]", name) if isinstance(name, str) else []
     return any(word.strip().lower() in (*NAMES[1:], "normalize") for word in words)
 
 
+class Preprocessed(NamedTuple):
+    """Some steps, and the training rows after them."""
+
+    transforms: Transforms
+    values: Floats
+
+    def then(self, step: Step) -> Preprocessed:
+        return Preprocessed(Transforms((*self.transforms.steps, step)), step.forward(self.values))
+
+
 def named_view(name: str, schema: Schema, values: Floats) -> Transforms:
     """The steps of a name such as "snv+derivative1:11", each learnt on the output of the last."""
-    steps: list[Step] = []
+    view = Preprocessed(Transforms(), values)
     for word in name.lower().split("+"):
-        if steps:
-            values = steps[-1].forward(values)
-        steps.append(_step(word.strip(), schema, values))
-    return Transforms(tuple(steps))
+        view = view.then(_step(word.strip(), schema, view.values))
+    return view.transforms
 
 
-def views(schema: Schema, block: Block, spectrum: Axis | None) -> Iterator[Transforms]:
+def views(schema: Schema, block: Block, spectrum: Axis | None) -> Iterator[Preprocessed]:
     """The preprocessings to try, the plainest first."""
+    given = Preprocessed(Transforms(), block.values)
     if spectrum is not None:
-        despiked = _despiked(spectrum.columns, block)
-        yield Transforms((despiked,))
-        for name in SPECTRAL_VIEWS:
-            words = name.split("+")
-            yield Transforms((despiked, *(_spectral(word, spectrum.columns) for word in words)))
+        columns = spectrum.columns
+        despiked = given.then(_despiked(columns, block))
+        for start in despiked, despiked.then(StandardNormalVariate(columns)):
+            yield start
+            yield from (start.then(_spectral(name, columns)) for name in FILTERS[1:])
         return
-    yield Transforms()
-    if 2 * len(_amounts(schema, block.values)) > len(number_columns(schema)):
-        yield named_view("log", schema, block.values)
-        yield named_view("normalise+log", schema, block.values)
+    yield given
+    if 2 * len(amounts := _amounts(schema, block.values)) > len(schema.number_columns):
+        yield given.then(_logs(amounts, given.values))
+        normalised = given.then(_normalised(amounts, given.values))
+        yield normalised.then(_logs(amounts, normalised.values))
 
 
 def _step(word: str, schema: Schema, values: Floats) -> Step:
@@ -76,10 +86,17 @@ def _step(word: str, schema: Schema, values: Floats) -> Step:
             f"The transform {word!r} needs columns of amounts, but all of these have negative "
             "values or only two. Leave it out."
         )
+    return _logs(columns, values) if word == "log" else _normalised(columns, values)
+
+
+def _logs(columns: Ints, values: Floats) -> Logs:
     run = values.take(columns, axis=1)
-    if word != "log":
-        return Normalised(columns, np.nan_to_num(column_medians(run), posinf=0.0))
-    return Logs(columns, np.min(run, axis=0, where=run > 0, initial=1e300) / 2)
+    return Logs(columns, np.where(run > 0, run, 1e300).min(axis=0) / 2)
+
+
+def _normalised(columns: Ints, values: Floats) -> Normalised:
+    typical = column_medians(values.take(columns, axis=1))
+    return Normalised(columns, np.nan_to_num(typical, posinf=0.0, neginf=0.0))
 
 
 def _spectral(word: str, columns: Ints) -> Step:
@@ -109,7 +126,7 @@ def _amounts(schema: Schema, values: Floats) -> Ints:
     top = np.fmax.reduce(values, axis=0)
     between = ((values > 0) & (values < top)).any(axis=0)
     positive = (values < 0).mean(axis=0) <= STRAY_NEGATIVES
-    numbers = number_columns(schema)
+    numbers = schema.number_columns
     if 2 * np.count_nonzero(positive[numbers]) <= len(numbers):
         positive &= ~(values < 0).any(axis=0)
     return numbers[(between & positive)[numbers]]

@@ -1,0 +1,16 @@
+"""The ranks of each column's cells."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from robustda.core.arrays import Floats
+
+
+def column_ranks(values: Floats) -> Floats:
+    """Mid-ranks as shares between 0 and 1. A blank or infinite cell has none."""
+    from scipy.stats import rankdata
+
+    seen = np.isfinite(values)
+    ranks = rankdata(np.where(seen, values, np.inf), axis=0)
+    return np.where(seen, ranks / (seen.sum(axis=0) + 1), np.nan)
