@@ -21,7 +21,7 @@ PASTED_PATTERNS = 20
 
 def copies(block: Block) -> Ints | None:
     """A number for each row, which its copies share. None if there are no copies."""
-    keys = _fingerprints(block)
+    keys = fingerprints(block)
     if np.diff(np.sort(keys)).all():
         return None
     _, first, pattern, counts = np.unique(keys, True, True, True)
@@ -35,7 +35,7 @@ def copies(block: Block) -> Ints | None:
     return sets if sets.max() + 1 < len(sets) else None
 
 
-def _fingerprints(block: Block) -> Ints:
+def fingerprints(block: Block) -> Ints:
     """A 64-bit hash of each row's cells and label."""
     n, p = block.values.shape
     factors = np.random.default_rng(0).integers(2**64, size=p, dtype=np.uint64) | np.uint64(1)

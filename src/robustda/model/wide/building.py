@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.copies import copies
+from robustda.core.copies import fingerprints
 from robustda.core.densities import LinearDensities
 from robustda.core.distance_tail import tail_of
 from robustda.core.distances import leave_one_out
@@ -51,10 +51,10 @@ class _Distinct(NamedTuple):
 
     @staticmethod
     def of(given: Block) -> _Distinct:
-        sets, places = copies(given), np.full(len(given), -1)
+        sets, places = np.unique_inverse(fingerprints(given))[1], np.full(len(given), -1)
         weights = np.ones(len(given)) if given.weights is None else given.weights
         rows = np.flatnonzero(weights > 0)
-        keys = given.labels[rows] * np.intp(len(given)) + (rows if sets is None else sets[rows])
+        keys = given.labels[rows] * np.intp(len(given)) + sets[rows]
         _, first, places[rows] = np.unique(keys, return_index=True, return_inverse=True)
         block, totals = given.take(rows[first]), np.bincount(places[rows], weights[rows])
         merged = Block(block.values, block.labels, totals / totals.mean(), block.positions)
