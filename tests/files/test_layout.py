@@ -247,3 +247,8 @@ def test_samples_in_columns(iris, read, layout, delimiter):
     data = read(iris.text(delimiter, rows))
     iris.check(data)
     assert (data.features.names, data.line_word, data.lines[0]) == (iris.names, "column", 2)
+
+
+@pytest.mark.parametrize("last", ["# 3,a,1,2,3,4,5", "*S3,a,1,,,,", "Source 3,a,1,,,,"])
+def test_a_last_row_of_data_is_not_a_note(read, last):
+    assert len(read(f"id,class,v,w,x,y,z\nS1,a,1,2,3,4,5\nS2,b,2,3,4,5,6\n{last}\n").rows) == 3

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from robustda.core.arrays import Ints
 from robustda.core.rows import ArrayRows
-from robustda.files.cells import factorise, may_be_blank
+from robustda.files.cells import may_be_blank
+from robustda.files.columns.as_typed import TypedColumns, read_typed
 from robustda.files.columns.conversion import Conversion, Days, Numbers
-from robustda.files.columns.parsing import Parsed, as_text
 from robustda.files.columns.roles import (
     EMPTY,
     IDENTIFIER,
@@ -22,8 +21,7 @@ from robustda.files.columns.roles import (
     ROW_NAMES,
     repeats_within_classes,
 )
-from robustda.files.columns.scan import Loader, Scan
-from robustda.files.formats.pieces import Piece
+from robustda.files.columns.scan import Scan
 from robustda.files.habits import FileHabits
 from robustda.files.kept_rows import KeptRows, Labelling
 from robustda.files.new_rows import NewRows
@@ -34,14 +32,6 @@ from robustda.model.model import Model
 from robustda.model.schema import Feature, Schema, category_feature
 from robustda.model.table import Categories, Column, Label, Table
 from robustda.text.words import quote
-
-
-@dataclass(frozen=True, eq=False)
-class TypedColumns:
-    """Columns as they stand in the file, and the data-row number of each row, in order."""
-
-    table: Table
-    rows: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,17 +257,7 @@ class Labelled(KeptRows):
         ])  # fmt: skip
         if rows is None:
             rows = self.rows if self.streamed else np.arange(1, self._scan.rows + 1)
-        starts = self._scan.starts
-        splits = np.split(rows, np.searchsorted(rows, starts[1:-1], "right"))
-        parts = [
-            (number, piece, some - (starts[number] + 1))
-            for (number, piece), some in zip(self._scan.parts, splits, strict=True)
-            if len(some)
-        ]
-        load = Loader(names, set(names) - numbers.readings.keys())
-        loaded = self._scan.total(load, partial(_as_typed, numbers), parts)
-        columns = tuple(_joined([part[name] for part in loaded]) for name in names)
-        return TypedColumns(Table(tuple(names), columns), rows)
+        return read_typed(self._scan, names, rows, numbers)
 
 
 def _tidied(column: Categories) -> Categories:
@@ -286,19 +266,3 @@ def _tidied(column: Categories) -> Categories:
     positions = {"": -1}
     recode = [positions.setdefault(text, len(positions) - 1) for text in texts]
     return Categories(np.array([*recode, -1])[column.codes], tuple(positions)[1:])
-
-
-def _as_typed(
-    numbers: Conversion, part: tuple[int, Piece, Ints], parsed: Parsed
-) -> list[dict[str, Any]]:
-    rows = part[2]
-    table = numbers.convert(parsed).take(rows)
-    texts = {name: as_text(column).gather(rows) for name, column in parsed.text.items()}
-    return [texts | dict(zip(table.names, table.columns, strict=True))]
-
-
-def _joined(parts: list[Any]) -> Column:
-    if not isinstance(parts[0], pl.Series):
-        return np.concatenate(parts)
-    codes, distinct = factorise(pl.concat(parts).replace("", None))
-    return Categories(codes, tuple(distinct))

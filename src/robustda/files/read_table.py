@@ -180,7 +180,8 @@ def _read(path: str, options: ReadOptions, target: str | None) -> tuple[pd.DataF
 
 
 def _is_whole(pieces: Sequence[Parsed], name: str) -> bool:
-    return not any((parsed.values[name] % 1 > 0).any() for parsed in pieces)
+    runs = (some for parsed in pieces for some in (parsed.values[name][:8], parsed.values[name]))
+    return not any((values % 1 > 0).any() for values in runs)
 
 
 def _codes(names: Sequence[str], piece: Piece) -> Iterator[str]:

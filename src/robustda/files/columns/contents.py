@@ -107,6 +107,13 @@ class Contents:
         return self.kinds[kind.DATE] > (self.words + self.numbers) / 2
 
     @property
+    def is_plain(self) -> bool:
+        """Whether every cell is empty or an ordinary number."""
+        return np.count_nonzero(self.counts) == (self.kinds[kind.EMPTY] > 0) + (
+            self.counts[kind.PLAIN] > 0
+        )
+
+    @property
     def is_clean(self) -> bool:
         """Whether floats can stand for the cells with nothing lost."""
         return not (self.words or self.below_limit or self.kinds[kind.ERROR])

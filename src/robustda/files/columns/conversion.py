@@ -51,11 +51,13 @@ class Numbers:
 
     def __call__(self, parsed: Parsed, name: str) -> Floats:
         values, grouped = parsed.values[name], self._grouped
+        if name not in parsed.kinds:
+            return values
         if parsed.counts[name][grouped::KINDS].any():
             values = np.where(
                 parsed.kinds[name] % KINDS == grouped, (values * 1000).round(6), values
             )
-        if self.low is not None and name in parsed.kinds:
+        if self.low is not None:
             values = np.where(np.isin(parsed.kinds[name], (LOW, UNDETECTED)), self.low, values)
         if (self.words or self.unit) and name in parsed.text:
             codes, texts = parsed.factorised(name)

@@ -92,10 +92,15 @@ def left_out_by_values(
     return {name: reason for name, reason in reasons.items() if reason}
 
 
+def _starts_with_fractions(values: Floats) -> bool:
+    """A quick way past most columns of a wide table."""
+    return any(value % 1 > 0 for value in values[:8].tolist())
+
+
 def _are_large_and_whole(values: Floats) -> bool:
-    head = values[:_LOOKED_AT]
-    if (head[:8] % 1 > 0).any():
+    if _starts_with_fractions(values):
         return False
+    head = values[:_LOOKED_AT]
     head = head[~np.isnan(head)]
     return bool(
         len(head) > _MANY and not (head % 1).any() and head.min() >= 0 and np.median(head) >= 1000
@@ -150,7 +155,7 @@ def repeats_within_classes(groups: Ints, labels: Ints) -> int:
 def _why_not_numbers(name: str, values: Floats, rows: Ints, labels: Ints) -> str | None:
     if _DATE_NAME.fullmatch(words := _words(name)) and not (values <= 10_000).any():
         return DATES
-    if (values[:8] % 1 > 0).any():
+    if _starts_with_fractions(values):
         return None
     stride = max(len(values) // _LOOKED_AT, 1)
     values, rows, neighbours = values[::stride], rows[::stride], values[:_LOOKED_AT]

@@ -193,9 +193,9 @@ class Scan:
         """Say what became of the cells that are not plain numbers."""
         notices, mixed = [], []
         for name, reading in readings.items():
-            if not isinstance(reading, Numbers):
-                continue
             content = self.contents[name]
+            if not isinstance(reading, Numbers) or content.is_plain:
+                continue
             for count, what in self._odd_cells(content, reading):
                 if count:
                     notices.append(f"Column {quote(name)} has {counted(count, 'cell')} {what}.")

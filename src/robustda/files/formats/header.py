@@ -17,6 +17,7 @@ from robustda.text.words import quote
 HEAD_ROWS = 200  # Rows looked at: more allows a longer preamble, and costs time on every file.
 _HEAD_COLUMNS = 60
 _REPEATS = 4  # Fewer would let a short table's first case pass for a header; more would miss one.
+_COMMENT = re.compile(r"[#%]+ +[^\W\d]")
 _NOTE_MARK = re.compile(r"\s*(?:#|\*|(?:note|source)s?\b|.*:\s*$)", re.IGNORECASE)
 
 Row = Sequence[str]
@@ -112,10 +113,10 @@ def notes_notice(notes: Sequence[Row]) -> list[str]:
 def _is_note(row: Row, width: int) -> bool:
     """Whether a row could be a title, a comment or a note: it does not fill the columns."""
     cells = _filled(row)
-    if cells and cells[0].startswith(("# ", "% ")):
+    if cells and _COMMENT.match(cells[0]):
         return True
     narrow = len(row) != width or 2 * len(cells) <= width
-    return narrow and (not any(map(is_number, cells)) or bool(_NOTE_MARK.match(cells[0])))
+    return narrow and (not any(map(is_number, cells)) or cells[0].split()[0].endswith(":"))
 
 
 class _Shapes:
