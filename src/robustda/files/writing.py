@@ -8,8 +8,8 @@ import shutil
 import sys
 import tempfile
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
 from functools import partial
@@ -112,12 +112,12 @@ def _write_text(path: Path, texts: Iterable[bytes]) -> None:
 
 def _made_ahead(items: Iterable[T]) -> Iterator[T]:
     """Let another thread make the next item while the caller writes this one."""
-    pool = ThreadPoolExecutor(1)
-    start = partial(pool.submit, copy_context().run, next, iter(items), None)
+    pool, context = ThreadPoolExecutor(1), copy_context()
+    make: Callable[[], T | None] = partial(next, iter(items), None)
     try:
-        coming: Future[Any] = start()
+        coming = pool.submit(lambda: context.run(make))
         while (item := coming.result()) is not None:
-            coming = start()
+            coming = pool.submit(lambda: context.run(make))
             yield item
     finally:
         pool.shutdown(wait=False)

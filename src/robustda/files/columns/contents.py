@@ -37,7 +37,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(eq=False)
-class Contents:
+class ColumnContents:
     """What one column holds."""
 
     counts: Ints = field(default_factory=lambda: _NO_CELLS)
@@ -47,11 +47,11 @@ class Contents:
     alone: frozenset[str] = frozenset()  # Labels that stand once, in a row with no other cell.
     doubtful: Cell | None = None  # A number that can be read with either decimal mark.
 
-    def __add__(self, other: Contents) -> Contents:
+    def __add__(self, other: ColumnContents) -> ColumnContents:
         spellings = self.spellings
         if other.spellings and not self.too_many:
             spellings = spellings + other.spellings
-        return Contents(
+        return ColumnContents(
             self.counts + other.counts,
             spellings,
             self.has_all_spellings and other.has_all_spellings,
@@ -144,7 +144,7 @@ class TableContents:
         The spellings in the target, from which each piece's labelled rows are counted later.
     """
 
-    contents: dict[str, Contents]
+    contents: dict[str, ColumnContents]
     marks: Counter[str]
     piece_rows: list[int]
     piece_labels: list[Counter[str]]
@@ -193,11 +193,13 @@ def _spellings(parsed: Parsed, name: str, rows: slice | Mask) -> Counter[str]:
     return +Counter(dict(zip(spellings[: len(counts)].to_list(), counts, strict=True)))
 
 
-def _contents(parsed: Parsed, piece: int, name: str) -> Contents:
+def _contents(parsed: Parsed, piece: int, name: str) -> ColumnContents:
     def cell(text: str, row: int) -> Cell:
         return Cell(text, piece, row, int(parsed.lines[row]))
 
-    content = Contents(parsed.counts.get(name, _NO_CELLS), has_all_spellings=name in parsed.text)
+    content = ColumnContents(
+        parsed.counts.get(name, _NO_CELLS), has_all_spellings=name in parsed.text
+    )
     if name in parsed.text:
         content.spellings = _spellings(parsed, name, slice(None))
     if name not in parsed.kinds:

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 from robustda.errors import InputError
 from robustda.files.cells import is_number, may_be_blank, read_cell
-from robustda.files.columns.contents import Contents
+from robustda.files.columns.contents import ColumnContents
 from robustda.files.columns.conversion import NOT_A_CASE, Levels
 from robustda.files.options import ReadOptions
 from robustda.files.spelling import fold, tidy_label
@@ -25,7 +25,9 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1)+")
 
 
-def class_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Levels, list[str]]:
+def class_levels(
+    name: str, content: ColumnContents, options: ReadOptions
+) -> tuple[Levels, list[str]]:
     """Read the target column, refusing what could be two things."""
     _refuse_continuous(name, content)
     merger = _Merger(name, content, options, is_target=True)
@@ -44,7 +46,9 @@ def class_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Le
     return merger.levels(), merger.notices
 
 
-def category_levels(name: str, content: Contents, options: ReadOptions) -> tuple[Levels, list[str]]:
+def category_levels(
+    name: str, content: ColumnContents, options: ReadOptions
+) -> tuple[Levels, list[str]]:
     merger = _Merger(name, content, options, is_target=False)
     if len(merger.counts) > MAX_LEVELS:
         raise InputError(
@@ -55,7 +59,7 @@ def category_levels(name: str, content: Contents, options: ReadOptions) -> tuple
 
 
 def known_levels(
-    content: Contents, levels: Sequence[Label], value_labels: Mapping[str, str]
+    content: ColumnContents, levels: Sequence[Label], value_labels: Mapping[str, str]
 ) -> tuple[Levels, Counter[str]]:
     """Match a new file's spellings to a model's labels. Also count those that match none.
 
@@ -71,7 +75,7 @@ def known_levels(
     return known, unseen
 
 
-def _refuse_continuous(name: str, content: Contents) -> None:
+def _refuse_continuous(name: str, content: ColumnContents) -> None:
     counts = Counter[float]()
     for spelling, rows in content.spellings.items():
         if is_number(spelling):
@@ -92,7 +96,9 @@ def _refuse_continuous(name: str, content: Contents) -> None:
 class _Merger:
     """Holds the labels that remain, with their counts, and what became of the others."""
 
-    def __init__(self, name: str, content: Contents, options: ReadOptions, is_target: bool) -> None:
+    def __init__(
+        self, name: str, content: ColumnContents, options: ReadOptions, is_target: bool
+    ) -> None:
         self.name, self.options, self.is_target = name, options, is_target
         self.tidied = {spelling: tidy_label(spelling) for spelling in content.spellings}
         self.counts = Counter[str]()

@@ -10,7 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.files.cells import MISSING, is_number
-from robustda.files.columns.contents import WITH_UNIT, Contents
+from robustda.files.columns.contents import WITH_UNIT, ColumnContents
 from robustda.model.schema import MAX_LEVELS
 from robustda.model.table import Categories, Table
 
@@ -47,7 +47,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", spaced)).lower()
 
 
-def why_not_labels(name: str, content: Contents, rows: int, keeps_na: bool) -> str | None:
+def why_not_labels(name: str, content: ColumnContents, rows: int, keeps_na: bool) -> str | None:
     """Give the reason, if any, for leaving out a column of text."""
     spellings = {text.strip() for text in content.spellings} - {""}
     filled = content.numbers + content.words + (content.kinds[MISSING] if keeps_na else 0)
@@ -72,7 +72,7 @@ def why_not_labels(name: str, content: Contents, rows: int, keeps_na: bool) -> s
 
 
 def left_out_by_values(
-    table: Table, labels: Ints, rows: Ints, contents: Mapping[str, Contents], has_names: bool
+    table: Table, labels: Ints, rows: Ints, contents: Mapping[str, ColumnContents], has_names: bool
 ) -> dict[str, str]:
     """Give the reason for each column that its values, in those rows, show to be no feature."""
     reasons, numbers = {}, []
@@ -107,7 +107,7 @@ def _are_large_and_whole(values: Floats) -> bool:
     )
 
 
-def _are_serial_numbers(name: str, values: Floats, content: Contents, leads: bool) -> bool:
+def _are_serial_numbers(name: str, values: Floats, content: ColumnContents, leads: bool) -> bool:
     """`leads` says that this is the first column of a file with no header."""
     values = values[:_LOOKED_AT][~np.isnan(values[:_LOOKED_AT])]
     distinct = np.unique(values)

@@ -13,7 +13,7 @@ import polars as pl
 
 from robustda.errors import InputError
 from robustda.files import cells as kind
-from robustda.files.columns.contents import Cell, Contents, TableContents
+from robustda.files.columns.contents import Cell, ColumnContents, TableContents
 from robustda.files.columns.conversion import Days, Numbers, Reading, days
 from robustda.files.columns.parsing import Parsed, parse
 from robustda.files.formats.pieces import Piece
@@ -72,7 +72,7 @@ class Scan:
         weights: str | None = None,
     ) -> TableContents:
         if not self.parts:
-            return TableContents({name: Contents() for name in names}, Counter(), [], [])
+            return TableContents({name: ColumnContents() for name in names}, Counter(), [], [])
         count = partial(_counted, names, target, weights, self._kept)
         return self.total(Loader(names, labels), count, self.parts)
 
@@ -206,7 +206,7 @@ class Scan:
         return first_few(notices)
 
     @staticmethod
-    def unread(content: Contents, reading: Numbers) -> int:
+    def unread(content: ColumnContents, reading: Numbers) -> int:
         """Count the words that have no value when they are read so."""
         if not (reading.words or reading.unit):
             return content.unread
@@ -215,7 +215,7 @@ class Scan:
             content.spellings[t] for t in known if kind.read_cell(t)[1] == kind.WORD
         )
 
-    def _odd_cells(self, content: Contents, reading: Numbers) -> Iterator[tuple[int, str]]:
+    def _odd_cells(self, content: ColumnContents, reading: Numbers) -> Iterator[tuple[int, str]]:
         if (unread := self.unread(content, reading)) and not (reading.unit and content.too_many):
             strays = [cell for cell in content.strays if np.isnan(reading.meaning(cell.text))]
             yield (
