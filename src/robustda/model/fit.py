@@ -120,8 +120,9 @@ def _held_out(
 ) -> HeldOut:
     weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
     cells = sample.values.shape[1] - row_counts(np.isnan(sample.values))
+    mended = None if limits is None else row_counts(limits.outside(sample.values)) > 0
     scores = as_new_rows(rule, sample, evidence, influence, limits)
-    return HeldOut(*scores, sample.labels, weights, cells, sample.index)
+    return HeldOut(*scores, sample.labels, weights, cells, sample.index, mended)
 
 
 def check_classes(data: Dataset) -> None:

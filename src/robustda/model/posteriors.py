@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import calibrate, promise_keeping
 from robustda.core.estimate import SearchedEstimate
 
@@ -28,6 +28,8 @@ class HeldOut(NamedTuple):
         would, even those that the fit repaired.
     positions
         Where the rows stand in the training table. A heavy row may be there more than once.
+    mended
+        The rows that counted without an impossible cell of theirs, if the fit leaves those out.
     """
 
     log_densities: Floats
@@ -36,6 +38,7 @@ class HeldOut(NamedTuple):
     weights: Floats
     cells: Ints
     positions: Ints
+    mended: Mask | None = None
 
     def expansion(self, counts: Floats) -> Floats:
         """Factors up to 1 that undo the sample's favour to rare classes, given the table's."""

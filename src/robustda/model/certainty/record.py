@@ -26,7 +26,7 @@ LIGHTEST_TAIL = 0.05
 # class gets an empty set. More gives smaller sets where classes overlap, and fewer empty ones.
 TYPICALITY_ODDS = 5.0
 # Sets aim this many standard errors above their level. More makes a shortfall rarer.
-SAFETY = 0.3
+SAFETY = 0.4
 # A class of fewer rows is allowed more misses in proportion, since a limit that rests on its one
 # strangest row would put it in most sets. Fewer covers rare classes better, with larger sets.
 FULL_CLASS = 45

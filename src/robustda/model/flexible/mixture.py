@@ -113,8 +113,9 @@ def _held_out(
         unseen = distances[:, odd] - densities.distances(screened.blind[odd])
         distances[:, odd] = densities.distances(given, blank[odd]) + np.maximum(unseen, 0)
     cells = blank.shape[1] - row_counts(blank)
+    mended = row_counts(screened.unknown & ~blank) > 0
     return HeldOut(
-        chosen.blend.log_densities, distances, sample.labels, weights, cells, sample.index
+        chosen.blend.log_densities, distances, sample.labels, weights, cells, sample.index, mended
     )
 
 
