@@ -192,7 +192,7 @@ def _strangeness_curves(samples: list[Sample | None]) -> Curves:
     curves = []
     for sample in samples:
         if sample is None:
-            curves.append(least)
+            curves.append(least - np.log(CHANCES))  # Nothing is known of it, so rule it out warily.
             continue
         margin = np.minimum(SAFETY * np.sqrt((1 - CHANCES) / (CHANCES * sample.size)), 1)
         chances = CHANCES / (1 + margin) * max(FULL_CLASS / sample.size, 1)
