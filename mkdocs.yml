@@ -10,6 +10,7 @@ nav:
       - files.md
       - diagnose.md
       - validation.md
+      - new-cases.md
       - report.md
       - scale.md
   - Statistics:

@@ -119,10 +119,10 @@ def _held_out(
     rule: Estimate, sample: Block, evidence: Block, influence: Floats, limits: Limits | None
 ) -> HeldOut:
     weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
-    cells = sample.values.shape[1] - row_counts(np.isnan(sample.values))
-    mended = None if limits is None else row_counts(limits.outside(sample.values)) > 0
+    present = ~np.isnan(sample.values)
+    mended = row_counts(present & (evidence.values != sample.values)) > 0
     scores = as_new_rows(rule, sample, evidence, influence, limits)
-    return HeldOut(*scores, sample.labels, weights, cells, sample.index, mended)
+    return HeldOut(*scores, sample.labels, weights, row_counts(present), sample.index, mended)
 
 
 def check_classes(data: Dataset) -> None:

@@ -29,7 +29,7 @@ class HeldOut(NamedTuple):
     positions
         Where the rows stand in the training table. A heavy row may be there more than once.
     mended
-        The rows that counted without an impossible cell of theirs, if the fit leaves those out.
+        The rows in which the fit repaired a cell, if it repairs any.
     """
 
     log_densities: Floats

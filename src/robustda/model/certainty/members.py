@@ -26,7 +26,7 @@ MOST_WRONG = 0.24
 # the end is sought again this many times further out. Less of either notices more strangers after
 # dirty training, and takes more real members for strangers.
 STRAYS = 0.06
-REAL_TAIL = 10.0
+REAL_TAIL = 6.0
 # Rows beyond that end count for at most this share of their class. More keeps the level on tables
 # whose new rows are as dirty, and makes sets larger where they are not.
 MOST_GROSS = 0.01
