@@ -23,17 +23,23 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from robustda.analysis.diagnosis.suspects import diagnose
+from robustda.analysis.explanation import curves
+from robustda.analysis.explanation.reasons import evenly_drawn, typical_reasons
+from robustda.analysis.explanation.reasons import reasons as row_by_row
 from robustda.analysis.tables.case_tables import confusion_counts
 from robustda.analysis.tables.effects import closest_pair
 from robustda.analysis.tables.summary import refit
+from robustda.analysis.validation.rivals import CLASSICAL
 from robustda.core.rows import Block
 from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
 from robustda.model.model import Model
 from robustda.model.schema import positions
-from robustda.report.figures import outliers, performance, scores
+from robustda.model.transforms.missing_codes import column_name
+from robustda.report.figures import explaining, outliers, performance, scores
 from robustda.report.figures.scene import SUSPECTS, Scene
+from robustda.text.words import quote, quoted
 
 __all__ = [
     "canonical_plane",
@@ -41,6 +47,9 @@ __all__ = [
     "confusion_matrix",
     "contributions",
     "distances",
+    "effect",
+    "importance",
+    "reasons",
     "roc",
     "separation",
 ]
@@ -124,10 +133,10 @@ def distances(
     >>> distances(RobustLDA().fit(X, y), X, y).figure.savefig("distances.png")
     """
     scene = _scene(estimator, X, y)
-    if scene.model.settings.method == "classical":
-        robust, classical = refit(scene.model, scene.block, "auto"), scene.model
+    if scene.model.settings.declared.robust:
+        robust, classical = scene.model, refit(scene.model, scene.block, CLASSICAL)
     else:
-        robust, classical = scene.model, refit(scene.model, scene.block, "classical")
+        robust, classical = refit(scene.model, scene.block, "auto"), scene.model
     outliers.distances(ax := _axes(ax), scene, robust, classical)
     return ax
 
@@ -228,6 +237,95 @@ def roc(estimator: Discriminant, X: ArrayLike, y: ArrayLike, *, ax: Axes | None 
     odds = {model.settings.method: model.log_odds(block.values)}
     performance.roc(ax := _axes(ax), model.classes[1], block.labels == 1, odds)
     return ax
+
+
+def importance(estimator: Discriminant, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Each leading column's share of the evidence for the rows of X, for a rule of any form.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> importance(RobustDA().fit(X, y), X).get_xlabel()
+    'Share of the evidence, %'
+    """
+    found = typical_reasons(estimator.model_, _unlabelled(estimator, X))
+    explaining.importance(ax := _axes(ax), found)
+    return ax
+
+
+def effect(
+    estimator: Discriminant,
+    X: ArrayLike,
+    column: str | int | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """The classes' mean probabilities if every row of X had each value of one column.
+
+    Parameters
+    ----------
+    column : str, or int for an array, optional
+        By default, the column that matters most.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustDA
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> effect(RobustDA().fit(X, y), X, "petal width (cm)").get_xlabel()
+    'petal width (cm)'
+    """
+    model, block = estimator.model_, _unlabelled(estimator, X)
+    names = model.schema.names
+    if column is None:
+        column = names[typical_reasons(model, block).ranking[0]]
+    if (name := column_name(column, model.schema)) not in names:
+        raise InputError(f"The model has no column {quote(column)}, only {quoted(names)}.")
+    values = block.values[evenly_drawn(block.labels, curves.ROWS)]
+    explaining.effect(ax := _axes(ax), model, values, names.index(name))
+    return ax
+
+
+def reasons(estimator: Discriminant, X: ArrayLike, row: int = 0, *, ax: Axes | None = None) -> Axes:
+    """What each column added to one row's log odds, of its class against the next likeliest.
+
+    Parameters
+    ----------
+    row : int, default=0
+        Its position in X.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from robustda import RobustDA
+    >>> X, y = load_iris(return_X_y=True)
+    >>> reasons(RobustDA().fit(X, y), X, 120).get_xlabel()
+    'Added to the log odds of 2 against 1'
+    """
+    values = _unlabelled(estimator, X).values
+    if not isinstance(row, int | np.integer) or not -len(values) <= row < len(values):
+        raise InputError(f"row must be a position in X, from 0 to {len(values) - 1}: {row!r}.")
+    explaining.row_reasons(ax := _axes(ax), row_by_row(estimator.model_, values[[row]]), 0)
+    return ax
+
+
+def _unlabelled(estimator: Discriminant, X: Any) -> Block:
+    values = inputs.new_values(X, estimator.model_.schema, type(estimator).__name__)
+    return Block(values, np.zeros(len(values), dtype=np.intp))
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -69,7 +69,7 @@ def test_findings_follow_the_data(studied):
     rng, labels = np.random.default_rng(0), np.arange(400) % 2
     noise = rng.normal(size=(3, 400))
     rings = studied({"a": noise[0] * (1 + 4 * labels), "b": noise[1] * (1 + 4 * labels)}, labels)
-    assert findings(rings[0])[2].answer == "A quadratic rule would do better."
+    assert findings(rings[0])[1].answer == "A quadratic rule would do better."
     chance = studied({"a": noise[0], "b": noise[1]}, labels)
     assert "not clearly better" in findings(chance[0])[0].answer
     signal = noise[2] + 4 * labels + 10

@@ -17,7 +17,9 @@ X, Y = load_iris(return_X_y=True)
 
 def drawn(name, estimator, X, y, **options):
     ax = Figure().add_subplot()
-    data = () if name == "contributions" else (X, y)
+    data = {"contributions": (), "importance": (X,), "effect": (X,), "reasons": (X,)}.get(
+        name, (X, y)
+    )
     assert getattr(plots, name)(estimator, *data, ax=ax, **options) is ax
     return ax
 

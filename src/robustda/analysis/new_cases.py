@@ -47,11 +47,7 @@ class Assessor:
     def hotelling(self) -> tuple[Floats, int] | None:
         """Each class's degrees of freedom, and the needless columns, where the F formula holds."""
         model, settings, moments = self.model, self.model.settings, self.model.moments
-        if (
-            settings.method != "classical"
-            or settings.shrinkage
-            or settings.recipe.penalty is not None
-        ):
+        if settings.declared.robust or settings.shrinkage or settings.recipe.penalty is not None:
             return None
         freedom = np.full(len(model.classes), moments.freedom)
         if moments.quadratic and settings.pooling == 0:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import Diagnosis
+from robustda.analysis.explanation.equation import Equation, equation
+from robustda.analysis.explanation.reasons import Reasons, typical_reasons
+from robustda.analysis.robustness import Verdict, robustness
 from robustda.analysis.stepwise import Selection, select
 from robustda.analysis.unknowns import Classified
 from robustda.analysis.validation.cross_validation import Plan, validate
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.rivals import (
+    CLASSICAL,
+    PAPERS,
     QUADRATIC,
     complete_enough,
     complete_mask,
@@ -81,6 +87,8 @@ class Study:
         The models' results on a separate table.
     unknowns
         The rows that have no label, if there are any.
+    retest
+        The recipe as it was given, and a function that validates others on the same folds.
     """
 
     source: Provenance
@@ -94,6 +102,7 @@ class Study:
     notices: tuple[str, ...] = ()
     test: Validation | None = None
     unknowns: Classified | None = None
+    retest: tuple[Recipe, Callable[[dict[str, Recipe]], Validation]] | None = None
 
     @property
     def method(self) -> str:
@@ -105,7 +114,25 @@ class Study:
 
     @property
     def classical(self) -> Model | None:
-        return self.models.get("classical")
+        return self.models.get(CLASSICAL)
+
+    @property
+    def richer(self) -> bool:
+        """Whether a flexible fit left the linear rule in the columns as they are."""
+        return _is_richer(self.model)
+
+    @cached_property
+    def robustness(self) -> Verdict:
+        return robustness(self)
+
+    @cached_property
+    def equation(self) -> Equation | None:
+        return equation(self.model, self.data.block.values)
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        """Of a sample of the rows, for the columns' importance."""
+        return typical_reasons(self.model, self.data.block)
 
     @property
     def class_counts(self) -> dict[Label, int]:
@@ -196,8 +223,8 @@ def conduct(
     if sample is not None:
         plan = replace(plan, counts=whole.rows.counts)
     recipes = with_rivals(recipe, plan.scheme.name)
-    if not whole.rows.in_memory and method.name != "reweighted":
-        recipes.pop("reweighted", None)  # As a rival, it is not worth two more passes.
+    if not whole.rows.in_memory and method.name != PAPERS:
+        recipes.pop(PAPERS, None)  # As a rival, it is not worth two more passes.
     selection, every_column, fitted = None, data, recipes
     if plan.select:
         selection = select(usable(data, plan.select), plan.select)
@@ -208,8 +235,7 @@ def conduct(
     if isinstance(recipe.missing, str):
         notices = (*code_notices(models[method.name].missing_codes), *notices)
     recipes, other = {name: recipes[name] for name in models}, None
-    chosen = models[method.name]
-    if recipe.flexible is not None and (chosen.form != "linear" or chosen.formulas):
+    if _is_richer(models[method.name]):
         other = method.name + "-linear"
         recipes[other] = replace(recipe, flexible=None)
     elif other_form and not method.finds_direction:
@@ -220,10 +246,16 @@ def conduct(
     diagnosis = diagnose(models[method.name], data.block.values, data.block.labels)
     other = other if other in found.scores else None
     study = Study(source, whole, data, models, found, diagnosis, selection, other, notices)
+    study = replace(study, retest=(recipe, partial(validate, every_column, plan=plan)))
     if found.group_scores:
         tested = found.rows, found.labels, study.row_weights
         models[study.method] = found.group_scores.taught(study.model, *tested)
     return study
+
+
+def _is_richer(model: Model) -> bool:
+    flexible = model.settings.recipe.flexible is not None
+    return flexible and (model.form != "linear" or bool(model.formulas))
 
 
 def fit_all(

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping
 
 import numpy as np
 
 from robustda.analysis.diagnosis.verdicts import VERDICTS
+from robustda.analysis.explanation import curves
+from robustda.analysis.explanation.reasons import evenly_drawn
 from robustda.analysis.form import form_sentences, subgroups
 from robustda.analysis.study import Study
 from robustda.analysis.unknowns import Classified
-from robustda.core.arrays import Floats
+from robustda.analysis.weighting import heavy_losses, prior_source
 from robustda.model.model import Model
+from robustda.text.names import told_apart
 from robustda.text.terminal import aligned, clip, line_width, width, wrapped
 from robustda.text.words import counted, figure, listed
 
@@ -20,18 +24,22 @@ MOST_LINES = 12
 MOST_MISTAKES = 6
 # Classes that are set side by side, if the terminal is wide enough.
 MOST_ACROSS = 12
+# The coefficients of an equation that is printed; and the columns described in its place.
+MOST_TERMS, DESCRIBED = 80, 3
 
 
 def fit_text(study: Study, written: Mapping[str, str]) -> str:
     parts = (
         _heading(study),
+        wrapped(heavy_losses(study)) or None,
         _classes(study),
         study.selection and study.selection.text(MOST_LINES),
         _form(study),
         _rule(study),
         _column_labels(study),
         _confusion(study),
-        study.validation.text(study.least_separations),
+        study.validation.text(study.least_separations, contrast=False),
+        wrapped(" ".join(study.robustness)),
         study.test and study.test.text(),
         _suspects(study, "suspects" in written),
         study.unknowns and _unknowns(study.unknowns, "predictions" in written),
@@ -59,11 +67,12 @@ def _classes(study: Study) -> str:
     aside = np.bincount(study.data.block.labels[study.rows_set_aside], minlength=len(sizes))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
     rows = [["class", "rows", "prior", "set aside", "sensitivity", "specificity"]]
+    names = told_apart(study.whole.classes.tolist())
     for k in shown:
         prior = study.model.priors[k]
         counts = f"{sizes[k]:,}", "<0.001" if 0 < prior < 5e-4 else f"{prior:.3f}", f"{aside[k]:,}"
         rates = figure(score.sensitivity[k]), figure(score.specificity[k])
-        rows.append([clip(study.whole.classes[k]), *counts, *rates])
+        rows.append([names[k], *counts, *rates])
     lines = [aligned(rows)]
     if len(shown) < len(sizes):
         lines.append(f"  and {len(sizes) - len(shown):,} more")
@@ -87,40 +96,33 @@ def _form(study: Study) -> str | None:
 
 
 def _settings(model: Model) -> str:
-    settings, priors = model.settings, model.settings.recipe.priors
+    settings = model.settings
     parts = [f"{model.form}, method {settings.method}"]
-    if settings.shrinkage:
+    if settings.shrinkage and model.form != "mixture":
         parts.append(f"shrinkage {settings.shrinkage:.2g}")
     if model.form == "quadratic":
         parts.append(f"pooling {settings.pooling:.2g}")
-    if priors is None:
-        parts.append("priors from the classes' shares")
-    else:
-        parts.append("equal priors" if isinstance(priors, str) else "priors as given")
+    parts.append(f"priors {prior_source(model)}")
     return ", ".join(parts) + ("" if model.costs is None else ", costs as given")
 
 
 def _rule(study: Study) -> str:
-    model, names = study.model, study.model.column_names
-    ranked = np.argsort(-model.pulls, kind="stable")
-    heading, rule = wrapped(f"Rule: {_settings(model)}"), model.functions
-    if rule is not None and len(model.classes) <= MOST_ACROSS:
-        titles, functions = model.classes.tolist(), np.c_[rule.coefficients, rule.intercepts]
-        reading = "The class with the largest sum is the most probable."
-        if len(titles) == 2:
-            reading = f"The sum is the log odds of {clip(titles[1])} against {clip(titles[0])}."
-            titles, functions = ["coefficient"], np.diff(functions, axis=0)
-        shown = np.sort(ranked[:MOST_LINES])
-        cells = zip(*map(_by_point, functions[:, [*shown, -1]]), strict=True)
-        terms = [*(clip(names[j]) for j in shown), "constant"]
-        rows = [[term, *row] for term, row in zip(terms, cells, strict=True)]
-        if len(shown) < len(names):
-            rows.insert(-1, [f"({len(names) - len(shown):,} of less weight)", *[""] * len(titles)])
-        table = aligned([["column", *(clip(title, 16) for title in titles)], *rows])
-        if _fits(table):
-            return "\n".join([heading, table, wrapped(reading, "  ")])
-    order = f"Columns, by their weight: {listed(names[j] for j in ranked)}."
-    return f"{heading}\n{wrapped(order, '  ')}"
+    """The whole equation or none of it, since a part would be another rule."""
+    model, lines = study.model, [wrapped(f"Rule: {_settings(study.model)}")]
+    if model.functions is not None and model.n_columns * (len(model.classes) - 1) <= MOST_TERMS:
+        assert study.equation is not None
+        lines.append(textwrap.indent(study.equation.text(line_width() - 2), "  "))
+        return "\n".join([*lines, wrapped(study.equation.reading(), "  ")])
+    found = study.reasons
+    lines.append(
+        wrapped(f"The evidence for a row comes from {found.leading(MOST_MISTAKES)}.", "  ")
+    )
+    values = study.data.block.values[evenly_drawn(study.data.block.labels, curves.ROWS)]
+    for j in found.ranking[:DESCRIBED].tolist():
+        lines.append(wrapped(curves.curves(model, values, j).sentence(model), "  ", "    "))
+    more = "draws these, and names the columns that decided each row"
+    more = more if model.functions is None else "has the whole equation"
+    return "\n".join([*lines, f"  --report {more}."])
 
 
 def _column_labels(study: Study) -> str | None:
@@ -135,13 +137,6 @@ def _column_labels(study: Study) -> str | None:
     return f"Variable labels\n{aligned(rows, left=2)}" if rows else None
 
 
-def _by_point(values: Floats) -> list[str]:
-    """Five digits each, padded so that the decimal points line up."""
-    texts = [f"{value + 0.0:.5g}" for value in values]
-    tails = [len(text.lstrip("-0123456789")) for text in texts]
-    return [text + " " * (max(tails) - tail) for text, tail in zip(texts, tails, strict=True)]
-
-
 def _fits(table: str) -> bool:
     return max(map(width, table.split("\n"))) <= line_width()
 
@@ -149,16 +144,22 @@ def _fits(table: str) -> bool:
 def _confusion(study: Study) -> str:
     counts, classes = study.validation.lead.confusion, study.whole.classes.tolist()
     if len(classes) <= MOST_ACROSS:
-        rows = [[clip(c), *(f"{n:,}" for n in row)] for c, row in zip(classes, counts, strict=True)]
-        table = aligned([["true \\ predicted", *(clip(label, 16) for label in classes)], *rows])
+        rows = [
+            [c, *(f"{n:,}" for n in row)]
+            for c, row in zip(told_apart(classes), counts, strict=True)
+        ]
+        table = aligned([["true \\ predicted", *told_apart(classes, 16)], *rows])
         if _fits(table):
             return f"Confusion matrix of the held-out rows\n{table}"
     mistakes = counts - np.diag(counts.diagonal())
     if not mistakes.any():
         return "Confusion matrix: no held-out row was misclassified."
-    worst = np.argsort(-mistakes, axis=None, kind="stable")[:MOST_MISTAKES]
+    worst, names = (
+        np.argsort(-mistakes, axis=None, kind="stable")[:MOST_MISTAKES],
+        told_apart(classes),
+    )
     rows = [
-        [clip(classes[i]), clip(classes[j]), f"{mistakes[i, j]:,}"]
+        [names[i], names[j], f"{mistakes[i, j]:,}"]
         for i, j in zip(*np.unravel_index(worst, counts.shape), strict=True)
         if mistakes[i, j]
     ]

@@ -24,6 +24,7 @@ from robustda.core.rows import Block
 from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames, inputs
 from robustda.estimators.coefficients import for_selectors
+from robustda.estimators.explaining import ExplainingMixin
 from robustda.estimators.new_cases import NewCasesMixin
 from robustda.methods import Method, options_of, with_options
 from robustda.model.fit import fit
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 REMEMBERED_CELLS = 200_000
 
 
-class Discriminant(NewCasesMixin, ClassifierMixin, BaseEstimator):
+class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimator):
     """A classifier whose parameters make a `Recipe`, and whose fit is a `Model`.
 
     Attributes

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from robustda.analysis import stepwise
@@ -15,13 +14,12 @@ from robustda.analysis.validation import comparison, cross_validation
 from robustda.analysis.validation.folds import Scheme
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.rivals import Entrant, narrowed, usable, with_rivals
-from robustda.core.arrays import Ints, Mask
+from robustda.core.arrays import Mask
 from robustda.core.rows import Block
-from robustda.errors import InputError, users_input
+from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
 from robustda.methods import Method
-from robustda.model.dataset import Dataset
 from robustda.model.recipe import Costs, Priors, Recipe
 
 
@@ -85,7 +83,9 @@ def validate(
     how = Scheme.of(scheme, folds, repeats, split, seed)
     recipes = with_rivals(recipe, how.name)
     if test is None:
-        plan = cross_validation.Plan(how, _groups(groups, data, kept), recipe if select else None)
+        plan = cross_validation.Plan(
+            how, inputs.group_codes(groups, data.rows.n_rows, kept), recipe if select else None
+        )
         return _renumbered(cross_validation.validate(data, recipes, plan), kept)
     if groups is not None or how.name != "cv" or folds is not None:
         raise InputError("test takes the place of a scheme and groups. Give one or the other.")
@@ -153,7 +153,7 @@ def compare(
         entrants = list(map(_entrant, methods))
     plan = cross_validation.Plan(
         Scheme.of(scheme, folds, repeats, split, seed),
-        _groups(groups, data, kept),
+        inputs.group_codes(groups, data.rows.n_rows, kept),
         Recipe() if select else None,
     )
     found = comparison.compare(data, entrants, Recipe(priors=priors, costs=costs), plan)
@@ -201,17 +201,6 @@ def _recipe(estimator: Discriminant) -> Recipe:
 
 def _entrant(method: str | Method | Discriminant) -> Entrant:
     return method if isinstance(method, str | Method) else _recipe(method)
-
-
-def _groups(groups: ArrayLike | None, data: Dataset, kept: Mask | None) -> Ints | None:
-    if groups is None:
-        return None
-    with users_input("groups must have a label for each row: "):
-        labels = np.asarray(groups)
-    n_rows = data.rows.n_rows if kept is None else len(kept)
-    if labels.shape != (n_rows,):
-        raise InputError(f"groups has shape {labels.shape}, but X has {n_rows:,} rows.")
-    return pd.factorize(labels if kept is None else labels[kept])[0]
 
 
 def _renumbered(found: Validation, kept: Mask | None) -> Validation:

@@ -252,3 +252,15 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
             f"{weights[bad.argmax()]} at position {bad.argmax()}."
         )
     return weights
+
+
+def group_codes(groups: Any, n_rows: int, kept: Mask | None) -> Ints | None:
+    """A code for the group of each row that is kept. Without `kept`, there are `n_rows`."""
+    if groups is None:
+        return None
+    with users_input("groups must have a label for each row: "):
+        labels = np.asarray(groups)
+    n_rows = n_rows if kept is None else len(kept)
+    if labels.shape != (n_rows,):
+        raise InputError(f"groups has shape {labels.shape}, but X has {n_rows:,} rows.")
+    return pd.factorize(labels if kept is None else labels[kept])[0]

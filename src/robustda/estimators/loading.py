@@ -6,7 +6,9 @@ from robustda.estimators.base import Discriminant
 from robustda.estimators.classical import FisherLDA, ReweightedLDA
 from robustda.estimators.flexible import RobustDA
 from robustda.estimators.robust import RobustLDA, RobustQDA
-from robustda.methods import NAMES, Method, method_class
+from robustda.methods import NAMES, Method
+from robustda.methods.classical import Classical
+from robustda.methods.reweighted import Reweighted
 from robustda.model.model import Settings
 from robustda.model.storage import load_model
 from robustda.output import PathLike
@@ -51,9 +53,9 @@ def _estimator(settings: Settings) -> Discriminant:
     plain = not recipe.quadratic and recipe.shrinkage is None and recipe.penalty is None
     plain = plain and recipe.missing == "auto"
     plain = plain and settings.estimator != "RobustLDA"
-    if plain and settings.method == "classical":
+    if plain and isinstance(settings.declared, Classical):
         return FisherLDA().set_params(**shared)
-    if plain and settings.method == "reweighted":
+    if plain and isinstance(settings.declared, Reweighted):
         return ReweightedLDA().set_params(**shared, **settings.options)
     estimator = RobustQDA(pooling=recipe.pooling) if recipe.quadratic else RobustLDA()
     estimator.set_params(missing=recipe.missing)
@@ -64,11 +66,5 @@ def _estimator(settings: Settings) -> Discriminant:
 
 def _method(settings: Settings) -> str | Method:
     """One of our methods with its options. A user's own stays a name, since no code is loaded."""
-    if settings.method not in NAMES or not settings.options:
-        return settings.method
-    kind = method_class(settings.method)
-    try:
-        method = kind(**settings.options)
-    except (TypeError, ValueError):
-        return settings.method
-    return settings.method if method == kind() else method
+    method = settings.declared
+    return method if settings.method in NAMES and method != type(method)() else settings.method

@@ -85,6 +85,16 @@ def method_class(name: str) -> type[Method]:
     return getattr(import_module(f"{__name__}.{name}"), CLASSES[name])
 
 
+def restored_method(name: str, options: dict[str, Any]) -> Method:
+    """From a model's record. A file holds no code, so a user's own method is a name alone."""
+    if name not in CLASSES:
+        return type("Unloaded", (Method,), {"name": name, "estimate": None})()
+    try:
+        return method_class(name)(**options)
+    except (TypeError, ValueError):
+        return method_class(name)()
+
+
 def as_method(method: str | Method) -> Method:
     """The method object itself, or the one of that name with its default options."""
     if isinstance(method, Method):

@@ -24,7 +24,7 @@ from robustda.core.rows import Block
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, warn
-from robustda.methods import Method, options_of
+from robustda.methods import Method, options_of, restored_method
 from robustda.model.certainty.record import TrackRecord
 from robustda.model.choice import Choice
 from robustda.model.posteriors import HeldOut, Posteriors
@@ -71,6 +71,13 @@ class Settings:
     @staticmethod
     def of(recipe: Recipe, method: Method, shrinkage: float, pooling: float) -> Settings:
         return Settings(recipe, method.name, options_of(method), shrinkage, pooling)
+
+    @cached_property
+    def declared(self) -> Method:
+        """The method, for what it declares of itself."""
+        if isinstance(self.recipe.method, Method):
+            return self.recipe.method
+        return restored_method(self.method, self.options)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,10 @@ from robustda.report.sections import (
     classes,
     columns,
     hits,
+    opening,
     probabilities,
     reading,
+    rule,
     statistics,
     suspects,
     unknowns,
@@ -24,6 +26,8 @@ from robustda.report.sections import (
 
 #: Each gives None where it has nothing to say. The findings open the report in this order too.
 SECTIONS: tuple[Callable[[Material], Section | None], ...] = (
+    opening.section,
+    rule.section,
     classes.section,
     unknowns.section,
     hits.section,

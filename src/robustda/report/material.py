@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
-from robustda.analysis.study import Study
-from robustda.analysis.tables.summary import Summary, refit, study_summary
+from robustda.analysis.study import Study, entries
+from robustda.analysis.tables.summary import Summary, refit, study_summary, telling_rows
 from robustda.core.arrays import Ints
 from robustda.model.model import Model
 from robustda.model.table import Table
 from robustda.report.figures.scene import SUSPECTS, Scene
+from robustda.report.parts import Listing
+from robustda.text.tables import Column, names
 
 
 class Typed(Protocol):
@@ -42,9 +44,27 @@ class Material:
         )
 
     @cached_property
+    def telling_rows(self) -> Ints:
+        return telling_rows(self.study.diagnosis, self.study.data.block.labels)
+
+    def row_names(self, rows: Ints) -> tuple[Column, ...]:
+        """The stub of a table of those rows: their numbers, and their identifiers if any."""
+        source = self.study.source
+        numbers = Column("row", source.rows[rows], "text")
+        if source.identifiers is None:
+            return (numbers,)
+        return numbers, names(source.identifier or "id", entries(source.identifiers, rows))
+
+    @cached_property
+    def casewise(self) -> Listing:
+        table = self.summary.tables["casewise"]
+        rows = self.study.source.rows.searchsorted(table.stub[0].values)
+        return Listing(replace(table, stub=self.row_names(rows)), rows.tolist())
+
+    @cached_property
     def rivals(self) -> tuple[Model, Model | None]:
         """The robust and the classical fit."""
         study = self.study
-        if study.model is not study.classical:
+        if study.model.settings.declared.robust:
             return study.model, study.classical
         return refit(study.model, study.data.block, "auto"), study.model

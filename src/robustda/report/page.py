@@ -6,10 +6,12 @@ from robustda.analysis.study import Study
 from robustda.output import PathLike
 from robustda.report.contents import Contents
 from robustda.report.markup import write_page
+from robustda.report.privacy import without_folders
 
 
 def write_report(study: Study, path: PathLike) -> None:
     """Write the findings, figures, tables and methods of a study as one HTML file."""
+    study = without_folders(study)
     contents, source = Contents(study), study.source
     labels, classes = study.data.block.labels, study.model.classes.tolist()
 

@@ -10,13 +10,15 @@ import numpy as np
 
 from robustda.analysis.simulation.experiment import ORACLE, Outcome, Simulation
 from robustda.core.rows import Block
+from robustda.methods.reweighted import Reweighted
 from robustda.output import PathLike
 from robustda.report.figures import performance, scores
 from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.report.markup import write_page
-from robustda.report.methods_text import Methods, cited, estimator_of
+from robustda.report.methods_text import FLEXIBLE_GIST, Methods, cited
 from robustda.report.parts import HALF, WHOLE, Finding, Note, Plate, Section
-from robustda.text.words import figure, listed
+from robustda.report.privacy import public_command
+from robustda.text.words import figure
 
 PAPERS_METHODS = ("classical", "reweighted")
 # The paper draws two rules on two data sets.
@@ -49,7 +51,7 @@ def write_simulation(simulation: Simulation, path: PathLike, command: str = "") 
         sections=[
             Section("figures", "Figures", plates, folded=False),
             Section("tables", "Tables", [*notes, *simulation.tables()], folded=False),
-            _methods(simulation).section(command),
+            _methods(simulation).section(public_command(command)),
         ],
     )
 
@@ -123,18 +125,24 @@ def _breakdowns(simulation: Simulation) -> Iterator[tuple[Finding, Plate]]:
 
 
 def _methods(simulation: Simulation) -> Methods:
-    used = dict.fromkeys(
-        model.settings.method
+    used = {
+        name: model.settings
         for outcome in simulation.outcomes.values()
         for name, model in outcome.example.models.items()
         if name != ORACLE
-    )
-    return cited(
+    }
+    design = (
         "The design follows Okwonu and Othman. Each replication draws two normal groups with "
         "identity covariance, spoils a fixed share of each, and splits each at random. Every rule "
         "is fitted to the same training rows, and its hit ratio is taken on the rest, of which "
-        f"some are spoiled too. The rules are Fisher's discriminant (Fisher, 1936) by methods "
-        f"{listed(used, 20)}. "
-        + "".join(f"Method {name} uses {estimator_of(name)}. " for name in used)
-        + "The oracle is the classical rule fitted to the unspoiled training rows."
+        "some are spoiled too. The rules are forms of Fisher's discriminant (Fisher, 1936). The "
+        "oracle is the classical rule fitted to the unspoiled training rows."
     )
+    accounts = (
+        f"Method {name}: {FLEXIBLE_GIST}."
+        if settings.recipe.flexible
+        else f"Method {name}: {settings.declared.describe()}"
+        for name, settings in used.items()
+    )
+    references = [entry for settings in used.values() for entry in settings.declared.references]
+    return cited([design, *accounts], [*Reweighted.references, *references])

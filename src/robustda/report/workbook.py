@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from robustda.analysis.form import form_sentences
 from robustda.analysis.study import Study
 from robustda.output import PathLike, whole_file
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
 from robustda.report.parts import Tab
+from robustda.report.privacy import without_folders
 from robustda.report.sheets import data, scoring, tables
 from robustda.report.sheets.cells import Book, Sheet
 from robustda.text.spreadsheet import new_workbook
@@ -23,7 +25,7 @@ SHEETS: tuple[Callable[[Contents, Typed], list[Tab]], ...] = (
 
 def write_workbook(study: Study, path: PathLike, typed: Typed) -> None:
     """Write a study as an Excel workbook, whose Score sheet classifies new rows by formulas."""
-    contents = Contents(study)
+    contents = Contents(without_folders(study))
     tabs = sorted((tab for make in SHEETS for tab in make(contents, typed)), key=lambda t: t.last)
     with whole_file(path) as scratch, new_workbook(scratch) as native:
         book = Book(native)
@@ -41,6 +43,7 @@ def _answer(sheet: Sheet, contents: Contents, tabs: list[Tab]) -> None:
     sheet.write(0, 0, [f"Discriminant analysis of {source.target} in {source.name}"], "title")
     groups: list[Sequence[tuple[str, str]]] = [
         contents.findings,
+        [("Form", " ".join(sentences))] if (sentences := form_sentences(study.model)) else [],
         [(tab.name, tab.guide) for tab in tabs],
         [("Note", note) for note in (*contents.summary.notes, *source.notices, *study.notices)],
         [("Methods", methods.paragraph), ("Command", source.command)],

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from robustda.text.digits import significant
+from robustda.text.names import told_apart
 from robustda.text.terminal import (
     LONGEST_CELL,
     Printable,
@@ -44,6 +46,8 @@ class Column:
     values: NDArray[Any]
     kind: Kind = "number"
     fit: str = ""
+    #: Significant digits, for coefficients whose sums must come out right.
+    digits: int = 0
 
     @property
     def label(self) -> str:
@@ -54,8 +58,11 @@ class Column:
         values = self.values.tolist()
         return [None if isinstance(v, float) and not math.isfinite(v) else v for v in values]
 
-    def written(self) -> list[str]:
-        return [written(value, self.kind) for value in self.values.tolist()]
+    def written(self, most: int | None = None) -> list[str]:
+        values = self.values[:most].tolist()
+        if self.digits:
+            return [significant(value, self.digits) if value == value else "" for value in values]
+        return [written(value, self.kind) for value in values]
 
 
 def names(name: str, values: Iterable[Any]) -> Column:
@@ -210,7 +217,7 @@ def _width(columns: list[Column], spanned: bool) -> int:
     """The characters that columns of one name take, if the name is written once or over each."""
     total = 0
     for column in columns:
-        texts = [written(value, column.kind) for value in column.values[:100].tolist()]
+        texts = column.written(100)
         longest = max(map(width, [column.fit if spanned else column.name, *texts]))
         total += min(longest, LONGEST_CELL) + 2
     return max(total, min(width(columns[0].name), LONGEST_CELL) + 2)
@@ -220,7 +227,8 @@ def _text(table: ResultTable) -> str:
     columns = table.stub + table.columns
     *upper, lower = table.headings()
     titles = [column.name for column in table.stub] + [text for text, _ in lower]
-    rows = [[clip(cell) for cell in row] for row in [titles, *table.cells()]]
+    body = zip(*map(told_apart, zip(*table.cells(), strict=True)), strict=True)
+    rows = [told_apart(titles), *map(list, body)]
     widths = [max(map(width, cells)) + 2 for cells in zip(*rows, strict=True)]
     start = len(table.stub)
     over = " " * sum(widths[:start])
@@ -232,7 +240,7 @@ def _text(table: ResultTable) -> str:
             rows[0][start - 1] = " " * (widths[start - 1] - 2 - spare - width(last)) + last
         over += "  " + " " * spare + heading
     left = {j for j, column in enumerate(columns) if column.kind == "text"}
-    return f"{over}\n" * bool(upper) + aligned(rows, left)
+    return f"{over}\n{aligned(rows, left)}" if upper else aligned(rows, left)
 
 
 def _html(table: ResultTable, rows: Sequence[int] = ()) -> str:

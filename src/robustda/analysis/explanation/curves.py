@@ -31,6 +31,17 @@ class Curves(NamedTuple):
     levels: list[object] | None = None
     deciles: Floats | None = None
 
+    def sentence(self, model: Model) -> str:
+        """What happens to the class whose probability moves most."""
+        k = int(np.ptp(self.probabilities, axis=1).argmax())
+        own = self.probabilities[k]
+        ends = sorted((int(own.argmin()), int(own.argmax())))
+        places = [f"{self.places[i]:.4g}" if self.levels is None else self.levels[i] for i in ends]
+        return (
+            f"As {self.name} goes from {places[0]} to {places[1]}, the mean probability of "
+            f"{model.classes[k]} goes from {own[ends[0]]:.2f} to {own[ends[1]]:.2f}."
+        )
+
 
 def curves(model: Model, values: Floats, feature: int) -> Curves:
     """From encoded rows, of which `ROWS` are enough."""

@@ -18,7 +18,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete
-from robustda.core.rows import over_slices
+from robustda.core.rows import Block, over_slices
 from robustda.core.threads import one_blas_thread
 from robustda.model.model import Model
 from robustda.model.transforms import Transforms
@@ -35,7 +35,7 @@ MIXTURE_ORDERS = 2
 EFFORT, LEAST_ROWS = 2e9, 30
 # A sentence names this many columns, less those under this share of the first.
 NAMED, MINOR = 3, 0.15
-SHOWN_ROWS = 10
+SHOWN_ROWS, TYPICAL = 10, 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +61,7 @@ class Reasons(Printable):
     >>> reasons.importance.index[0]
     'petal length (cm)'
     >>> reasons.decided_by(70)
-    'petal width (cm) +1.6'
+    'petal width (cm) +1.8, sepal length (cm) +1.2'
     """
 
     model: Model
@@ -160,6 +160,11 @@ def affordable_rows(model: Model, most: int) -> int:
         return most
     effort = walks * (len(model.schema.features) + 1) * (p + 30) ** 2 * model.densities.width
     return int(min(max(EFFORT / effort, LEAST_ROWS), most))
+
+
+def typical_reasons(model: Model, block: Block) -> Reasons:
+    """Of as many of the labelled rows as settle the columns' importance."""
+    return reasons(model, block.values[evenly_drawn(block.labels, affordable_rows(model, TYPICAL))])
 
 
 def reasons(model: Model, values: Floats) -> Reasons:

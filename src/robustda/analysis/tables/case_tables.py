@@ -9,6 +9,7 @@ import numpy as np
 from robustda.analysis.diagnosis.verdicts import VERDICTS, Diagnosis
 from robustda.analysis.stepwise import Selection
 from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.rivals import CLASSICAL
 from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import Block
 from robustda.errors import muted
@@ -17,6 +18,7 @@ from robustda.text.tables import Column, ResultTable, names
 
 # Later axes seldom separate anything, and `transform` has them all.
 CASEWISE_AXES = 4
+FROM_OWN = "from own class"
 
 
 def confusion_counts(block: Block, predicted: Ints, n_classes: int) -> Floats:
@@ -25,6 +27,16 @@ def confusion_counts(block: Block, predicted: Ints, n_classes: int) -> Floats:
     cells = block.labels[known].astype(np.intp) * n_classes + predicted[known]
     weights = None if block.weights is None else block.weights[known]
     return np.bincount(cells, weights, n_classes**2).reshape(n_classes, -1).astype(float)
+
+
+def confused_pairs(counts: Ints) -> list[tuple[int, int, int]]:
+    """The pairs of classes that are taken for each other, with how often, commonest first."""
+    first, second = np.nonzero(np.triu(counts + counts.T, 1))
+    times = counts[first, second] + counts[second, first]
+    order = np.argsort(-times, kind="stable")
+    return list(
+        zip(first[order].tolist(), second[order].tolist(), times[order].tolist(), strict=True)
+    )
 
 
 def confusion(title: str, classes: list[object], counts: Floats | Ints, note: str) -> ResultTable:
@@ -52,11 +64,18 @@ def casewise(
         Column("its probability", probabilities.max(axis=1), "share"),
         Column("distance", diagnosis.distance[rows]),
         Column("p", diagnosis.p_value[rows], "p"),
+        Column(FROM_OWN, np.where(block.labels[rows] < 0, np.nan, diagnosis.severity[rows] ** 0.5)),
         Column("verdict", np.array(VERDICTS, dtype=object)[diagnosis.verdict[rows]], "text"),
         *(Column(f"axis {k + 1}", axis, "share") for k, axis in enumerate(scores.T)),
     )
     given = Column("class", labels[block.labels[rows]], "text")
-    return ResultTable("Casewise results", (Column("row", numbers, "text"),), (given, *columns))
+    note = (
+        "Distance is the Mahalanobis distance from the nearest class, and p the chance that a "
+        "sound "
+        f"row lies as far. {FROM_OWN.capitalize()} is that from the class of the row's label."
+    )
+    stub = Column("row", numbers, "text")
+    return ResultTable("Casewise results", (stub,), (given, *columns), note)
 
 
 def classical_cases(classical: Model, values: Floats) -> tuple[Column, ...]:
@@ -109,8 +128,8 @@ def validation_tables(validation: Validation, prefix: str, title: str) -> dict[s
     tables = {f"{prefix}hit_ratios": _hit_ratios(validation, title)}
     lead = validation.lead.name
     for key, table in _held_out(validation, lead).items():
-        if lead != "classical" and "classical" in validation.scores:
-            table = table.beside(_held_out(validation, "classical")[key])
+        if lead != CLASSICAL and CLASSICAL in validation.scores:
+            table = table.beside(_held_out(validation, CLASSICAL)[key])
         tables[f"{prefix or 'held_out_'}{key}"] = table
     return tables
 

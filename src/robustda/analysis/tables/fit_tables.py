@@ -6,15 +6,19 @@ Each function gives None where the fit does not determine its table.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from robustda.analysis.explanation.equation import reach
 from robustda.analysis.tables import significance
 from robustda.analysis.tables.class_moments import ClassMoments
 from robustda.analysis.tables.effects import anova_ratios, between_squares, column_shares
 from robustda.analysis.tables.significance import FTest, checked
+from robustda.analysis.weighting import prior_source
 from robustda.core.arrays import Floats
 from robustda.core.rows import NARROW
+from robustda.text.digits import enough_digits
 from robustda.text.tables import Column, Kind, ResultTable, names
 
 
@@ -32,6 +36,12 @@ def _axes(count: int) -> list[str]:
 
 def _matrix(titles: Sequence[object], values: Floats, kind: Kind = "number") -> tuple[Column, ...]:
     return tuple(Column(str(t), v, kind) for t, v in zip(titles, values.T, strict=True))
+
+
+def _functions(fit: ClassMoments, titles: Sequence[object], values: Floats) -> tuple[Column, ...]:
+    """Coefficients, ending in their constant, with the digits that keep their sums right."""
+    digits = enough_digits(values.T, reach(fit.model))
+    return tuple(replace(column, digits=digits) for column in _matrix(titles, values))
 
 
 def _f_test(test: FTest, trusted: bool) -> tuple[Column, ...]:
@@ -61,13 +71,16 @@ def _shrunk(fit: ClassMoments) -> str:
     }
     made = " and ".join(change for change, applies in changes.items() if applies)
     note = f"The values of method {settings.method} include {made}." if made else ""
-    return note + " They use the pooled covariance; the rule itself is quadratic." * quadratic
+    if quadratic:
+        note += " They use the pooled covariance; the rule itself is quadratic."
+    return note.strip()
 
 
 def classes(fit: ClassMoments) -> ResultTable:
     model = fit.model
     columns = Column("rows used", model.moments.counts, "count"), Column("prior", model.priors)
     note = "Rows used is the sum of the weights that the fit gave to the class's rows."
+    note += f" The priors are {prior_source(model)}."
     return ResultTable("Classes", (_classes(fit),), columns, note)
 
 
@@ -82,8 +95,9 @@ def group_statistics(fit: ClassMoments) -> ResultTable:
         Column("class", np.tile(_classes(fit, "(pooled)", "(total)").values, p), "text"),
     )
     columns = Column("mean", means.T.ravel()), Column("SD", np.sqrt(variances).T.ravel())
-    robust = fit.model.settings.method != "classical" and fit.class_variances is not None
-    note = "A class's robust SD leaves out its outliers, bad cells and wrong labels." * robust
+    note = ""
+    if fit.model.settings.declared.robust and fit.class_variances is not None:
+        note = "A class's robust SD leaves out its outliers, bad cells and wrong labels."
     return ResultTable("Group statistics", stub, columns, note)
 
 
@@ -139,11 +153,12 @@ def box_m(fit: ClassMoments) -> ResultTable | None:
     trusted = checked(fit.model, "box_m") and box.enough_rows
     columns = Column("M", np.array([box.m])), *_f_test(box.test, trusted)
     singular = int((box.ranks < box.ranks[-1]).sum())
-    return ResultTable("Box's test of equal covariances", (), columns).noted(
-        "The test assumes normal classes, and long tails alone make it significant.",
-        f"Classes left out because their covariance is singular: {singular}." * bool(singular),
-        "The smallest class has too few rows for a p-value." * (not box.enough_rows),
-    )
+    notes = ["The test assumes normal classes, and long tails alone make it significant."]
+    if singular:
+        notes.append(f"Classes left out because their covariance is singular: {singular}.")
+    if not box.enough_rows:
+        notes.append("The smallest class has too few rows for a p-value.")
+    return ResultTable("Box's test of equal covariances", (), columns).noted(*notes)
 
 
 def eigenvalues(fit: ClassMoments) -> ResultTable:
@@ -157,7 +172,7 @@ def eigenvalues(fit: ClassMoments) -> ResultTable:
     )
     stub = names("axis", range(1, len(values) + 1))
     table = ResultTable("Eigenvalues and canonical correlations", (stub,), columns)
-    return table.noted(_shrunk(fit) * (fit.basis is None))
+    return table.noted(_shrunk(fit)) if fit.basis is None else table
 
 
 def wilks(fit: ClassMoments) -> ResultTable:
@@ -171,10 +186,11 @@ def wilks(fit: ClassMoments) -> ResultTable:
         if checked(fit.model, "wilks") and significance.enough_rows(*sizes):
             columns += [Column("df", degrees, "count"), Column("p", p_values, "p")]
     table = ResultTable("Wilks' lambda, with sequential tests", (stub,), tuple(columns))
-    few = sizes is not None and not significance.enough_rows(*sizes)
-    return table.noted(
-        _shrunk(fit) * (fit.basis is None), "The rows are too few for a p-value." * few
-    )
+    if fit.basis is None:
+        return table.noted(_shrunk(fit))
+    if sizes is not None and not significance.enough_rows(*sizes):
+        return table.noted("The rows are too few for a p-value.")
+    return table
 
 
 def multivariate_tests(fit: ClassMoments) -> ResultTable | None:
@@ -222,7 +238,11 @@ def standardised_coefficients(fit: ClassMoments) -> ResultTable:
 def coefficients(fit: ClassMoments) -> ResultTable:
     values = np.vstack([fit.scalings, -fit.model.canonical.origin @ fit.scalings])
     stub = _columns(fit, "(constant)")
-    return _by_axis(fit, "Unstandardised canonical coefficients", stub, values)
+    title = "Unstandardised canonical coefficients"
+    note = "Scores are zero at the mean of all rows, which is not a cut-off."
+    return ResultTable(title, (stub,), _functions(fit, _axes(values.shape[1]), values), note).noted(
+        _shrunk(fit)
+    )
 
 
 def structure(fit: ClassMoments) -> ResultTable:
@@ -263,8 +283,11 @@ def classification_functions(fit: ClassMoments) -> ResultTable | None:
         origin = np.where(fit.varying, model.densities.origin, 0.0)
         common = model.posteriors.sharpness * model.densities.normal.pooled.solve(origin)
         slopes, constants = slopes + common, constants - 0.5 * common @ origin
-    columns = _matrix(model.classes.tolist(), np.vstack([slopes.T, constants]))
-    note = "The most probable class is the one whose function is largest."
+    columns = _functions(fit, model.classes.tolist(), np.vstack([slopes.T, constants]))
+    note = (
+        "The most probable class is the one whose function is largest. These are in the form that "
+        "SPSS prints: they differ from the rule's equation by a term that all classes share."
+    )
     table = ResultTable("Classification functions", (_columns(fit, "(constant)"),), columns, note)
     return table.noted(_shrunk(fit))
 

@@ -12,14 +12,6 @@ from robustda.core.arrays import Floats
 from robustda.core.rank import COLLINEAR
 from robustda.model.model import Model
 
-# Setting rows aside makes classes look tighter than they are, and so p-values too small. These
-# are the tests that keep their level in benchmarks/levels.py: for the classical method with either
-# form of rule, and for the others with a linear one.
-CHECKED = {
-    "classical": {"anova", "wilks", "multivariate", "distances", "box_m"},
-    "auto": {"box_m", "screened"},
-    "reweighted": {"screened"},
-}
 # Bartlett's and Box's approximations fail as columns and classes catch up with the rows. These
 # bound the first term that each neglects. More shows p-values for smaller tables, at a true level
 # further above the stated one.
@@ -28,10 +20,9 @@ BOX_REMAINDER = 3.5
 
 
 def checked(model: Model, test: str) -> bool:
-    method = model.settings.method
-    return test in CHECKED.get(method, ()) and (
-        method == "classical" or not model.densities.normal.quadratic
-    )
+    """Whether the test keeps its level, and so gets a p-value."""
+    method = model.settings.declared
+    return test in method.trusted_tests and not (method.robust and model.moments.quadratic)
 
 
 def enough_rows(p: int, q: int, freedom: float) -> bool:

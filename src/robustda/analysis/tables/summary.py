@@ -15,9 +15,10 @@ from robustda.analysis.diagnosis.verdicts import BAD_CELL, OK, WRONG_LABEL, Diag
 from robustda.analysis.tables import case_tables, fit_tables
 from robustda.analysis.tables.class_moments import ClassMoments, model_moments
 from robustda.analysis.tables.significance import checked
+from robustda.analysis.validation.rivals import CLASSICAL, refuses_blanks
 from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import ArrayRows, Block
-from robustda.errors import InputError
+from robustda.errors import InputError, muted
 from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.model import Model
@@ -126,9 +127,9 @@ def summarise(model: Model, block: Block | None = None) -> Summary:
         return Summary(tables, (*_opening(model), more))
     notes: list[str] = []
     classical = None
-    if model.settings.method != "classical":
+    if model.settings.declared.robust:
         try:
-            classical = refit(model, block, "classical")
+            classical = refit(model, block, CLASSICAL)
         except InputError as error:
             notes.append(f"The classical fit is left out. {error}")
     if not np.allclose(_counts(model, block), model.counts):
@@ -146,7 +147,9 @@ def study_summary(study: Study) -> Summary:
     """The tables of the `fit` job, with its validation, under the file's row numbers."""
     model, block, source = study.model, study.data.block, study.source
     classical = None if study.classical is model else study.classical
-    rows = _telling_rows(study.diagnosis, block.labels)
+    rows = np.arange(len(block))
+    if len(block) > STUDY_CASES:
+        rows = telling_rows(study.diagnosis, block.labels)
     tables = case_tables.validation_tables(study.validation, "", "Hit ratios")
     if study.test is not None:
         tables |= case_tables.validation_tables(study.test, "test_", "Hit ratios on the test file")
@@ -187,20 +190,49 @@ def refit(model: Model, block: Block, method: str) -> Model:
         block = block.take(block.labels >= 0)
     rows = ArrayRows(block.values, block.labels, len(counts), block.weights)
     data = Dataset(model.schema, model.classes, rows)
-    return fit(data.complete_rows() if method == "classical" else data, recipe)
+    return fit(data.complete_rows() if refuses_blanks(recipe) else data, recipe)
+
+
+def _on_its_scales(model: Model, block: Block) -> Model:
+    """The classical fit of the columns as the model transforms them."""
+    with muted():
+        return refit(model, model.transforms.of_block(block), CLASSICAL).behind(model.transforms)
 
 
 def _counts(model: Model, block: Block) -> Floats | Ints:
     return np.bincount(block.labels.astype(np.intp) + 1, block.weights, len(model.classes) + 1)[1:]
 
 
-def _opening(model: Model) -> list[str]:
-    notes = [
-        f"{model.form.capitalize()} discriminant analysis by method {model.settings.method}: "
+def opening(model: Model) -> str:
+    how = "" if model.settings.recipe.flexible else f" by method {model.settings.method}"
+    return (
+        f"{model.form.capitalize()} discriminant analysis{how}: "
         f"{counted(model.counts.sum(), 'row')}, {counted(len(model.schema.features), 'column')}, "
         f"{counted(len(model.classes), 'class')}."
-    ]
-    if model.settings.method != "classical":
+    )
+
+
+def _subject(model: Model) -> str:
+    """Which rule the tables describe."""
+    columns = "the transformed columns" if model.formulas else "the columns as they are"
+    if model.form == "mixture":
+        return (
+            "The rule is a mixture, but the statistics in these tables describe a linear rule, "
+            f"fitted by method {model.settings.method} to {columns}. It is not the rule that "
+            "classifies: only the priors, hit ratios, confusion matrices and casewise results are "
+            "the mixture's."
+        )
+    return f"These tables describe the {model.form} rule that classifies, in {columns}."
+
+
+def _opening(model: Model) -> list[str]:
+    notes = [opening(model), _subject(model)]
+    if model.settings.declared.robust:
+        same = ", with its statistics on the same transformed columns" if model.formulas else ""
+        notes.append(
+            f"Robust values are those of method {model.settings.method}. Classical ones are from "
+            f"the complete rows{same}."
+        )
         notes.append(
             "Setting rows aside makes the usual p-values too small, so a robust statistic has one "
             "only where simulation has confirmed its level."
@@ -218,13 +250,17 @@ def _all_tables(
 ) -> dict[str, ResultTable]:
     with np.errstate(all="ignore"):
         own = row_moments(model, block, diagnosis)
-        other = row_moments(classical, block, diagnosis).facing(own) if classical else None
+        other = None
+        if classical is not None:
+            with suppress(InputError):  # A class has no complete row on those scales.
+                alike = _on_its_scales(model, block) if model.formulas else classical
+                other = row_moments(alike, block, diagnosis).facing(own)
         tables = _fit_tables(own, other)
         if checked(model, "screened"):
             # Doubted labels stay: leaving them out would part classes that do not differ.
             passed = np.isin(diagnosis.verdict, [OK, WRONG_LABEL])
             with suppress(InputError):  # A class has no row left.
-                screened = model_moments(refit(model, block.take(passed), "classical"))
+                screened = model_moments(_on_its_scales(model, block.take(passed)))
                 tables["screened_tests"] = fit_tables.screened_tests(screened)
     g, labels = len(model.classes), model.classes.tolist()
     note = "The rule has seen these rows, so it does better on them than it will on new ones."
@@ -246,7 +282,7 @@ def row_moments(model: Model, block: Block, diagnosis: Diagnosis) -> ClassMoment
     """With each class's spread: over complete rows if classical, else over what is not suspect."""
     values = model.transforms.forward(block.values)
     unused, used = ~np.isfinite(values), block.labels >= 0
-    if model.settings.method == "classical":
+    if not model.settings.declared.robust:
         used &= ~unused.any(axis=1)
     else:
         unused.flat[diagnosis.cells] = True
@@ -265,9 +301,8 @@ def _fit_tables(own: ClassMoments, classical: ClassMoments | None) -> dict[str, 
     return tables
 
 
-def _telling_rows(diagnosis: Diagnosis, labels: Ints) -> Ints:
-    if len(labels) <= STUDY_CASES:
-        return np.arange(len(labels))
+def telling_rows(diagnosis: Diagnosis, labels: Ints) -> Ints:
+    """The rows most worth listing: suspects, then those misclassified, then others."""
     interest = (diagnosis.predicted != labels).astype(np.int8)
     interest[diagnosis.worst(STUDY_CASES // 2)] = 2
     return np.argsort(-interest, kind="stable")[:STUDY_CASES]

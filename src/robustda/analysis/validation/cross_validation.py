@@ -178,7 +178,7 @@ class _FoldRunner:
         recipe, every = self.recipes[name], np.arange(len(self.data.classes))
         plain = not (recipe.quadratic or recipe.shrinkage or recipe.penalty is not None)
         plain = plain and self.data.block.weights is None
-        if recipe.checked_method().name != "classical" or not plain or self.blanks:
+        if recipe.checked_method().robust or not plain or self.blanks:
             return
         model, block = fit(self.data, self.for_classes(recipe, every)), self.data.block.take(rows)
         left_out = leave_one_out(model.densities.normal, block)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import InputError
 from robustda.text.terminal import Printable, aligned, wrapped
@@ -45,6 +46,17 @@ class Difference(NamedTuple):
         """Whether it is more than noise."""
         return self.p_value < NOISE_LEVEL
 
+    def words(self) -> str:
+        """The end of a sentence that has given the two hit ratios."""
+        size = abs(self.points)
+        if size < 0.005:
+            return "so they do equally well"
+        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
+        verdict = "more than noise" if self.real else "within noise"
+        return (
+            f"a gap of {figure(size, 1 if size >= 0.1 else 2)} points that is {verdict} ({p_value})"
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Tested:
@@ -79,8 +91,8 @@ class Tested:
             100 * share, 100 * math.sqrt(share * (1 - share) / n), 100 * low, 100 * high, rows
         )
 
-    def difference(self, first: Mask, second: Mask) -> Difference:
-        """McNemar's test with a continuity correction, on the units' sums."""
+    def difference(self, first: Mask | Floats, second: Mask | Floats) -> Difference:
+        """McNemar's test with a continuity correction, on the units' sums of hits or losses."""
         total = self.weights.sum()
         gains = np.bincount(self.units, self.weights * (first.astype(float) - second)) / total
         gain, changed = float(gains.sum()), np.abs(gains[np.abs(gains) > 1e-15])
@@ -274,14 +286,9 @@ class Validation(Printable):
     def contrast(self, first: str, second: str) -> str:
         """The difference between two methods, as a sentence."""
         gap = self.difference(first, second)
-        if abs(gap.points) < 0.005:
-            return f"{first} and {second} do equally well."
-        if gap.points < 0:
-            first, second = second, first
-        size = figure(abs(gap.points), 1 if abs(gap.points) >= 0.1 else 2)
-        p_value = "p < 0.001" if gap.p_value < 0.001 else f"p = {gap.p_value:.2g}"
-        verdict = "more than noise" if gap.real else "within noise"
-        return f"{first} is {size} points ahead of {second}, which is {verdict} ({p_value})."
+        ahead, behind = (first, second) if gap.points >= 0 else (second, first)
+        high, low = (figure(self.score(name).hit_ratio.percent) for name in (ahead, behind))
+        return f"{ahead} gets {high}% and {behind} {low}%, {gap.words()}."
 
     def to_dict(self) -> dict[str, dict[str, float]]:
         """Each method's hit ratio, standard error, interval, and hit ratio on the `ok` rows."""
@@ -322,7 +329,7 @@ class Validation(Printable):
         axes = (pd.Index(self.classes, name=name) for name in ("true", "predicted"))
         return pd.DataFrame(counts, *axes)
 
-    def text(self, separations: dict[str, float] | None = None) -> str:
+    def text(self, separations: dict[str, float] | None = None, contrast: bool = True) -> str:
         """The table of hit ratios, and what it shows."""
         rows = [["method", "all rows", "95% interval", "ok rows"]]
         for name, found in self.to_dict().items():
@@ -339,10 +346,9 @@ class Validation(Printable):
         if not self.ok.all():
             share = figure(100 * self.ok.mean())
             notes.insert(0, f"ok rows: the {share}% that look sound without their labels.")
-        if "classical" in self.scores and lead != "classical":
-            notes.insert(0, self.contrast(lead, "classical"))
-        elif "reweighted" in self.scores and lead == "classical":
-            notes.insert(0, self.contrast(lead, "reweighted"))
+        rivals = [name for name in (CLASSICAL, PAPERS) if name in self.scores and name != lead]
+        if rivals and contrast:
+            notes.insert(0, self.contrast(lead, rivals[0]))
         notes += self.omissions
         heading = f"Hit ratio, % ({self.description})"
         return "\n".join([wrapped(heading), aligned(rows), *(wrapped(n, "  ") for n in notes)])

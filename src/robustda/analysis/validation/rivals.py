@@ -19,6 +19,8 @@ from robustda.model.transforms.missing_codes import column_name
 from robustda.progress import listening
 from robustda.text.words import counted
 
+#: The names of the two rules that stand beside every other.
+CLASSICAL, PAPERS = "classical", "reweighted"
 QUADRATIC = "-quadratic"
 # The name of RobustDA among methods.
 FLEXIBLE = "flexible"
@@ -29,9 +31,9 @@ Entrant = str | Method | Recipe
 def with_rivals(recipe: Recipe, scheme: str) -> dict[str, Recipe]:
     """The recipe, then the paper's rule and the classical one with the same priors and costs."""
     recipes = {recipe.checked_method().name: recipe}
-    if scheme == "loo" and "classical" in recipes:
+    if scheme == "loo" and CLASSICAL in recipes:
         return recipes  # Alone, it needs no refit.
-    for name in ("reweighted", "classical"):
+    for name in (PAPERS, CLASSICAL):
         recipes.setdefault(
             name, replace(recipe, method=name, shrinkage=None, penalty=None, flexible=None)
         )

@@ -46,9 +46,7 @@ class Auto(Method):
     blanks = "handled"
     streams = True
     default_shrinkage = "auto"
-    gist = (
-        "the default, which sets gross rows aside, repairs stray cells and weighs doubtful labels"
-    )
+    gist = "a robust fit that sets gross rows aside, repairs stray cells and weighs doubtful labels"
     trusted_tests = frozenset({"box_m", "screened"})
     references = (
         "Hubert, M., Rousseeuw, P. J. and Verdonck, T. (2012). A deterministic algorithm for "

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
+from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.distances import own_distances
-from robustda.core.estimate import Estimate
 from robustda.core.softmax import log_softmax
 from robustda.model.model import Model
 from robustda.report.figures.scene import Scene
@@ -20,18 +19,17 @@ FARNESS_TICKS = (0.5, 0.75, 0.9, 0.99, 0.999)
 FAR = 0.99
 
 
-def _own_distances(scene: Scene, model: Model, estimate: Estimate) -> tuple[Floats, Ints]:
-    """The drawn rows' squared distances from their labelled classes, and their numbers of cells."""
-    blank = np.isnan(scene.values)
-    values = model.densities.origin + model.densities.residuals(scene.values, blank)
-    cells = (~blank).sum(axis=1)
-    found = own_distances(estimate, values, scene.labels, blank)
+def _own_distances(scene: Scene, model: Model) -> tuple[Floats, Ints]:
+    """The drawn rows' squared distances from their labelled classes, as the tables have them, and
+    their numbers of cells."""
+    cells = np.count_nonzero(~np.isnan(model.transforms.forward(scene.values)), axis=1)
+    found = diagnose(model, scene.values, scene.labels).severity
     return np.where(cells > 0, found, np.nan), cells.clip(1)
 
 
 def distances(ax: Axes, scene: Scene, robust: Model, classical: Model) -> None:
     """Each row's Mahalanobis distance from its class under the two fits."""
-    x, y = (np.sqrt(_own_distances(scene, m, m.densities.normal)[0]) for m in (classical, robust))
+    x, y = (np.sqrt(_own_distances(scene, m)[0]) for m in (classical, robust))
     cutoff = np.sqrt(chi2.quantile(CUTOFF, scene.values.shape[1]))
     spans = scene.span(x, [1.4 * cutoff]), scene.span(y, [1.4 * cutoff])
     entries = scene.plot(ax, x, y, spans)
@@ -50,8 +48,7 @@ def class_map(ax: Axes, scene: Scene, among: Mask | None = None) -> None:
     from scipy.special import expit, ndtri
 
     model, own = scene.model, (scene.labels, np.arange(len(scene.labels)))
-    judge = model.densities.normal.with_slack(model.tail.slack)
-    farness = 1 - model.tail.p_values(*_own_distances(scene, model, judge))
+    farness = 1 - model.tail.p_values(*_own_distances(scene, model))
     scores = log_softmax(model.block_scores(scene.values))
     given = scores[own]
     scores[own] = -np.inf

@@ -45,7 +45,7 @@ def confusion(ax: Axes, classes: Sequence[object], counts: Floats | Ints) -> Non
     dress(ax, "Predicted class", "True class")
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    size = "medium" if g <= 8 else "small" if g <= 14 else "x-small"
+    size = "medium" if g <= 8 else "small"
     ticks = range(0, g, -(-g // NAMED_CLASSES))
     names = short([classes[k] for k in ticks], 20 if g <= 8 else 14)
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
@@ -79,7 +79,7 @@ def contributions(ax: Axes, model: Model) -> None:
             (0.2, added, "#0b4f7c", "added to the others"),
         )
     ]
-    names = short([model.schema.encoded_names[j] for j in order], 24)
+    names = np.array(short(model.column_names, 24))[order].tolist()
     ax.set_yticks(places, names, **literal(*names))
     ax.set_ylim(max(len(order), 3) - 0.4, -0.6)
     ax.set_xlim(left=0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -91,7 +91,13 @@ class Scene:
         return Span.of(values[fair], self.labels[fair], also)
 
     def plot(
-        self, ax: Axes, x: Floats, y: Floats, spans: tuple[Span, Span], among: Mask | None = None
+        self,
+        ax: Axes,
+        x: Floats,
+        y: Floats,
+        spans: tuple[Span, Span],
+        among: Mask | None = None,
+        tint: Callable[[int], str] = colour,
     ) -> list[tuple[Artist, str]]:
         """Draw `rows` by class, with rings on the suspects. Gives more legend entries."""
         (x, wild_x), (y, wild_y) = spans[0].place(x), spans[1].place(y)
@@ -101,9 +107,9 @@ class Scene:
         for k in np.unique(self.labels[shown]).tolist():
             own = shown & (self.labels == k)
             tame = own & ~wild
-            ax.plot(x[tame], y[tame], shape(k), c=colour(k), ms=size, mew=0, alpha=alpha)
+            ax.plot(x[tame], y[tame], shape(k), c=tint(k), ms=size, mew=0, alpha=alpha)
             if (own & wild).any():
-                ax.plot(x[own & wild], y[own & wild], "x", c=colour(k), ms=4, mew=1.2)
+                ax.plot(x[own & wild], y[own & wild], "x", c=tint(k), ms=4, mew=1.2)
         ax.add_artist(Points(np.c_[x, y][shown], self.rows[shown]))
         ax.set(xlim=spans[0].limits, ylim=spans[1].limits)
         entries: list[tuple[Artist, str]] = []

@@ -6,10 +6,13 @@ from dataclasses import replace
 from textwrap import fill
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 
+from robustda.analysis.explanation.equation import cutoff_between
+from robustda.analysis.form import subgroups
 from robustda.analysis.tables.effects import closest_pair
 from robustda.core import chi2
 from robustda.core.arrays import Floats
@@ -41,24 +44,22 @@ DRAWN_CLASSES = 60
 
 
 def pair_scores(model: Model, values: Floats, pair: tuple[int, int]) -> tuple[Floats, float]:
-    """Each row's score for the second class against the first, and the cut-off between them.
+    """Each row's log odds of the second class against the first, and the cut-off between them.
 
-    A linear rule's score has unit pooled variance, and is zero midway between the two centres.
-    A quadratic rule's is the log likelihood ratio.
+    These are the log odds of the printed rule. A class with no prior is given one, since it has
+    no cut-off.
     """
     (a, b), g = pair, len(model.classes)
-    even = replace(model, posteriors=replace(model.posteriors, priors=np.full(g, 1 / g)))
-    unit = 1.0 if model.densities.normal.quadratic else model.separations[a, b] or 1.0
+    cutoff = cutoff_between(model, a, b)
+    if not model.priors[[a, b]].all():
+        even = replace(model.posteriors, priors=np.full(g, 1 / g))
+        model, cutoff = replace(model, posteriors=even), None
 
     def scored(rows: slice) -> list[Floats]:
-        scores = even.block_scores(np.ascontiguousarray(values[rows], dtype=float))
-        return [(scores[b] - scores[a]) / unit]
+        scores = model.block_scores(np.ascontiguousarray(values[rows], dtype=float))
+        return [scores[b] - scores[a]]
 
-    costs = 1 - np.eye(g) if model.costs is None else model.costs
-    stakes = model.priors[[a, b]] * (costs[[a, b], [b, a]] - costs[[a, b], [a, b]])
-    with np.errstate(all="ignore"):
-        cutoff = float(np.log(stakes[0] / stakes[1]) / unit)
-    return np.concatenate(over_slices(scored, *values.shape)), cutoff
+    return np.concatenate(over_slices(scored, *values.shape)), np.nan if cutoff is None else cutoff
 
 
 def separation(ax: Axes, scene: Scene, model: Model, pair: tuple[int, int]) -> None:
@@ -70,24 +71,28 @@ def separation(ax: Axes, scene: Scene, model: Model, pair: tuple[int, int]) -> N
     bins = int(np.clip(2.5 * np.isin(labels, pair).sum() ** 0.45, 12, 70))
     counts = [np.histogram(scores[labels == k], bins, span)[0] for k in pair]
     shares = [count / max(count.sum(), 1) for count in counts]
+    tints = dict(zip(pair, map(colour, pair), strict=True))
+    if len(set(tints.values())) == 1:
+        tints[pair[1]] = colour(pair[1] + 1)
     for lane, (k, share) in enumerate(zip(pair, shares, strict=True)):
         base = 1.32 - lane
         heights = base + 0.6 * share / (np.max(shares) or 1)
         edges = np.linspace(*span, bins + 1)
-        ax.stairs(heights, edges, baseline=base, fill=True, color=colour(k), alpha=0.45, lw=0)
+        ax.stairs(heights, edges, baseline=base, fill=True, color=tints[k], alpha=0.45, lw=0)
     jitter = np.random.default_rng(0).uniform(0.04, 0.26, len(among))
     lanes = jitter + (scene.labels == pair[0])
-    entries = scene.plot(ax, scores[scene.rows], lanes, (span, Span(0.05, 1.88)), among)
+    entries = scene.plot(
+        ax, scores[scene.rows], lanes, (span, Span(0.05, 1.88)), among, tints.__getitem__
+    )
     if np.isfinite(cutoff):
         ax.axvline(cutoff, color=INK, lw=1, ls="--")
-        entries.insert(0, (Line2D([], [], color=INK, lw=1, ls="--"), f"cut-off, {cutoff:z.2f}"))
+        entries.insert(0, (Line2D([], [], color=INK, lw=1, ls="--"), f"cut-off, {cutoff:z.4g}"))
     names = [fill(name, 15) for name in short(model.classes[list(pair)].tolist(), 28)]
     turn = 90 if max(map(len, names)) > 3 else 0
     ax.set_yticks([1.45, 0.45], names, rotation=turn, va="center", ma="center", **literal(*names))
     ax.tick_params(axis="y", length=0)
-    dress(
-        ax, "Log likelihood ratio" if model.densities.normal.quadratic else "Discriminant score", ""
-    )
+    first, second = short(model.classes[list(pair)].tolist(), 16)
+    dress(ax, f"Log odds of {second} against {first}", "")
     ax.spines["left"].set_visible(False)
     legend(ax, entries)
 
@@ -132,8 +137,8 @@ def canonical_plane(ax: Axes, scene: Scene) -> None:
     spans = [scene.span(scores[:, j], ellipses[:, :, j].ravel()) for j in (0, 1)]
     entries = scene.plot(ax, scores[:, 0], scores[:, 1], (spans[0], spans[1]))
     if len(centres) <= DRAWN_CLASSES:
-        _regions(ax, model, flat, spans)
-        _classes(ax, scene, centres, ellipses)
+        entries = [*_outlines(ax, scene, flat, ellipses, axes, spans), *entries]
+        _centres(ax, scene, centres)
     if scene.unknowns:
         step = len(scene.unknowns.values) // POINTS + 1
         places = model.centred(*model.as_used(scene.unknowns.values[::step])) @ axes.T
@@ -143,9 +148,26 @@ def canonical_plane(ax: Axes, scene: Scene) -> None:
     if len(titles) == 1:
         titles = ["Canonical axis", "Main variation within classes"]
     dress(ax, titles[0], titles[1])
-    ellipse = Line2D([], [], color=GREY, lw=1), f"{tolerance(scene):.0%} ellipse"
-    entries = [(key("P", INK), "centre"), ellipse, *entries]
     scene.class_legend(ax, entries)
+
+
+def _outlines(
+    ax: Axes, scene: Scene, flat: Estimate, ellipses: Floats, axes: Floats, spans: list[Span]
+) -> list[tuple[Artist, str]]:
+    """A normal class's ellipse and region, or a mixture's subgroups. Gives their legend."""
+    model, centre = scene.model, (key("P", INK), "centre")
+    if model.form != "mixture":
+        _regions(ax, model, flat, spans)
+        for k, ellipse in enumerate(ellipses):
+            ax.plot(*ellipse.T, color=colour(k), lw=0.9 if scene.many_classes else 1.1, zorder=3)
+        return [centre, (Line2D([], [], color=GREY, lw=1), f"{tolerance(scene):.0%} ellipse")]
+    found = [] if scene.many_classes else subgroups(model)
+    if not found:
+        return [centre]
+    places = model.centred(*model.as_used(np.array([part.centre for part in found]))) @ axes.T
+    tints = [colour(part.label) for part in found]
+    ax.scatter(*places.T, 70, tints, marker="X", edgecolors=INK, linewidths=0.7, zorder=4.5)
+    return [centre, (key("X", "white", INK, 7), "subgroup")]
 
 
 def _regions(ax: Axes, model: Model, flat: Estimate, spans: list[Span]) -> None:
@@ -165,11 +187,9 @@ def _regions(ax: Axes, model: Model, flat: Estimate, spans: list[Span]) -> None:
             region.set(edgecolor=(GREY, 0.5), linewidth=0.5, antialiased=True, in_layout=False)
 
 
-def _classes(ax: Axes, scene: Scene, centres: Floats, ellipses: Floats) -> None:
+def _centres(ax: Axes, scene: Scene, centres: Floats) -> None:
     many = scene.many_classes
-    for k, ellipse in enumerate(ellipses):
-        ax.plot(*ellipse.T, color=colour(k), lw=0.9 if many else 1.1, zorder=3)
     ax.plot(*centres.T, "P", ms=6 if many else 8, mfc=INK, mec="white", mew=0.7, zorder=5)
     labels = Labels(ax, centres)
-    for k, name in enumerate(short(scene.names, 12 if many else 22)):
+    for k, name in enumerate(short(scene.model.classes.tolist(), 12 if many else 22)):
         labels.write(name, centres[k], colour(k))

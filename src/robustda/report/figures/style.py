@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.text.terminal import clip, width
+from robustda.text.names import told_apart
+from robustda.text.terminal import width
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness. Their yellow
 # is too faint on white. Seven colours by six shapes tell 42 classes apart, in grey print too.
@@ -48,7 +49,7 @@ def shape(k: int) -> str:
 
 
 def short(names: Sequence[object], most: int = 22) -> list[str]:
-    return [clip(name, most) for name in names]
+    return told_apart(names, most)
 
 
 @cache

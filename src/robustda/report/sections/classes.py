@@ -9,7 +9,6 @@ from robustda.report.figures import scores
 from robustda.report.figures.scene import Scene
 from robustda.report.material import Material
 from robustda.report.parts import HALF, WHOLE, Note, Plate, Section
-from robustda.report.sections import answers
 from robustda.text.words import counted, listed
 
 
@@ -17,8 +16,7 @@ def section(material: Material) -> Section:
     scene = material.scene
     plates = [_plane(scene)] if scene.model.n_columns > 1 else []
     parts = [*plates, *_separations(material), _key(scene)]
-    findings = [answers.separation(material.study)]
-    return Section("classes", "How the classes lie", parts, findings, folded=False)
+    return Section("classes", "How the classes lie", parts, folded=False)
 
 
 def _key(scene: Scene) -> Note:
@@ -44,6 +42,8 @@ def _plane(scene: Scene) -> Plate:
     )
     if len(scene.names) > 3:
         caption += " The rule also uses the later axes."
+    if scene.model.form == "mixture":
+        caption = "The axes are those of a linear rule. The mixture also uses the other directions."
     size = (WHOLE[0], 6.2) if scene.many_classes else WHOLE
     draw = partial(scores.canonical_plane, scene=scene)
     return Plate("The canonical plane", caption, draw, size, (HALF[0], 4.6))
@@ -54,10 +54,11 @@ def _separations(material: Material) -> list[Plate]:
     pair = closest_pair(model)
     which = listed(model.classes[list(pair)].tolist())
     if len(model.classes) > 2:
-        which += ", the closest classes,"
-    for kind, fitted in zip(("robust", "classical"), material.rivals, strict=True):
+        which += ", the closest classes"
+    for fitted in sorted(material.rivals, key=lambda fitted: fitted is not model):
         if fitted is not None:
-            caption = f"Scores of {which} under method {fitted.settings.method}."
+            name = "the rule" if fitted is model else f"method {fitted.settings.method}"
+            caption = f"The log odds that {name} gives the rows of {which}."
             draw = partial(scores.separation, scene=material.scene, model=fitted, pair=pair)
-            plates.append(Plate(f"Separation by the {kind} rule", caption, draw, (HALF[0], 2.9)))
+            plates.append(Plate(f"Separation by {name}", caption, draw, (HALF[0], 2.9)))
     return plates

@@ -2,26 +2,69 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
+from robustda.analysis.study import Study
+from robustda.analysis.tables.case_tables import confused_pairs
 from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.rivals import CLASSICAL
+from robustda.analysis.weighting import weights_sentence
 from robustda.report.figures import performance
 from robustda.report.material import Material
-from robustda.report.parts import HALF, WHOLE, Plate, Section
-from robustda.report.sections import answers
+from robustda.report.methods_text import FLEXIBLE_GIST
+from robustda.report.parts import HALF, WHOLE, Finding, Plate, Section
+from robustda.text.tables import Column, ResultTable, names
 
 #: The tables of the summary that stand here, by how their names start.
 TABLES = ("hit_ratios", "held_out_", "test_")
+# With more classes than this, the confusion matrix is hard to read, and the worst pairs are listed.
+FEW_CLASSES, LISTED_PAIRS = 4, 10
 
 
 def section(material: Material) -> Section:
     study = material.study
     tables = [table for key, table in material.summary.tables.items() if key.startswith(TABLES)]
-    findings = [found for found in (answers.robustness(study), answers.other_form(study)) if found]
-    parts = [tables[0], *_plates(study.validation), *tables[1:]]
-    return Section("hits", "How often the rule is right", parts, findings)
+    parts = [tables[0].noted(*_glossary(study)), *_plates(study.validation), *tables[1:]]
+    if len(study.model.classes) > FEW_CLASSES:
+        parts[1:1] = _confused(study.validation)
+    answer, evidence = study.robustness
+    if study.model.settings.declared.robust:
+        evidence += f" {weights_sentence(study)}"
+    return Section("hits", "How often the rule is right", parts, [Finding(answer, evidence)])
+
+
+def _glossary(study: Study) -> Iterator[str]:
+    """What each method of the table is."""
+    for name, model in study.models.items():
+        settings = model.settings
+        yield (
+            f"Method {name} is "
+            f"{FLEXIBLE_GIST if settings.recipe.flexible else settings.declared.gist}."
+        )
+    if study.richer:
+        gist = study.model.settings.declared.gist
+        yield f"Method {study.other_form} is a linear rule in the columns as they are, by {gist}."
+    elif study.other_form is not None:
+        yield f"Method {study.other_form} is {study.method} in that other form."
+
+
+def _confused(validation: Validation) -> list[ResultTable]:
+    counts, classes = validation.lead.confusion, validation.classes.tolist()
+    pairs = confused_pairs(counts)[:LISTED_PAIRS]
+    if not pairs:
+        return []
+    first, second, times = np.array(pairs).T
+    columns = (
+        names("other class", (classes[k] for k in second)),
+        Column("taken for the other", counts[first, second], "count"),
+        Column("the other taken for it", counts[second, first], "count"),
+        Column("% of all mistakes", 100 * times / (counts.sum() - counts.trace()), "percent"),
+    )
+    stub = names("class", (classes[k] for k in first))
+    return [ResultTable("The pairs of classes most often confused", (stub,), columns)]
 
 
 def _plates(validation: Validation) -> list[Plate]:
@@ -35,7 +78,7 @@ def _plates(validation: Validation) -> list[Plate]:
         odds = {
             name: np.diff(np.log(score.probabilities.clip(1e-300)))[:, 0]
             for name, score in validation.scores.items()
-            if name in (validation.lead.name, "classical")
+            if name in (validation.lead.name, CLASSICAL)
         }
         positive = validation.labels == 1
         curve = partial(performance.roc, name=classes[1], positive=positive, scores=odds)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from robustda.report.figures import performance
 from robustda.report.material import Material
-from robustda.report.parts import Note, Section
+from robustda.report.parts import Note, Plate, Section
 from robustda.report.sections import hits
 
 ELSEWHERE = ("casewise", *hits.TABLES)
@@ -12,4 +15,14 @@ ELSEWHERE = ("casewise", *hits.TABLES)
 def section(material: Material) -> Section:
     summary = material.summary
     tables = [table for key, table in summary.tables.items() if not key.startswith(ELSEWHERE)]
-    return Section("tables", "Statistical tables", [*map(Note, summary.notes[1:]), *tables])
+    caption = (
+        "In a linear rule, a column that is strong alone but adds little repeats what the others "
+        "say. One that is weak alone but adds much corrects the others."
+    )
+    bars = partial(performance.contributions, model=material.study.model)
+    parts = [summary.notes[1], *map(Note, summary.notes[2:]), *tables]
+    return Section(
+        "tables",
+        "Statistical tables",
+        [*parts, Plate("Contribution of each column", caption, bars)],
+    )

@@ -1,0 +1,182 @@
+"""How every estimator explains itself: row by row, in a report, and in a notebook."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from robustda.core.rows import ArrayRows, Block
+from robustda.errors import InputError, muted
+from robustda.estimators import inputs
+from robustda.model.dataset import Dataset
+from robustda.model.model import Model
+from robustda.model.recipe import Recipe
+from robustda.model.table import Categories
+
+if TYPE_CHECKING:
+    from robustda.analysis.explanation.reasons import Reasons
+    from robustda.report.result import Report
+
+# A refit whose probabilities are further than this from the model's is another rule.
+SAME_RULE = 1e-6
+
+
+class ExplainingMixin:
+    """`explain`, `report`, and the findings that a notebook shows. Every estimator has these."""
+
+    _training: Block | None
+
+    @property
+    def model_(self) -> Model:
+        raise NotImplementedError
+
+    def _recipe(self) -> Recipe:
+        raise NotImplementedError
+
+    def explain(self, X: ArrayLike) -> Reasons:
+        """The columns that decided each row, and those that matter over all the rows.
+
+        A row's log odds, of its predicted class against the next likeliest, are shared out among
+        the columns. It works alike for linear, quadratic and mixture rules.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        Reasons
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> reasons = FisherLDA().fit(X, y).explain(X)
+        >>> reasons.contributions.shape, reasons.importance.index[0]
+        ((150, 4), 'petal length (cm)')
+        """
+        from robustda.analysis.explanation.reasons import reasons
+
+        found = reasons(self.model_, self._in_memory(X))
+        return replace(found, index=X.index) if isinstance(X, pd.DataFrame) else found
+
+    def report(
+        self,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Report:
+        """Validate the rule on its training rows, and give the report that `robustda fit` writes.
+
+        Straight after a fit to at most 200,000 cells, it needs no arguments.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p), optional
+            The training rows. A pandas frame's index names them in the report.
+        y, sample_weight : array of shape (n,), optional
+            As they were given to `fit`.
+        groups : array of shape (n,), optional
+            A label for each row, such as its subject. A group's rows stay in one fold.
+
+        Returns
+        -------
+        Report
+            Print it, leave it as the last line of a notebook cell, or `save` it.
+
+        Raises
+        ------
+        InputError
+            If these rows do not give the rule that was fitted.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import FisherLDA
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> FisherLDA().fit(X, y).report(X, y).save("iris.html")
+        """
+        from robustda.analysis.study import Provenance, conduct
+        from robustda.analysis.validation.cross_validation import Plan
+        from robustda.report.result import Report
+
+        model, given = self.model_, self._given_rows(X, y, sample_weight)
+        kept = given.labels >= 0
+        if given.weights is not None:
+            kept &= given.weights > 0
+        block, numbers = given.take(kept), np.flatnonzero(kept) + 1
+        rows = ArrayRows(block.values, block.labels, len(model.classes), block.weights)
+        source = Provenance(
+            numbers,
+            numbers,
+            name=type(self).__name__,
+            target=str(getattr(y, "name", None) or "class"),
+            unlabelled=int(np.count_nonzero(given.labels < 0)),
+            identifiers=_identifiers(X, kept),
+        )
+        if not rows.counts.all():
+            raise _other_rows()
+        data, plan = Dataset(model.schema, model.classes, rows).counted(), Plan()
+        plan = replace(plan, groups=inputs.group_codes(groups, len(kept), kept))
+        with muted():
+            study = conduct(data, self._recipe(), plan, source=source, other_form=True)
+            gaps = study.model.probabilities(block.values) - model.probabilities(block.values)
+        if np.abs(gaps).max() > SAME_RULE:
+            raise _other_rows()
+        study.models[study.method] = replace(study.model, source=model.source)
+        return Report(study)
+
+    def _in_memory(self, X: Any) -> Any:
+        if inputs.is_lazy(X):
+            raise InputError("This needs the rows in memory. Give X.compute(), or a sample of it.")
+        return inputs.new_values(X, self.model_.schema, type(self).__name__)
+
+    def _given_rows(self, X: Any, y: Any, sample_weight: Any) -> Block:
+        if X is not None and y is not None:
+            values = np.asarray(self._in_memory(X), dtype=float)
+            labels = inputs.known_labels(y, self.model_.classes, len(values))
+            return Block(values, labels, inputs.checked_weights(sample_weight, len(values)))
+        kept, others = self._training, (X, y, sample_weight)
+        # Rows of weight 0 were not kept, and without them the others would be misnumbered.
+        whole = kept is not None and len(kept) == len(getattr(self, "row_weights_", kept))
+        if kept is None or not whole or any(other is not None for other in others):
+            raise InputError("report needs both X and y: the rows that the model was fitted to.")
+        return kept
+
+    def _findings_html(self) -> str:
+        from robustda.report.glance import glance
+
+        return glance(self.model_, self._training) if hasattr(self, "_model") else ""
+
+    @property
+    def _repr_html_(self) -> Any:
+        diagram = super()._repr_html_  # type: ignore[misc]
+        return lambda: self._findings_html() + diagram()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)  # type: ignore[misc]
+        if "text/html" in bundle:
+            bundle["text/html"] = self._findings_html() + bundle["text/html"]
+        return bundle
+
+
+def _identifiers(X: Any, kept: Any) -> Categories | None:
+    """The report counts rows from 1, so a pandas frame's index is shown beside that."""
+    if not isinstance(X, pd.DataFrame):
+        return None
+    prefix = "index " if X.index.dtype.kind in "iu" else ""
+    return Categories(np.flatnonzero(kept), tuple(f"{prefix}{name}" for name in X.index))
+
+
+def _other_rows() -> InputError:
+    return InputError(
+        "These rows do not give the rule that was fitted, so a report on them would describe "
+        "another. Give the X, y and sample_weight that fit was given, or fit again."
+    )

@@ -1,0 +1,46 @@
+"""What a notebook shows of a fitted model: the findings that need no validation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from html import escape
+
+import numpy as np
+
+from robustda.analysis.diagnosis.suspects import diagnose
+from robustda.analysis.explanation.equation import equation
+from robustda.analysis.explanation.reasons import typical_reasons
+from robustda.analysis.form import form_sentences
+from robustda.analysis.tables.summary import opening
+from robustda.core.rows import Block
+from robustda.model.model import Model
+from robustda.report.parts import Finding
+from robustda.text.terminal import harmless
+
+MOST_NUMBERS, LINE = 60, 90
+
+
+def paragraphs(findings: Iterable[Finding]) -> str:
+    return "".join(
+        "<p><strong>{}</strong> {}</p>\n".format(*(escape(harmless(text)) for text in finding))
+        for finding in findings
+    )
+
+
+def glance(model: Model, training: Block | None) -> str:
+    html = paragraphs([Finding(opening(model), " ".join(form_sentences(model)))])
+    if model.functions is not None and model.functions.coefficients.size <= MOST_NUMBERS:
+        written = equation(model, None if training is None else training.values)
+        assert written is not None
+        html += (
+            f"<pre>{escape(written.text(LINE))}</pre><p>{escape(harmless(written.reading()))}</p>"
+        )
+    findings = []
+    if training is not None:
+        leading = typical_reasons(model, training).leading(4)
+        findings.append(Finding("The evidence comes from", f"{leading}."))
+        count = np.count_nonzero(diagnose(model, training.values, training.labels).verdict)
+        evidence = f"{count:,} of {len(training):,}. diagnose(X, y) says which, and why."
+        findings.append(Finding("Rows to check:", evidence if count else "none."))
+    findings.append(Finding("", "report(X, y) adds the held-out hit ratio, figures and tables."))
+    return html + paragraphs(findings)

@@ -1,0 +1,117 @@
+"""The rule: its form and transforms, and its equation or its subgroups."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from robustda.analysis.explanation.equation import Equation
+from robustda.analysis.form import form_sentences, subgroups
+from robustda.analysis.robustness import clear
+from robustda.analysis.study import Study
+from robustda.analysis.weighting import prior_source
+from robustda.model.model import Model
+from robustda.report.material import Material
+from robustda.report.parts import Code, Finding, Part, Section
+from robustda.text.tables import Column, ResultTable, names
+from robustda.text.words import counted, figure, listed
+
+# A rule of more numbers than the first is a table only, and past the second it is folded away.
+MOST_IN_EQUATION, MOST_IN_SIGHT = 400, 120
+LINE = 100
+# The subgroups' centres are listed in up to this many columns.
+MOST_CENTRE_COLUMNS = 40
+
+
+def section(material: Material) -> Section:
+    study, model, written = material.study, material.study.model, material.study.equation
+    parts: list[Part] = []
+    if written is not None and written.numbers.size <= MOST_IN_EQUATION:
+        parts += [Code(written.text(LINE)), written.reading()]
+    elif written is not None:
+        parts.append(f"The rule is a sum of too many terms to write on a line. {written.reading()}")
+    else:
+        parts.append(
+            f"A {model.form} rule has no short equation. The next sections show what it does with "
+            "each column, and the workbook applies it to new rows."
+        )
+    sentences = [*form_sentences(model), f"The priors are {prior_source(model)}."]
+    parts.insert(0 if written is None else len(parts), " ".join(sentences))
+    parts += _subgroups(model) if written is None else []
+    if written is not None and written.numbers.size > MOST_IN_EQUATION:
+        parts.append(coefficients(written))
+    long = len(subgroups(model)) > 12 if written is None else written.numbers.size > MOST_IN_SIGHT
+    return Section("rule", "The rule", parts, _findings(study), folded=long)
+
+
+def coefficients(written: Equation) -> ResultTable:
+    """The equation as a table."""
+    model = written.model
+    titles = ["log odds"] if len(model.classes) == 2 else map(str, model.classes.tolist())
+    columns = tuple(
+        Column(title, np.roll(numbers, 1), digits=written.digits)
+        for title, numbers in zip(titles, written.numbers, strict=True)
+    )
+    stub = names("term", ["(constant)", *model.column_names])
+    return ResultTable("Coefficients of the rule", (stub,), columns)
+
+
+def _subgroups(model: Model) -> list[Part]:
+    found, classes = subgroups(model), model.classes.tolist()
+    if not found:
+        return []
+    stub = (
+        names("class", (classes[s.label] for s in found)),
+        names("subgroup", (s.number for s in found)),
+    )
+    columns = (
+        Column("rows", np.round([s.rows for s in found]), "count"),
+        Column("% of class", np.array([100 * s.share for s in found]), "percent"),
+        names("set apart from the rest of its class by", (s.text(model) for s in found)),
+    )
+    note = (
+        "A subgroup may be a real kind, a batch, or just a way to follow a skewed class. A level "
+        "of "
+        "a category is given as the share of the rows that have it."
+    )
+    telling = sorted({j for s in found for j in s.apart})[:MOST_CENTRE_COLUMNS]
+    centres = tuple(
+        Column(model.schema.encoded_names[j], np.array([s.centre[j] for s in found]))
+        for j in telling
+    )
+    tables: list[Part] = [ResultTable("Subgroups", stub, columns, note)]
+    if centres:
+        note = "In the units of the data, for the columns that set some subgroup apart."
+        tables.append(ResultTable("Centres of the subgroups", stub, centres, note))
+    return tables
+
+
+def _findings(study: Study) -> list[Finding]:
+    validation, other, model = study.validation, study.other_form, study.model
+    if other is None:
+        return []
+    gap = validation.difference(other, study.method)
+    own, others = figure(validation.hit_ratio), figure(validation.scores[other].hit_ratio.percent)
+    if study.richer:
+        pairs = zip(model.schema.encoded_names, model.column_names, strict=True)
+        changed = [new for old, new in pairs if new != old]
+        evidence = [f"It uses {listed(changed, 5)}."] if changed else []
+        if divided := {s.label for s in subgroups(model)}:
+            evidence.append(f"It finds subgroups in {listed(model.classes[sorted(divided)], 5)}.")
+        evidence.append(
+            f"With the whole choice made afresh in each fold, it gets {own}% against {others}% for "
+            f"a linear rule in the columns as they are, {gap.words()}."
+        )
+        form = "a mixture" if model.form == "mixture" else model.form
+        how = f", with {counted(len(changed), 'column')} transformed" if changed else ""
+        return [Finding(f"The rule is {form}{how}.", " ".join(evidence))]
+    quadratic, chosen = model.form == "quadratic", model.settings.recipe.flexible is not None
+    verdict = {1: "do better", -1: "do worse", 0: "not do clearly better"}[clear(gap)]
+    shape = "one covariance for all classes" if quadratic else "a covariance for each class"
+    evidence = [f"With {shape}, the hit ratio is {others}% against {own}%, {gap.words()}."]
+    if clear(gap) > 0:
+        remedy = "without --quadratic" if quadratic else "with --quadratic"
+        evidence.append(f"Fit again {'with --form quadratic' if chosen else remedy}.")
+    answer = f"A {'linear' if quadratic else 'quadratic'} rule would {verdict}."
+    if chosen:
+        answer = f"The rule is linear, in the columns as they are. {answer}"
+    return [Finding(answer, " ".join(evidence))]
