@@ -15,6 +15,7 @@ from robustda.methods.auto.cleaner import Cleaner
 from robustda.methods.auto.growth import core_rows, grow
 from robustda.methods.auto.labels import LabelNoise, weigh_labels
 from robustda.methods.auto.lenient import Judged, guarded
+from robustda.methods.auto.swamped import swamping_rows
 from robustda.methods.auto.tails import readmit_tails
 from robustda.methods.auto.workspace import Workspace
 from robustda.methods.base import Method
@@ -139,6 +140,10 @@ class _Choices(NamedTuple):
 def _choose(rows: Rows, sample: Block, quadratic: bool) -> _Choices:
     space = Workspace(sample, rows.counts, quadratic, rows.wide)
     trial, cutoff = grow(space, core_rows(space))
+    if swamped := swamping_rows(space, trial, cutoff):
+        swamping, true = swamped
+        space = Workspace(sample, rows.counts, quadratic, rows.wide, swamping)
+        trial, cutoff = grow(space, ((trial.weights > 0) & ~swamping) | true)
     judged = guarded(space, *readmit_tails(space, trial, cutoff))
     trial, doubted, noise = weigh_labels(judged)
     return _Choices(judged._replace(trial=trial), doubted, noise)

@@ -7,6 +7,7 @@ import numpy as np
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Mask
 from robustda.core.spread import NORMAL_MAD
+from robustda.methods.auto.sparse_columns import with_sparse_columns
 from robustda.methods.auto.workspace import Trial, Workspace
 from robustda.methods.shared.concentration import concentrate
 from robustda.methods.shared.starts import starting_distances
@@ -81,4 +82,4 @@ def grow(space: Workspace, keep: Mask) -> tuple[Trial, float]:
             break
         keep = within
     assert trial is not None
-    return trial, cutoff
+    return with_sparse_columns(space, trial), cutoff

@@ -42,7 +42,7 @@ def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
         return Judged(
             space, trial, taper, None, (_nearest(trial, taper) <= 1) | (trial.weights > 0)
         )
-    screen, values = screen_for(space, trial, beyond), space.sample.values
+    screen, values = screen_for(space, trial, taper.cutoff), space.sample.values
     passed = screen.passes(values, space.labels) & space.usable
     loose, strangers = space.usable, None
     if screen.groups:

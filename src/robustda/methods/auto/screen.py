@@ -11,7 +11,7 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.scatter import squared_norms
 from robustda.core.spread import NORMAL_MAD
-from robustda.methods.auto.tails import BATCH_ROWS, batches
+from robustda.methods.auto.tails import BATCH_ROWS, COMPACT, batches, relative_spread
 from robustda.methods.auto.workspace import Trial, Workspace
 
 # A row is gross if most of its cells lie this many of its class's deviations out, plus FEW_COLUMNS
@@ -25,10 +25,10 @@ CLUMP_SQUARE = 0.05
 # A batch is foreign if its centre is outside the kept rows of all classes, less this share at each
 # end, in this share of the columns. Real subgroups mostly stay within the table's range.
 RANGE_TRIM = 0.01
-FOREIGN_COLUMNS = 0.3
-# It must also be compact, with at most this many times the kept rows' variance. A tail fans out.
-COMPACT = 2.0
-# Its rows are those within this share of the way back to their class.
+FOREIGN_COLUMNS = 0.15
+# Such batches must also hold this share of the table, since real tables have small ones.
+FOREIGN_SHARE = 0.1
+# A batch's rows are those within this share of the way back to their class.
 BATCH_RADIUS = 0.6
 
 
@@ -58,15 +58,16 @@ class Screen(NamedTuple):
         return passed
 
 
-def screen_for(space: Workspace, trial: Trial, beyond: Mask) -> Screen:
+def screen_for(space: Workspace, trial: Trial, cutoff: float) -> Screen:
     """The screen for a sample of which a fit has put some rows beyond its cut-off."""
+    beyond = trial.distances > cutoff
     spread, scales = space.standard.spread, space.standard.scales
     reach = (GROSS + FEW_COLUMNS / space.n_columns) * spread.class_steps / NORMAL_MAD
     screen = Screen(spread.medians, reach)
     passed = screen.passes(space.sample.values, space.labels) & space.usable
     if np.bincount(space.labels, passed & beyond).max() < BATCH_ROWS:
         return screen
-    found = (*_clumps(space, passed, beyond), *_foreign_batches(space, trial, passed, beyond))
+    found = (*_clumps(space, passed, beyond), *_foreign_batches(space, trial, cutoff))
     groups = (Group(k, spread.medians[k] + centre * scales, r * scales) for k, centre, r in found)
     return screen._replace(groups=tuple(groups))
 
@@ -84,22 +85,17 @@ def _clumps(space: Workspace, passed: Mask, beyond: Mask) -> Iterator[Group]:
             yield Group(k, residuals[close[sizes.argmax()]].mean(axis=0), radii)
 
 
-def _foreign_batches(space: Workspace, trial: Trial, passed: Mask, beyond: Mask) -> Iterator[Group]:
-    kept = None
+def _foreign_batches(space: Workspace, trial: Trial, cutoff: float) -> list[Group]:
+    beyond, least = trial.distances > cutoff, FOREIGN_SHARE * len(space.labels)
+    if np.count_nonzero(beyond) < least or beyond.all():
+        return []
+    kept, deviations = np.sort(trial.values[~beyond], axis=0), trial.estimate.pooled.deviations
+    trim, groups, size = int(RANGE_TRIM * len(kept)), [], 0
     for k, rows in batches(space, trial, beyond):
-        if not passed[rows].any():
-            continue
-        own = trial.values[rows] - trial.values[rows].mean(axis=0)
-        spread = (
-            np.median(trial.estimate.scatter_of(k).distances(own)) * len(rows) / (len(rows) - 1)
-        )
-        if spread > COMPACT * np.median(trial.distances[~beyond]):
-            continue
-        if kept is None:
-            kept = np.sort(trial.values[~beyond], axis=0)
-        place, trim = np.median(trial.values[rows], axis=0), int(RANGE_TRIM * len(kept))
-        outside = np.count_nonzero((place < kept[trim]) | (place > kept[-1 - trim]))
-        if outside >= FOREIGN_COLUMNS * space.n_columns:
-            deviations = trial.estimate.pooled.deviations
+        place = np.median(trial.values[rows], axis=0)
+        outside = np.mean((place < kept[trim]) | (place > kept[-1 - trim]))
+        if outside >= FOREIGN_COLUMNS and relative_spread(trial, k, rows, cutoff) <= COMPACT:
             way = np.linalg.norm((place - trial.estimate.centres[k]) / deviations)
-            yield Group(k, place - space.offsets[k], BATCH_RADIUS * way * deviations)
+            groups.append(Group(k, place - space.offsets[k], BATCH_RADIUS * way * deviations))
+            size += len(rows)
+    return groups if size >= least else []

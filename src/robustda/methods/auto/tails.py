@@ -21,6 +21,9 @@ END = 9.0
 BATCH_ROWS = 4
 BATCH_SHARE = 0.02
 BATCH_COSINE = 0.85
+# A shifted batch keeps its shape: its variance is within this factor of the kept rows', or surely
+# within the square of that.
+COMPACT = 2.0
 # Real classes have small groups not far past the cut-off. So unless the batches' shares of their
 # classes add up to this, one counts only if its median is past this multiple of the cut-off.
 LARGE_BATCH = 0.15
@@ -54,6 +57,8 @@ def readmit_tails(space: Workspace, trial: Trial, cutoff: float) -> tuple[Trial,
 
 
 def _widths(space: Workspace, distances: Floats) -> Floats:
+    if space.ignored is not None:
+        distances = np.where(space.ignored, 0.0, distances)
     own = np.array([lower_median(distances[rows]) for rows in space.standard.slices])
     usual = max(lower_median(distances), chi2.quantile(0.5, space.n_columns))
     return np.where(space.sizes >= WIDTH_ROWS, np.maximum(own / usual / WIDER, 1), 1.0)
@@ -72,12 +77,26 @@ def batches(space: Workspace, trial: Trial, beyond: Mask) -> Iterator[tuple[int,
             yield k, rows
 
 
+def relative_spread(trial: Trial, k: int, rows: Ints, cutoff: float) -> float:
+    """The variance of a batch of class k about its own centre, over that of the kept rows."""
+    distances = trial.estimate.scatter_of(k).distances(
+        trial.values[rows] - np.median(trial.values[rows], axis=0)
+    )
+    usual = lower_median(np.append(trial.distances[trial.distances <= cutoff], cutoff))
+    return lower_median(distances) * len(rows) / (len(rows) - 1) / (usual + 1e-9)
+
+
 def _nearest_batch(space: Workspace, trial: Trial, cutoff: float) -> float:
     """The distance just short of the nearest batch. A tail spreads out; a batch lies one way."""
     distances = trial.distances
     beyond = (trial.weights == 0) & (distances > cutoff) & (distances <= 2 * END * cutoff)
     beyond &= trial.left_out.distances.min(axis=0) > cutoff  # Wrong labels are weighed later.
-    found = list(batches(space, trial, beyond))
+    # The tail of a wide class also lies one way, but fans out.
+    found = [
+        (k, rows)
+        for k, rows in batches(space, trial, beyond)
+        if relative_spread(trial, k, rows, cutoff) <= COMPACT**2
+    ]
     large = sum(len(rows) / space.sizes[k] for k, rows in found) >= LARGE_BATCH
     bad = [rows for _, rows in found if large or np.median(distances[rows]) > APART * cutoff]
     return 0.99 * min((distances[rows].min() for rows in bad), default=np.inf)

@@ -50,10 +50,18 @@ class Workspace:
     """The sample in standardised units, with its blank and wild cells marked.
 
     In a wide table those cells are simply put at their class's median, and the rows are then
-    rotated into their own span.
+    rotated into their own span. `ignored` rows play no part in their class's median and spread.
     """
 
-    def __init__(self, sample: Block, counts: Floats, quadratic: bool, wide: bool) -> None:
+    def __init__(
+        self,
+        sample: Block,
+        counts: Floats,
+        quadratic: bool,
+        wide: bool,
+        ignored: Mask | None = None,
+    ) -> None:
+        self.ignored = ignored
         self.sample, self.quadratic, self.wide = sample, quadratic, wide
         self.labels, self.n_classes = sample.labels, len(counts)
         n, self.n_columns = sample.values.shape
@@ -62,7 +70,7 @@ class Workspace:
         self.log_priors = np.log(counts / counts.sum())
         # A rare class is over-represented in the sample.
         self.expansion = (counts / self.sizes / (counts / self.sizes).max())[self.labels]
-        self.standard = standard = Standardised(sample, self.n_classes)
+        self.standard = standard = Standardised(sample, self.n_classes, ignored)
         self.blank = np.isnan(sample.values)
         self.most_wild = int(REPAIRABLE * self.n_columns)
         self.least_ridge = LEAST_RIDGE + WIDE_RIDGE * min(self.n_columns / n, 1) ** 2

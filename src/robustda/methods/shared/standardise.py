@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Mask
 from robustda.core.rows import Block
 from robustda.core.spread import NORMAL_MAD, class_slices, spread
 
@@ -26,10 +26,10 @@ class Standardised:
         Variance that keeps the ordinary levels of tied columns from looking far.
     """
 
-    def __init__(self, sample: Block, n_classes: int) -> None:
+    def __init__(self, sample: Block, n_classes: int, ignored: Mask | None = None) -> None:
         self.labels = sample.labels
         self.slices = class_slices(sample.labels, n_classes)
-        self.spread = spread(sample, n_classes)
+        self.spread = spread(sample if ignored is None else sample.take(~ignored), n_classes)
         self.scales = self.spread.steps / NORMAL_MAD
         self.offsets = (self.spread.medians - self.spread.medians[0]) / self.scales
         self.slack = self.spread.slack / self.scales / self.scales
