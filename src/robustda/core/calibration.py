@@ -17,6 +17,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.softmax import log_softmax, softmax
+from robustda.core.spread import lower_median
 
 # The prior deviation of a shift, in log odds. More follows skewed classes, and also chance.
 SHIFT_DEVIATION = 0.75
@@ -29,8 +30,9 @@ FIRST_FLIP_RATE = 0.15
 PSEUDO_COUNTS = 5
 # Scores that say nothing keep this much of their usual spread, in log odds, and so their order.
 LEAST_SPREAD = 0.02
-# The fit ends when a step promises less than this gain in log likelihood.
-TOLERANCE = 0.02
+# The fit ends when a step promises less than this gain in log likelihood, and the last step of the
+# flips made less than ten times that.
+TOLERANCE = 0.05
 MOST_STEPS = 25
 # Calls with less doubt than these are sure. If they are wrong this many times as often as they
 # claim, and more than chance explains, the scores are scaled down. Lower scales cost log loss.
@@ -115,7 +117,7 @@ def calibrate(
     g, gaps = len(log_densities), _gaps(log_densities)
     marks = (labels == np.arange(g)[:, None]) * weights
     totals = marks.sum(axis=1) + 1e-300
-    usual = max(-float(np.median(gaps.min(axis=0))), 1e-9)
+    usual = max(lower_median(-gaps.min(axis=0)), 1e-9)
     if start is None:
         surprise = np.minimum(-gaps[labels, np.arange(len(labels))], 4 * usual) @ weights
         sharpness = min(1.0, (1.0 if wrong_labels else 0.5) * totals.sum() / (surprise + 1e-9))

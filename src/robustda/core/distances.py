@@ -56,8 +56,12 @@ class LeftOut(NamedTuple):
     distances: Floats
     log_determinants: Floats | float  # 0 where all classes share one
 
+    @property
+    def log_densities(self) -> Floats:
+        return -0.5 * (self.distances + self.log_determinants)
+
     def scores(self, log_priors: Floats) -> Floats:
-        return log_priors[:, None] - 0.5 * (self.distances + self.log_determinants)
+        return log_priors[:, None] + self.log_densities
 
 
 def leave_one_out(estimate: Estimate, block: Block, influence: Floats | None = None) -> LeftOut:

@@ -6,72 +6,50 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
-from robustda.core.densities import normal_densities
+from robustda.core.densities import Densities, normal_densities
 from robustda.core.distance_tail import unscaled
-from robustda.core.distances import leave_one_out
+from robustda.core.distances import LeftOut, leave_one_out
 from robustda.core.estimate import Estimate
 from robustda.core.limits import Limits
 from robustda.core.rows import Block
-from robustda.core.scatter import DenseScatter
-
-
-def left_out_scores(
-    rule: Estimate, rows: Block, influence: Floats, unknown: Mask | None = None
-) -> tuple[Floats, Floats]:
-    """(classes, rows): leave-one-out log densities, and squared distances.
-
-    The `unknown` cells were filled from the row's own class, so what they add is taken off again.
-    """
-    left_out = leave_one_out(rule, rows, influence)
-    distances = left_out.distances
-    if rule.axes is not None:
-        scatter = DenseScatter(rule.pooled.times(rule.axes) @ rule.axes.T)
-        along = Estimate(rule.centres @ rule.axes.T, (scatter,), rule.counts)
-        left_out = leave_one_out(along, Block(rows.values @ rule.axes.T, rows.labels, rows.weights))
-    log_densities = -0.5 * (left_out.distances + left_out.log_determinants)
-    if unknown is not None and len(filled := np.flatnonzero(row_counts(unknown))):
-        without_filled(rule, log_densities, rows.values, unknown, rows.values, unknown)
-        densities, values, blank = normal_densities(rule), rows.values[filled], unknown[filled]
-        added = densities.distances(values) - densities.distances(values, blank)
-        distances[:, filled] = np.maximum(distances[:, filled] - added, 0)
-    return log_densities, distances
+from robustda.core.scatter import DenseScatter, LowRankScatter
 
 
 def as_new_rows(
-    rule: Estimate, sample: Block, evidence: Block, influence: Floats, limits: Limits | None
+    rule: Estimate, left_out: LeftOut, sample: Block, evidence: Block, limits: Limits | None
 ) -> tuple[Floats, Floats]:
-    """`left_out_scores` of the sample as it was given, since no one repairs a new row's cells.
+    """(classes, rows): leave-one-out log densities and squared distances of the sample as given.
 
-    As at prediction, impossible cells play no part in the log densities, but count in distances.
+    `left_out` is of the evidence, whose cells were filled and repaired from the row's own class.
+    No one does that for a new row. As at prediction, impossible cells play no part in the log
+    densities, but count in the distances.
     """
-    unknown = None if evidence.values is sample.values else evidence.values != sample.values
-    log_densities, distances = left_out_scores(rule, evidence, influence, unknown)
-    distances = distances * unscaled(rule, evidence, 0.0)
-    if unknown is None:
-        return log_densities, distances
-    rows = np.flatnonzero(row_counts(unknown & ~np.isnan(sample.values)))
-    if len(rows):
-        densities, given, mended = (
-            normal_densities(rule),
-            sample.values[rows],
-            evidence.values[rows],
-        )
-        blank = np.isnan(given)
-        unused = blank if limits is None else blank | limits.outside(given)
-        log_densities[:, rows] += densities.partial_log_densities(given, unused)
-        log_densities[:, rows] -= densities.partial_log_densities(mended, unknown[rows])
-        distances[:, rows] += densities.distances(
-            densities.residuals(given, blank) + densities.origin, blank
-        )
-        distances[:, rows] -= densities.distances(mended, unknown[rows])
-    return log_densities, distances
+    distances = left_out.distances * unscaled(rule, evidence, 0.0)
+    if rule.axes is not None:
+        scatter = DenseScatter(rule.pooled.times(rule.axes) @ rule.axes.T)
+        along = Estimate(rule.centres @ rule.axes.T, (scatter,), rule.counts)
+        projected = Block(evidence.values @ rule.axes.T, evidence.labels, evidence.weights)
+        left_out = leave_one_out(along, projected)
+    scores = left_out.log_densities
+    if evidence.values is sample.values:
+        return scores, distances
+    rows = np.flatnonzero(row_counts(evidence.values != sample.values))
+    if not len(rows):
+        return scores, distances
+    densities, given, mended = normal_densities(rule), sample.values[rows], evidence.values[rows]
+    blank = np.isnan(given)
+    unused = blank if limits is None else blank | limits.outside(given)
+    scored = given
+    if isinstance(rule.scatters[0], LowRankScatter):
+        # The marginal of a wide row takes a solve of its own, and a neutral cell does as well.
+        scored, given = np.where(unused, densities.origin, given), np.where(blank, mended, given)
+        blank = unused = np.zeros_like(blank)
+    scores[:, rows] += gain_over_filled(densities, scored, unused, mended)
+    within_reach = densities.residuals(given, blank) + densities.origin
+    distances[:, rows] += densities.distances(within_reach, blank) - densities.distances(mended)
+    return scores, np.maximum(distances, 0)
 
 
-def without_filled(
-    rule: Estimate, scores: Floats, filled: Floats, changed: Mask, given: Floats, blank: Mask
-) -> Floats:
-    """Move the log densities of filled rows, in place, to those of the given rows' known cells."""
-    rows, densities = np.flatnonzero(row_counts(changed)), normal_densities(rule)
-    scores[:, rows] += densities.partial_log_densities(given[rows], blank[rows])
-    scores[:, rows] -= densities.log_densities(filled[rows])
-    return scores
+def gain_over_filled(densities: Densities, given: Floats, unused: Mask, filled: Floats) -> Floats:
+    """What takes the log densities of filled rows to those of the given rows' other cells."""
+    return densities.partial_log_densities(given, unused) - densities.log_densities(filled)

@@ -12,6 +12,7 @@ from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import not_finite, row_counts
 from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import distance_tail
+from robustda.core.distances import LeftOut, leave_one_out
 from robustda.core.estimate import Estimate, Recorded, SearchedEstimate, full_weight
 from robustda.core.held_out import as_new_rows
 from robustda.core.impute import expected_values
@@ -97,7 +98,10 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         slack, limits = columns.slack, cell_limits(rule, sample, columns)
     else:
         slack = tie_slack(sample, rows.n_classes)
-    held_out = _held_out(rule, sample, evidence, tuned.influence, limits)
+    left_out = leave_one_out(rule, evidence, tuned.influence)
+    held_out = _held_out(rule, left_out, sample, evidence, limits)
+    if slack.any():
+        left_out = leave_one_out(rule.with_slack(slack), evidence, tuned.influence)
     return Model(
         schema=data.schema,
         classes=data.classes,
@@ -109,19 +113,19 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         costs=costs,
         moments=found.bare(),
         limits=limits,
-        tail=distance_tail(rule, sample, evidence, tuned.influence, slack),
+        tail=distance_tail(rule, sample, evidence, left_out, slack),
         weigh=found.weigh,
         held_out=held_out,
     )
 
 
 def _held_out(
-    rule: Estimate, sample: Block, evidence: Block, influence: Floats, limits: Limits | None
+    rule: Estimate, left_out: LeftOut, sample: Block, evidence: Block, limits: Limits | None
 ) -> HeldOut:
     weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
     present = ~np.isnan(sample.values)
     mended = row_counts(present & (evidence.values != sample.values)) > 0
-    scores = as_new_rows(rule, sample, evidence, influence, limits)
+    scores = as_new_rows(rule, left_out, sample, evidence, limits)
     return HeldOut(*scores, sample.labels, weights, row_counts(present), sample.index, mended)
 
 

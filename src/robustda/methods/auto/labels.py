@@ -11,12 +11,17 @@ from robustda.core.calibration import Calibration, calibrate
 from robustda.core.distances import leave_one_out
 from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
+from robustda.core.softmax import softmax
 from robustda.core.spread import lower_median
 from robustda.methods.auto.lenient import Judged
 from robustda.methods.auto.workspace import Trial
 
 # Each round refits the classes without the doubtful rows, and judges the labels again.
 ROUNDS = 2
+# Labels are tested only if they surprise the scores by this many standard errors, with no row
+# counting for more than these odds.
+SURPRISE = 0.5
+LONGEST_ODDS = 1e4
 # The log likelihood by which wrong labels must beat none to be allowed for in placing the
 # boundaries, and to be plain. Less finds rarer ones, and false ones.
 LEAST_GAIN = 3.0
@@ -29,7 +34,7 @@ SURE_DOUBT = 1e-3
 NEIGHBOURS = 2
 # Wrong labels are plain if strays pass a share of the deep rows, in all and in most classes: the
 # first where classes lie apart, the second where they overlap. Less takes overlap for error.
-STRAY_RATES = (0.01, 0.03)
+STRAY_RATES = (0.01, 0.06)
 # They are also plain if strays pass this share of one label's rows.
 STRAY_SHARE = 0.125
 # Of a large sample, this many possible strays stand for all.
@@ -73,7 +78,7 @@ def weigh_labels(judged: Judged) -> Labels:
     rows, log_priors = np.flatnonzero(fitting), space.log_priors
     labels, weights = space.labels[rows], space.expansion[rows]
     scores = space.log_densities(_pooled(trial, space.labels))[:, rows]
-    if (scores.argmax(axis=0) == labels).all():
+    if not _surprising(scores + log_priors[:, None], labels, weights):
         return Labels(trial)
     found = calibrate(scores, labels, weights, log_priors, wrong_labels=True)
     gain = (calibrate(scores, labels, weights, log_priors).losses - found.losses) @ weights
@@ -95,6 +100,14 @@ def weigh_labels(judged: Judged) -> Labels:
         noise = LabelNoise(found, log_priors, alike, _shares(found, space.counts))
         trial = space.fit(nearness * noise.right(scores, space.labels), trial)
     return Labels(trial, True, noise)
+
+
+def _surprising(scores: Floats, labels: Ints, weights: Floats) -> bool:
+    """A quick score test of whether a few flips would raise the likelihood."""
+    chances = softmax(scores)[labels, np.arange(len(labels))]
+    odds = (1 - chances) / np.maximum(chances * (len(scores) - 1), 1 / LONGEST_ODDS)
+    slopes = weights * (odds - 1)
+    return bool(slopes.sum() > SURPRISE * np.sqrt(slopes @ slopes))
 
 
 def _pooled(trial: Trial, labels: Ints) -> Trial:

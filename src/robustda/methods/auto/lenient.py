@@ -37,8 +37,9 @@ class Judged(NamedTuple):
 
 def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
     """The strict fit, or the lenient one if that does better on held-out rows."""
-    beyond, least = trial.distances > taper.cutoff, DISPUTED * len(space.labels)
-    if space.wide or np.count_nonzero(beyond | (row_counts(space.wild) > 0)) < least:
+    beyond, least = trial.distances > taper.cutoff, DISPUTED * len(space.labels) + 1
+    repaired = row_counts(space.wild) > 0
+    if space.wide or np.count_nonzero(beyond | repaired) < least:
         return Judged(
             space, trial, taper, None, (_nearest(trial, taper) <= 1) | (trial.weights > 0)
         )
@@ -53,10 +54,12 @@ def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
     nearest = _nearest(trial, taper)
     near = (nearest <= 1) & loose
     strict = Judged(space, trial, taper, strangers, near | (passed & (nearest <= END)))
-    wider = space.with_real_tails()
     # A far row that fits another class is no ground for leniency: its label is judged later.
     disputed = (1 - trial.weights) @ (passed & ~near)
-    if disputed + np.count_nonzero(row_counts(space.wild & ~wider.wild)) < least:
+    if disputed + np.count_nonzero(repaired & passed) < least:
+        return strict
+    wider = space.with_real_tails()
+    if disputed + np.count_nonzero(row_counts(space.wild & ~wider.wild) * passed) < least:
         return strict
     lenient, relaxed = _lenient(wider, np.maximum(trial.weights * near, passed), trial, taper)
     gains = _losses(space, trial, space) - _losses(wider, lenient, space)

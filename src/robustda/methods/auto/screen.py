@@ -28,6 +28,8 @@ RANGE_TRIM = 0.01
 FOREIGN_COLUMNS = 0.15
 # Such batches must also hold this share of the table, since real tables have small ones.
 FOREIGN_SHARE = 0.1
+# Together they must have at most this many times the kept rows' variance: a shift keeps the shape.
+SAME_SHAPE = 1.5
 # A batch's rows are those within this share of the way back to their class.
 BATCH_RADIUS = 0.6
 
@@ -90,12 +92,15 @@ def _foreign_batches(space: Workspace, trial: Trial, cutoff: float) -> list[Grou
     if np.count_nonzero(beyond) < least or beyond.all():
         return []
     kept, deviations = np.sort(trial.values[~beyond], axis=0), trial.estimate.pooled.deviations
-    trim, groups, size = int(RANGE_TRIM * len(kept)), [], 0
+    trim, groups, size, spread = int(RANGE_TRIM * len(kept)), [], 0, 0.0
     for k, rows in batches(space, trial, beyond):
         place = np.median(trial.values[rows], axis=0)
         outside = np.mean((place < kept[trim]) | (place > kept[-1 - trim]))
-        if outside >= FOREIGN_COLUMNS and relative_spread(trial, k, rows, cutoff) <= COMPACT:
+        if (
+            outside >= FOREIGN_COLUMNS
+            and (own := relative_spread(trial, k, rows, cutoff)) <= COMPACT
+        ):
             way = np.linalg.norm((place - trial.estimate.centres[k]) / deviations)
             groups.append(Group(k, place - space.offsets[k], BATCH_RADIUS * way * deviations))
-            size += len(rows)
-    return groups if size >= least else []
+            size, spread = size + len(rows), spread + len(rows) * own
+    return groups if size >= least and spread <= SAME_SHAPE * size else []

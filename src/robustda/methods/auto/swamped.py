@@ -45,7 +45,7 @@ def swamping_rows(space: Workspace, trial: Trial, cutoff: float) -> tuple[Mask, 
     for k, rows in batches(space, given, far & copies.any(axis=1)[labels]):
         share, spread = len(rows) / space.sizes[k], relative_spread(given, k, rows, cutoff)
         if share >= max(TRUE_SHARE, MORE_OFTEN * shares[copies[k]].max()) and (
-            1 / COMPACT**2 < spread < COMPACT**2
+            1 / COMPACT < spread < COMPACT
         ):
             own = np.flatnonzero(labels == k)
             to_true, to_core = (

@@ -21,9 +21,8 @@ END = 9.0
 BATCH_ROWS = 4
 BATCH_SHARE = 0.02
 BATCH_COSINE = 0.85
-# A shifted batch keeps its shape: its variance is within this factor of the kept rows', or surely
-# within the square of that.
-COMPACT = 2.0
+# A batch's variance is within this factor of the kept rows'. A tail fans out further.
+COMPACT = 4.0
 # Real classes have small groups not far past the cut-off. So unless the batches' shares of their
 # classes add up to this, one counts only if its median is past this multiple of the cut-off.
 LARGE_BATCH = 0.15
@@ -95,7 +94,7 @@ def _nearest_batch(space: Workspace, trial: Trial, cutoff: float) -> float:
     found = [
         (k, rows)
         for k, rows in batches(space, trial, beyond)
-        if relative_spread(trial, k, rows, cutoff) <= COMPACT**2
+        if relative_spread(trial, k, rows, cutoff) <= COMPACT
     ]
     large = sum(len(rows) / space.sizes[k] for k, rows in found) >= LARGE_BATCH
     bad = [rows for _, rows in found if large or np.median(distances[rows]) > APART * cutoff]

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
+from robustda.core.blanks import row_counts
+from robustda.core.densities import normal_densities
 from robustda.core.distances import LeftOut, leave_one_out
 from robustda.core.estimate import Estimate
-from robustda.core.held_out import without_filled
+from robustda.core.held_out import gain_over_filled
 from robustda.core.impute import expected_values, lost_products
 from robustda.core.limits import Limits
 from robustda.core.moments import block_estimate
@@ -107,14 +109,12 @@ class Workspace:
 
     def log_densities(self, trial: Trial, marks: Workspace | None = None) -> Floats:
         """Leave-one-out, on the cells that are not marked here or, if given, in `marks`."""
-        marks, left_out = marks or self, trial.left_out
-        scores = -0.5 * (left_out.distances + left_out.log_determinants)
-        if self.unknown is None and marks.unknown is None:
-            return scores
-        unknown = self.marked | marks.marked
-        return without_filled(
-            trial.estimate, scores, trial.values, unknown, marks.values, marks.marked
-        )
+        marks, scores = marks or self, trial.left_out.log_densities
+        if self.unknown is not None or marks.unknown is not None:
+            rows = np.flatnonzero(row_counts(self.marked | marks.marked))
+            parts = marks.values[rows], marks.marked[rows], trial.values[rows]
+            scores[:, rows] += gain_over_filled(normal_densities(trial.estimate), *parts)
+        return scores
 
     def fit(self, weights: Floats, last: Trial | None = None) -> Trial:
         """Fit to the weighted rows, after filling their unknown cells from the last trial."""

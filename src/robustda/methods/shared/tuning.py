@@ -12,6 +12,7 @@ from robustda.core.calibration import calibrate
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate, SearchedEstimate
 from robustda.core.rows import Block
+from robustda.core.softmax import softmax
 from robustda.methods.shared.regularise import Regularised, regularise
 
 SHRINKAGES = (0.1, 0.5)
@@ -65,14 +66,18 @@ def tune(
     log_shares = np.log(shares / shares.sum())
     own, plenty = (rows.labels, np.arange(len(rows))), PLENTY * rows.values.shape[1]
 
+    few_rows = estimate.freedom <= FEW_ROWS * rows.values.shape[1]
+    # Such rules differ most in how sure they are, which says nothing of which is right.
+    overconfident = few_rows or estimate.quadratic
+
     def attempt(shrinkage: float, pooling: float) -> _Candidate:
         fit = regularise(estimate, shrinkage, pooling, penalty)
-        scores = leave_one_out(fit.estimate, rows, fit.influence).scores(0 * log_shares)
-        # The levels differ most in how sure they are, which says nothing of which is right.
-        losses = calibrate(scores, rows.labels, weights, log_shares).losses
-        return _Candidate(
-            shrinkage, pooling, weights * np.expm1(-losses) ** 2, -weights @ scores[own]
-        )
+        scores = leave_one_out(fit.estimate, rows, fit.influence).log_densities
+        if overconfident:
+            doubts = -np.expm1(-calibrate(scores, rows.labels, weights, log_shares).losses)
+        else:
+            doubts = 1 - softmax(scores + log_shares[:, None])[own]
+        return _Candidate(shrinkage, pooling, weights * doubts**2, -weights @ scores[own])
 
     # In a table far larger than its sample, the least pooling leaves a large class its own spread
     # and still gives a small one the pooled.
@@ -89,9 +94,7 @@ def tune(
         best = attempt(least, pooling)
     if isinstance(shrinkage, str):
         stronger = [attempt(level, best.pooling) for level in SHRINKAGES if level > least]
-        weaker: list[_Candidate] = []
-        if estimate.freedom <= FEW_ROWS * rows.values.shape[1]:
-            weaker = _descent(best, attempt)
+        weaker = _descent(best, attempt) if few_rows else []
         needed = SHRINKAGE_EVIDENCE * max(estimate.freedom / plenty, 1) ** 0.5
         best = _better(best, stronger + weaker, needed)
     return regularise(estimate, best.shrinkage, best.pooling, penalty)
