@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from robustda.analysis.simulation.scenarios import Scenario
     from robustda.errors import InputError
     from robustda.estimators.classical import FisherLDA, ReweightedLDA
-    from robustda.estimators.evaluation import compare, select_columns, validate
+    from robustda.estimators.evaluation import compare, rank_columns, select_columns, validate
     from robustda.estimators.flexible import RobustDA
     from robustda.estimators.loading import load
     from robustda.estimators.robust import RobustLDA, RobustQDA
@@ -32,6 +32,7 @@ _HOMES = {
     "load": "estimators.loading",
     "validate": "estimators.evaluation",
     "compare": "estimators.evaluation",
+    "rank_columns": "estimators.evaluation",
     "select_columns": "estimators.evaluation",
     "simulate": "analysis.simulation.experiment",
     "Scenario": "analysis.simulation.scenarios",
@@ -53,6 +54,7 @@ __all__ = [
     "load",
     "methods",
     "plots",
+    "rank_columns",
     "read_table",
     "select_columns",
     "simulate",

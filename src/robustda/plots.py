@@ -29,11 +29,14 @@ from robustda.analysis.explanation.reasons import reasons as row_by_row
 from robustda.analysis.tables.case_tables import confusion_counts
 from robustda.analysis.tables.effects import closest_pair
 from robustda.analysis.tables.summary import refit
+from robustda.analysis.validation.cross_validation import Plan
+from robustda.analysis.validation.flattery import flattered_scores
 from robustda.analysis.validation.rivals import CLASSICAL
-from robustda.core.rows import Block
+from robustda.core.rows import ArrayRows, Block
 from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
+from robustda.model.dataset import Dataset
 from robustda.model.model import Model
 from robustda.model.schema import positions
 from robustda.model.transforms.missing_codes import column_name
@@ -65,6 +68,8 @@ def separation(
 ) -> Axes:
     """The discriminant scores of two classes, with the cut-off that priors and costs give.
 
+    Given the training rows of a table with many columns, it draws their held-out scores.
+
     Parameters
     ----------
     classes : pair of labels, optional
@@ -81,8 +86,9 @@ def separation(
     >>> X, y = load_iris(return_X_y=True)
     >>> separation(RobustLDA().fit(X, y), X, y).figure.savefig("separation.png")
     """
-    scene = _scene(estimator, X, y)
-    pair = closest_pair(scene.model) if classes is None else _places(scene.model, classes)
+    scene = _unflattered(_scene(estimator, X, y), X)
+    model = scene.model
+    pair = closest_pair(model.separations) if classes is None else _places(model, classes)
     if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError(f"classes must name two different classes. It is {classes!r}.")
     scores.separation(ax := _axes(ax), scene, scene.model, (pair[0], pair[1]))
@@ -95,7 +101,8 @@ def canonical_plane(
     """The rows on the first two canonical axes, with centres, 95% ellipses and class regions.
 
     The regions are those of the rule on these two scores alone. With two classes, the second
-    axis is the main direction of variation within them.
+    axis is the main direction of variation within them. Given the training rows of a table with
+    many columns, it draws their held-out scores.
 
     Returns
     -------
@@ -108,7 +115,7 @@ def canonical_plane(
     >>> X, y = load_iris(return_X_y=True)
     >>> canonical_plane(RobustLDA().fit(X, y), X, y).figure.savefig("canonical_plane.png")
     """
-    scene = _scene(estimator, X, y)
+    scene = _unflattered(_scene(estimator, X, y), X)
     scores.canonical_plane(ax := _axes(ax), scene)
     return ax
 
@@ -351,6 +358,21 @@ def _labelled(estimator: Discriminant, X: ArrayLike, y: ArrayLike) -> tuple[Bloc
 def _scene(estimator: Discriminant, X: ArrayLike, y: ArrayLike) -> Scene:
     model, (block, numbers) = estimator.model_, _labelled(estimator, X, y)
     return Scene(model, block, diagnose(model, block.values, block.labels).worst(SUSPECTS), numbers)
+
+
+def _unflattered(scene: Scene, X: ArrayLike) -> Scene:
+    """With held-out scores, if these are the training rows and their own scores would flatter."""
+    model, block = scene.model, scene.block
+    sizes = np.bincount(block.labels, minlength=len(model.classes))
+    if not np.array_equal(sizes, model.counts):
+        return scene
+    schema, values = model.schema, block.values
+    if schema.among:
+        schema, values = inputs.candidate_values(X, schema)
+        values = values[block.index]
+    data = Dataset(schema, model.classes, ArrayRows(values, block.labels, len(sizes)))
+    found = flattered_scores(data, {"rule": model}, Plan())
+    return scene.held_out(found["rule"]) if found else scene
 
 
 def _places(model: Model, labels: Any) -> list[int]:

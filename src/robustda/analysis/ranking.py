@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -51,12 +51,18 @@ class Ranking:
     def findings(self) -> int:
         return int(np.count_nonzero(self.q_values <= LEVEL))
 
+    def listed(self) -> dict[str, list[Any]]:
+        return {
+            "column": list(self.columns),
+            "importance": self.importance.tolist(),
+            "stability": self.stability.tolist(),
+            "q_value": self.q_values.tolist(),
+        }
+
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
-        figures = {"importance": self.importance, "stability": self.stability}
-        index = pd.Index(self.columns, name="column")
-        return pd.DataFrame(figures | {"q_value": self.q_values}, index=index)
+        return pd.DataFrame(self.listed()).set_index("column")
 
 
 class _Tests:

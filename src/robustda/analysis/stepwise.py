@@ -16,6 +16,7 @@ from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.recipe import Recipe
+from robustda.model.schema import Schema
 from robustda.progress import track
 from robustda.text.terminal import Printable, aligned, clip
 from robustda.text.words import counted, figure
@@ -228,4 +229,18 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
         log_lambda += log_partial if entering else -log_partial
         steps.append(Step(names[owners[columns[0]]], entering, float(np.exp(log_lambda)), float(f)))
     features = tuple(search.features or [0])
+    return Selection(tuple(names[j] for j in features), features, len(names), tuple(steps))
+
+
+def forward(estimate: Estimate, schema: Schema, most: int) -> Selection:
+    """Add the column that lowers Wilks' lambda most, that many times or until none is left."""
+    search, log_lambda = _Search(estimate, schema.owners), 0.0
+    steps: list[Step] = []
+    while len(steps) < most and (found := search.best()) is not None:
+        columns, log_partial, f, _p = found
+        search.choose(search.columns + columns)
+        log_lambda += log_partial
+        name = schema.names[schema.owners[columns[0]]]
+        steps.append(Step(name, True, float(np.exp(log_lambda)), float(f)))
+    features, names = tuple(search.features or [0]), schema.names
     return Selection(tuple(names[j] for j in features), features, len(names), tuple(steps))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,11 +14,17 @@ from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import Diagnosis
 from robustda.analysis.explanation.equation import Equation, equation
 from robustda.analysis.explanation.reasons import Reasons, typical_reasons
+from robustda.analysis.markers import SizeResult, by_size
+from robustda.analysis.ranking import Ranking, rank
 from robustda.analysis.robustness import Verdict, robustness
-from robustda.analysis.stepwise import Selection, select
+from robustda.analysis.sparse import choose_columns
+from robustda.analysis.stepwise import Selection
 from robustda.analysis.unknowns import Classified
 from robustda.analysis.validation.cross_validation import Plan, validate
+from robustda.analysis.validation.flattery import flattered_scores
 from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.permutations import with_permutations
+from robustda.analysis.validation.places import HeldOutScores
 from robustda.analysis.validation.rivals import (
     CLASSICAL,
     PAPERS,
@@ -39,7 +45,9 @@ from robustda.model.fit import check_classes, fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.table import Categories, Column, Label
-from robustda.model.transforms.missing_codes import code_notices
+from robustda.model.transforms.missing_codes import code_notices, without_codes
+from robustda.model.wide import is_wide
+from robustda.model.wide.description import searched_wide
 from robustda.progress import track
 from robustda.text.terminal import clip
 from robustda.text.words import listed
@@ -102,6 +110,38 @@ class Study:
     notices: tuple[str, ...] = ()
     test: Validation | None = None
     unknowns: Classified | None = None
+    plan: Plan = field(default_factory=Plan)
+    unselected: Dataset | None = None
+
+    @property
+    def candidates(self) -> Dataset:
+        """`data` with all its columns, chosen or not."""
+        return self.unselected or self.data
+
+    @cached_property
+    def held_out_scores(self) -> dict[str, HeldOutScores]:
+        """By method, where held-out rows fall. Empty unless the training scores would flatter."""
+        return flattered_scores(self.candidates, self.models, self.plan, self.validation)
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        """Of the columns, if they are too many to go through one by one."""
+        data, recipe = self.candidates, self.model.settings.recipe
+        if not (is_wide(data) or searched_wide(self.model) or recipe.max_columns):
+            return None
+        if self.plan.select:
+            block = without_codes(data, self.plan.select)[1].block
+        else:
+            block = self.model.transforms.of_block(data.block)
+        return rank(data.schema, block, self.plan.groups, self.plan.scheme.seed)
+
+    @cached_property
+    def by_size(self) -> list[SizeResult]:
+        """For a sparse rule, the hit ratio with other numbers of columns."""
+        if self.plan.select is None or not self.plan.select.max_columns:
+            return []
+        return by_size(self.candidates, self.plan.select, self.plan, self.validation)
+
     retest: tuple[Recipe, Callable[[dict[str, Recipe]], Validation]] | None = None
 
     @property
@@ -159,8 +199,9 @@ class Study:
 
     @cached_property
     def separations(self) -> dict[str, Floats]:
-        """By method, the Mahalanobis distance between each pair of centres."""
-        return {name: model.separations for name, model in self.models.items()}
+        """By method, the Mahalanobis distance between each pair of centres, held out if need be."""
+        fits: Mapping[str, HeldOutScores | Model] = self.held_out_scores or self.models
+        return {name: each.separations for name, each in fits.items()}
 
     @property
     def least_separations(self) -> dict[str, float]:
@@ -227,7 +268,7 @@ def conduct(
         recipes.pop(PAPERS, None)  # As a rival, it is not worth two more passes.
     selection, every_column, fitted = None, data, recipes
     if plan.select:
-        selection = select(usable(data, plan.select), plan.select)
+        selection = choose_columns(usable(data, plan.select), plan.select)
         fitted = {name: narrowed(r, data, selection.features) for name, r in recipes.items()}
         whole = whole.select(selection.features)
         data = whole if sample is None else sample.select(selection.features)
@@ -243,9 +284,11 @@ def conduct(
         recipes[other] = replace(recipe, quadratic=not recipe.quadratic, flexible=None)
     found = validate(every_column, recipes, plan)
     found = replace(found, failures=failures | found.failures)
+    found = with_permutations(found, every_column, recipe, plan)
     diagnosis = diagnose(models[method.name], data.block.values, data.block.labels)
     other = other if other in found.scores else None
     study = Study(source, whole, data, models, found, diagnosis, selection, other, notices)
+    study = replace(study, plan=plan, unselected=every_column)
     study = replace(study, retest=(recipe, partial(validate, every_column, plan=plan)))
     if found.group_scores:
         tested = found.rows, found.labels, study.row_weights

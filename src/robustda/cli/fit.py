@@ -40,7 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--transform",
         type=options.transforms,
         metavar="auto|none|NAME|COLUMN=NAME,...",
-        help="such as log, sqrt, log1p or clr (default: a log or root where it clearly helps)",
+        help="such as log, sqrt, log1p or clr, or for whole rows normalise, snv, smooth, "
+        "derivative1 or derivative2, joined by + (default: what helps on held-out rows)",
+    )
+    rule.add_argument(
+        "--max-columns", type=int, metavar="N", help="a sparse rule, which needs only N columns"
     )
     rule.add_argument(
         "--method",
@@ -67,25 +71,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument("--json", action="store_true", help="print JSON in place of the text")
     validation = options.add_validation_arguments(parser)
     validation.add_argument("--test", metavar="FILE", help="also score these labelled rows")
+    validation.add_argument(
+        "--permutations",
+        type=int,
+        default=0,
+        metavar="N",
+        help="test the whole procedure against N shuffles of the labels, such as 199",
+    )
     add_training_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> str:
+    from robustda.analysis.sparse import chooser
     from robustda.analysis.study import conduct
     from robustda.analysis.validation.cross_validation import Plan
     from robustda.cli.fit_text import fit_text
 
     recipe = _recipe(args)
     recipe.checked_method(in_memory=args.workers is None)
-    scheme, outputs = options.scheme_from(args), options.given(args, OUTPUTS)
+    plan = Plan(options.scheme_from(args), permutations=args.permutations)
+    outputs = options.given(args, OUTPUTS)
     _check_files(args, outputs)
     data = training_from(args, if_large=lambda: recipe.checked_method(in_memory=False))
     options.notify(data.notices)
     recipe = replace(recipe, costs=options.costs_from(args, data.labels.levels))
+    groups = data.groups.codes if data.groups else None
     study = conduct(
         data.dataset,
         recipe,
-        Plan(scheme, data.groups.codes if data.groups else None, recipe if args.select else None),
+        replace(plan, groups=groups, select=chooser(recipe, args.select)),
         sample=data.held if data.streamed else None,
         source=_source(args, data),
         other_form=bool(args.report or args.workbook),
@@ -111,11 +125,12 @@ def _recipe(args: argparse.Namespace) -> Recipe:
     plain = options.given(args, ("method", "shrinkage", "pooling"))
     if not plain and not args.quadratic:
         transforms = None if args.transform == "none" else args.transform or "auto"
-        return replace(recipe, flexible=Flexible(args.form or "auto", transforms))
-    if flexible := options.given(args, ("form", "transform")):
+        return replace(recipe, flexible=Flexible(args.form or "auto", transforms, args.max_columns))
+    if flexible := options.given(args, ("form", "transform", "max_columns")):
+        flag = next(iter(flexible)).replace("_", "-")
         raise InputError(
             f"--{next(iter(plain), 'quadratic')} asks for a plain rule on the columns as they are, "
-            f"so it cannot go with --{next(iter(flexible))}. Leave one of them out."
+            f"so it cannot go with --{flag}. Leave one of them out."
         )
     return replace(recipe, **plain)
 
@@ -230,9 +245,14 @@ def _findings(study: Study) -> dict[str, Any]:
         "priors": dict(zip(study.class_counts, model.priors, strict=True)),
         "hit_ratio": {name: s.hit_ratio.percent for name, s in study.validation.scores.items()},
         "separation": study.least_separations,
+        "separation_held_out": bool(study.held_out_scores),
+        "permutation_p": study.validation.permutation_p,
         "validation": _validation(study.validation),
         "test": study.test and _validation(study.test),
         "selection": study.selection and [step._asdict() for step in study.selection.steps],
+        "selected_in_folds": study.validation.selected,
+        "hit_ratio_by_columns": [result._asdict() for result in study.by_size],
+        "ranking": study.ranking and _records(study.ranking.listed()),
         "set_aside": study.source.rows[study.rows_set_aside],
         "suspects": _records(suspects),
         "unknowns": _records(study.unknowns.columns) if study.unknowns else [],
@@ -267,5 +287,7 @@ def _validation(found: Validation) -> dict[str, Any]:
         "ok_rows": 100 * found.ok.mean(),
         "methods": methods,
         "left_out": found.failures,
+        "permutation_p": found.permutation_p,
+        "shuffled_hit_ratios": found.permutations and found.permutations.hit_ratios,
         "notes": found.notes,
     }

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from robustda.analysis import markers
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.explanation import curves
 from robustda.analysis.explanation.reasons import evenly_drawn
@@ -34,11 +35,15 @@ def fit_text(study: Study, written: Mapping[str, str]) -> str:
         wrapped(heavy_losses(study)) or None,
         _classes(study),
         study.selection and study.selection.text(MOST_LINES),
+        _disagreement(study),
         _form(study),
         _rule(study),
         _column_labels(study),
+        _markers(study),
         _confusion(study),
-        study.validation.text(study.least_separations, contrast=False),
+        study.validation.text(
+            study.least_separations, contrast=False, held_out=bool(study.held_out_scores)
+        ),
         wrapped(" ".join(study.robustness)),
         study.test and study.test.text(),
         _suspects(study, "suspects" in written),
@@ -139,6 +144,21 @@ def _column_labels(study: Study) -> str | None:
 
 def _fits(table: str) -> bool:
     return max(map(width, table.split("\n"))) <= line_width()
+
+
+def _disagreement(study: Study) -> str | None:
+    text = markers.disagreement(study.selection, study.validation)
+    return text and wrapped(f"The chosen columns differ from fold to fold. {text}")
+
+
+def _markers(study: Study) -> str | None:
+    if (ranking := study.ranking) is None:
+        return None
+    verdict = wrapped(markers.verdict(ranking))
+    if not ranking.findings:
+        return verdict
+    lines = min(ranking.findings, MOST_LINES)
+    return f"{verdict}\n{markers.ranking_table(ranking, study.whole.classes.tolist(), lines)}"
 
 
 def _confusion(study: Study) -> str:

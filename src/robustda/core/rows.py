@@ -66,6 +66,9 @@ class Block:
         values = np.ascontiguousarray(take_rows(self.values, rows), dtype=np.float64)
         return Block(values, self.labels[rows], weights, where)
 
+    def columns(self, columns: Ints) -> Block:
+        return Block(self.values.take(columns, axis=1), self.labels, self.weights, self.positions)
+
     def weighted(self, factors: Floats, values: Floats | None = None) -> Block:
         """The same rows with their weights multiplied, and perhaps with repaired values."""
         weights = factors if self.weights is None else factors * self.weights

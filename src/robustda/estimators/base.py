@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +19,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.core.arrays import Floats
+from robustda.analysis.sparse import within_limit
+from robustda.core.arrays import Floats, Ints
 from robustda.core.estimate import row_weights
 from robustda.core.rows import Block
 from robustda.errors import InputError, users_input, warn
@@ -27,6 +29,7 @@ from robustda.estimators.coefficients import for_selectors
 from robustda.estimators.explaining import ExplainingMixin
 from robustda.estimators.new_cases import NewCasesMixin
 from robustda.methods import Method, options_of, with_options
+from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
@@ -127,8 +130,7 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         if inputs.is_lazy(X):
             return self._fit_lazily(X, y, sample_weight)
         data, kept = inputs.dataset(X, y, sample_weight)
-        self._adopt(fit(data, self._recipe()))
-        self._name_codes()
+        data = self._fit_data(data)
         if data.rows.n_rows * data.rows.n_columns <= REMEMBERED_CELLS:
             block = data.block
             self._training = Block(
@@ -145,14 +147,24 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
     def _fit_lazily(self, X: Any, y: Any, sample_weight: Any) -> Self:
         from robustda.estimators.dask import rows
 
-        recipe = self._recipe()
-        recipe.checked_method(in_memory=False)
+        self._recipe().checked_method(in_memory=False)
         data = rows.dataset(X, y, sample_weight)
-        self._adopt(fit(data, recipe))
-        self._name_codes()
+        self._fit_data(data)
+        weigh = self._model.weigh
+        if among := self._model.schema.among:
+            weigh = partial(_weigh_columns, weigh, data.schema.select(among[1])[1])
         assert isinstance(data.rows, rows.LazyRows)
-        self.row_weights_ = data.rows.weights(self._model.weigh)
+        self.row_weights_ = data.rows.weights(weigh)
         return self
+
+    def _fit_data(self, data: Dataset) -> Dataset:
+        """Fit, and give the columns of the table that the model has."""
+        own, recipe = within_limit(data, self._recipe())
+        self._adopt(fit(own, recipe))
+        if data.schema.named:
+            self.feature_names_in_ = np.array(data.schema.names, dtype=object)
+        self._name_codes()
+        return own
 
     def _name_codes(self) -> None:
         if isinstance(self._model.settings.recipe.missing, str):
@@ -170,8 +182,9 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
             model.priors,
             model.moments.centres,
         )
-        self.n_features_in_ = len(model.schema.features)
-        if model.schema.named:
+        among = model.schema.among
+        self.n_features_in_ = len(model.schema.features) if among is None else among[0]
+        if model.schema.named and among is None:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
         return self
 
@@ -201,6 +214,8 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
     @property
     def feature_importances_(self) -> Floats:
         pulls = np.bincount(self.model_.schema.owners, self.model_.pulls)
+        if among := self.model_.schema.among:
+            pulls = np.bincount(among[1], pulls, among[0])
         return pulls / (pulls.sum() or 1.0)
 
     def _run(self, call: Callable[..., NDArray[Any]], X: Any) -> NDArray[Any]:
@@ -499,3 +514,7 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
     @property
     def _n_features_out(self) -> int:
         return self.scalings_.shape[1]
+
+
+def _weigh_columns(weigh: Callable[[Block], Floats], columns: Ints, block: Block) -> Floats:
+    return weigh(block.columns(columns))

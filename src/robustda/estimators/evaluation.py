@@ -6,13 +6,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from robustda.analysis import stepwise
+from robustda.analysis.ranking import rank
+from robustda.analysis.sparse import choose_columns, chooser
 from robustda.analysis.study import fit_all
 from robustda.analysis.validation import comparison, cross_validation
-from robustda.analysis.validation.folds import Scheme
+from robustda.analysis.validation.folds import Scheme, check_whole
 from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.permutations import with_permutations
 from robustda.analysis.validation.rivals import Entrant, narrowed, usable, with_rivals
 from robustda.core.arrays import Mask
 from robustda.core.rows import Block
@@ -20,7 +24,9 @@ from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
 from robustda.methods import Method
+from robustda.model.fit import check_classes
 from robustda.model.recipe import Costs, Priors, Recipe
+from robustda.model.transforms.missing_codes import without_codes
 
 
 def validate(
@@ -35,6 +41,7 @@ def validate(
     repeats: int | None = None,
     split: float | None = None,
     select: bool = False,
+    permutations: int = 0,
     test: tuple[ArrayLike, ...] | None = None,
     seed: int = 0,
 ) -> Validation:
@@ -63,6 +70,9 @@ def validate(
         For "split": the share of the rows that trains. The default is 0.7.
     select : bool, default=False
         Choose columns stepwise, afresh in each fold.
+    permutations : int, default=0
+        Run the whole procedure this many times more with shuffled labels, for `permutation_p`.
+        With groups, they are shuffled by group.
     test : (X, y) or (X, y, sample_weight), optional
         Fit on all the rows and score these, in place of a scheme.
     seed : int, default=0
@@ -82,20 +92,23 @@ def validate(
     (data, kept), recipe = inputs.dataset(X, y, sample_weight), _recipe(estimator)
     how = Scheme.of(scheme, folds, repeats, split, seed)
     recipes = with_rivals(recipe, how.name)
+    choosing = chooser(recipe, select)
     if test is None:
-        plan = cross_validation.Plan(
-            how, inputs.group_codes(groups, data.rows.n_rows, kept), recipe if select else None
+        codes = inputs.group_codes(groups, data.rows.n_rows, kept)
+        plan = cross_validation.Plan(how, codes, choosing, permutations=permutations)
+        found = cross_validation.validate(data, recipes, plan)
+        return _renumbered(with_permutations(found, data, recipe, plan), kept)
+    if groups is not None or how.name != "cv" or folds is not None or permutations:
+        raise InputError(
+            "test takes the place of a scheme, groups and permutations. Give one or the other."
         )
-        return _renumbered(cross_validation.validate(data, recipes, plan), kept)
-    if groups is not None or how.name != "cv" or folds is not None:
-        raise InputError("test takes the place of a scheme and groups. Give one or the other.")
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise InputError("test must be (X, y) or (X, y, sample_weight).")
     values = inputs.new_values(test[0], data.schema, type(estimator).__name__)
     labels = inputs.known_labels(test[1], data.classes, len(values))
     weights = inputs.checked_weights(test[2] if len(test) == 3 else None, len(values))
-    if select:
-        features = stepwise.select(usable(data, recipe), recipe).features
+    if choosing:
+        features = choose_columns(usable(data, recipe), recipe).features
         recipes = {name: narrowed(each, data, features) for name, each in recipes.items()}
         data, values = data.select(features), values[:, data.schema.select(features)[1]]
     models, failures, notices = fit_all(data, recipes)
@@ -188,6 +201,46 @@ def select_columns(
     """
     recipe = Recipe(method)
     return stepwise.select(usable(inputs.dataset(X, y)[0], recipe), recipe, level)
+
+
+def rank_columns(
+    X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """Rank the columns by how much each differs between the classes, taken alone.
+
+    Only ranks are used, so skew and gross cells have no hold. Blanks and recognised missing-value
+    codes are left out, column by column.
+
+    Parameters
+    ----------
+    X : array or frame of shape (n, p)
+    y : array of shape (n,)
+    groups : array of shape (n,), optional
+        A label for each row, such as its subject. Give it if rows are repeats of one sample, or
+        else the q-values will be too small.
+    seed : int, default=0
+        For the shuffles and the resamples.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by column, best first. `importance` is the share of the variance of the column's
+        ranks that lies between the classes. `stability` is the share of random halves of the rows
+        in which it is among the leading columns. `q_value` is the false discovery rate of the list
+        down to it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> rank_columns(*load_wine(return_X_y=True, as_frame=True)).index[0]
+    'flavanoids'
+    """
+    data, kept = inputs.dataset(X, y)
+    check_classes(data)
+    check_whole("seed", seed, 0)
+    block = without_codes(data, Recipe())[1].block
+    codes = inputs.group_codes(groups, data.rows.n_rows, kept)
+    return rank(data.schema, block, codes, seed).to_frame()
 
 
 def _recipe(estimator: Discriminant) -> Recipe:

@@ -103,6 +103,7 @@ class ExplainingMixin:
         >>> X, y = load_iris(return_X_y=True, as_frame=True)
         >>> FisherLDA().fit(X, y).report(X, y).save("iris.html")
         """
+        from robustda.analysis.sparse import chooser
         from robustda.analysis.study import Provenance, conduct
         from robustda.analysis.validation.cross_validation import Plan
         from robustda.report.result import Report
@@ -112,7 +113,11 @@ class ExplainingMixin:
         if given.weights is not None:
             kept &= given.weights > 0
         block, numbers = given.take(kept), np.flatnonzero(kept) + 1
-        rows = ArrayRows(block.values, block.labels, len(model.classes), block.weights)
+        schema, values, recipe = model.schema, block.values, self._recipe()
+        if schema.among:
+            schema, values = inputs.candidate_values(X, schema)
+            values = values[kept]
+        rows = ArrayRows(values, block.labels, len(model.classes), block.weights)
         source = Provenance(
             numbers,
             numbers,
@@ -123,10 +128,13 @@ class ExplainingMixin:
         )
         if not rows.counts.all():
             raise _other_rows()
-        data, plan = Dataset(model.schema, model.classes, rows).counted(), Plan()
+        data, plan = (
+            Dataset(schema, model.classes, rows).counted(),
+            Plan(select=chooser(recipe, False)),
+        )
         plan = replace(plan, groups=inputs.group_codes(groups, len(kept), kept))
         with muted():
-            study = conduct(data, self._recipe(), plan, source=source, other_form=True)
+            study = conduct(data, recipe, plan, source=source, other_form=True)
             gaps = study.model.probabilities(block.values) - model.probabilities(block.values)
         if np.abs(gaps).max() > SAME_RULE:
             raise _other_rows()

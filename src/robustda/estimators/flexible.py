@@ -19,6 +19,9 @@ class RobustDA(LinearDiscriminant):
     blanks and text columns, sets gross rows aside, repairs impossible cells, and allows for wrong
     labels. The same rows give the same model, in any order and in any units.
 
+    On spectra and other wide tables the rule is linear, and its preprocessing and ridge are chosen
+    on held-out rows.
+
     Parameters
     ----------
     form : {"auto", "linear", "quadratic", "mixture"}, default="auto"
@@ -27,7 +30,10 @@ class RobustDA(LinearDiscriminant):
         "auto" chooses, and None leaves the columns as they are. Else give one name for all the
         number columns, or `{column: name}`; then the other columns are left as they are. The names
         are "log", "sqrt", "log1p", a formula such as "log(x + 2)", and "clr" for the centred
-        log-ratios of the columns that have that name.
+        log-ratios of the columns that have that name. For whole rows they are "normalise", "snv",
+        "smooth", "derivative1" and "derivative2", which can be joined, as in "snv+derivative1".
+    max_columns : int, default=None
+        Use at most this many columns, which are then all that `predict` needs.
     priors : None, "equal", dict or sequence, default=None
         None takes the classes' shares. A sequence is in the order of `classes_`.
     costs : dict, default=None
@@ -41,6 +47,8 @@ class RobustDA(LinearDiscriminant):
         "linear", "quadratic" or "mixture".
     transforms_ : dict
         `{column: formula}`, such as `{"mass": "log(x)"}`, for the columns that have one.
+    columns_ : list of str
+        The columns that the rule uses: all, unless `max_columns` is given.
     subgroups_ : DataFrame
         A row for each subgroup of a class: its size, and its centre in the user's units.
     coef_, intercept_ : ndarray
@@ -69,23 +77,29 @@ class RobustDA(LinearDiscriminant):
         form: str = "auto",
         *,
         transforms: AskedTransforms = "auto",
+        max_columns: int | None = None,
         priors: Priors = None,
         costs: Costs = None,
         missing: Missing = "auto",
     ) -> None:
         self.form = form
         self.transforms = transforms
+        self.max_columns = max_columns
         self.priors = priors
         self.costs = costs
         self.missing = missing
 
     def _recipe(self) -> Recipe:
-        flexible = Flexible(self.form, self.transforms)
+        flexible = Flexible(self.form, self.transforms, self.max_columns)
         return Recipe(priors=self.priors, costs=self.costs, missing=self.missing, flexible=flexible)
 
     @property
     def form_(self) -> str:
         return self.model_.form
+
+    @property
+    def columns_(self) -> list[str]:
+        return list(self.model_.schema.names)
 
     @property
     def transforms_(self) -> dict[str, str]:

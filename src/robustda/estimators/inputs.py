@@ -129,21 +129,36 @@ def new_values(X: Any, schema: Schema, owner: str) -> Floats:
     return schema.encode(frames.table_of(X, schema.names)) if numbers is None else numbers
 
 
+def candidate_values(X: Any, schema: Schema) -> tuple[Schema, Floats]:
+    """All the columns from which a sparse rule's were chosen, so that folds can choose afresh."""
+    if X is not None:
+        whole, values = training_values(X)
+        if schema.among and len(whole.features) == schema.among[0]:
+            return whole, np.asarray(values, dtype=float)
+    raise InputError(
+        "A sparse rule is judged by choosing its columns afresh in each fold. Give X and y, with "
+        "all the columns that it was fitted on."
+    )
+
+
 def model_columns(X: Any, schema: Schema, owner: str) -> Any:
     """The model's columns of an array or a frame. A frame's are found by name."""
+    width, chosen = schema.among or (len(schema.features), range(len(schema.features)))
     if not isinstance(X, np.ndarray):
         names, wanted = frames.column_names(X) or (), schema.names
         if schema.numbered:
-            wanted = tuple(map(str, range(len(wanted))))
+            wanted = tuple(map(str, chosen))
         places = {name: j for j, name in enumerate(names)}
         if (schema.named or schema.numbered) and places.keys() >= set(wanted):
             X = X if names == wanted else frames.pick(X, [places[name] for name in wanted])
         elif schema.named and names and not frames.is_numbered(X):
             schema.require(names)
-    if X.shape[1] != len(schema.features):
+    if X.shape[1] == width > len(chosen):
+        return X[:, chosen] if isinstance(X, np.ndarray) else frames.pick(X, list(chosen))
+    if X.shape[1] != len(chosen):
+        own = "" if schema.among is None else f" Its own {len(chosen)} would do too."
         raise InputError(
-            f"X has {X.shape[1]} features, but {owner} is expecting {len(schema.features)} "
-            "features as input."
+            f"X has {X.shape[1]} features, but {owner} is expecting {width} features as input.{own}"
         )
     return X
 

@@ -77,9 +77,9 @@ class Dataset:
         """Those features alone, given by their positions in the schema."""
         schema, columns = self.schema.select(features)
         if not isinstance(self.rows, ArrayRows):
-            narrowed = MappedRows(self.rows, partial(_columns, columns), len(columns))
+            narrowed = MappedRows(self.rows, partial(Block.columns, columns=columns), len(columns))
             return Dataset(schema, self.classes, narrowed)
-        block = _columns(columns, self.rows.block)
+        block = self.rows.block.columns(columns)
         rows = ArrayRows(block.values, block.labels, len(self.classes), block.weights)
         return Dataset(schema, self.classes, rows)
 
@@ -96,10 +96,6 @@ class Dataset:
         rows = MappedRows(self.rows, _without_blanks, self.rows.n_columns)
         rows.counts = counts
         return Dataset(self.schema, self.classes, rows)
-
-
-def _columns(columns: Ints, block: Block) -> Block:
-    return Block(block.values.take(columns, axis=1), block.labels, block.weights, block.positions)
 
 
 def _scaled(factor: float, block: Block) -> Block:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Flexible:
 
     form: str = "auto"
     transforms: AskedTransforms = "auto"
+    max_columns: int | None = None
 
     def check(self) -> None:
         if not isinstance(self.form, str) or self.form not in FORMS:
@@ -41,6 +42,9 @@ class Flexible:
                 'transforms must be "auto", None, a name such as "log", or a dict of names by '
                 f"column. It is {self.transforms!r}."
             )
+        most = self.max_columns
+        if most is not None and (not isinstance(most, Integral) or most < 1):
+            raise InputError(f"max_columns must be a whole number, 1 or more. It is {most!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,11 @@ class Recipe:
     pooling: float | str = "auto"
     missing: Missing = "auto"
     flexible: Flexible | None = None
+
+    @property
+    def max_columns(self) -> int | None:
+        """The limit that `analysis.sparse` keeps, by narrowing the table before it is fitted."""
+        return None if self.flexible is None else self.flexible.max_columns
 
     def checked_method(self, n_classes: int | None = None, in_memory: bool = True) -> Method:
         """The method object, if it can do what is asked. This needs no data."""

@@ -58,12 +58,14 @@ def _by_text(pair: tuple[Label, int]) -> str:
 class Schema:
     """The features in order. `named` is false where the names were made up.
 
-    They are made up for an array, and for a frame whose columns are `numbered` from 0.
+    They are made up for an array, and for a frame whose columns are `numbered` from 0. If the
+    features were chosen `among` others, that gives the width of the whole table and their places.
     """
 
     features: tuple[Feature, ...]
     named: bool = True
     numbered: bool = False
+    among: tuple[int, tuple[int, ...]] | None = None
 
     @staticmethod
     @lru_cache(maxsize=8)

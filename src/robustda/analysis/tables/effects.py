@@ -11,9 +11,9 @@ from robustda.core.arrays import Floats, Ints
 from robustda.model.model import Model
 
 
-def closest_pair(model: Model) -> tuple[int, int]:
-    first, second = np.triu_indices(len(model.classes), 1)
-    closest = model.separations[first, second].argmin()
+def closest_pair(separations: Floats) -> tuple[int, int]:
+    first, second = np.triu_indices(len(separations), 1)
+    closest = separations[first, second].argmin()
     return int(first[closest]), int(second[closest])
 
 

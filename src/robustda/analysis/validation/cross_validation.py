@@ -11,10 +11,11 @@ import numpy as np
 
 from robustda.analysis.diagnosis.bad_cells import MISFIT
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.analysis.stepwise import select
-from robustda.analysis.validation.folds import Scheme, Splits, make_splits
+from robustda.analysis.sparse import choose_columns, within_limit
+from robustda.analysis.validation.folds import Scheme, Splits, check_whole, make_splits
 from robustda.analysis.validation.groups import GroupScores
 from robustda.analysis.validation.hit_ratios import Score, Tested, Validation
+from robustda.analysis.validation.places import crowded, places_among_classes
 from robustda.analysis.validation.rivals import (
     complete_enough,
     complete_mask,
@@ -51,12 +52,18 @@ class Plan:
         The recipe by which each fold chooses its columns, for all the methods.
     counts
         The classes' rows in the whole table, if the data are a sample that favours rare classes.
+    permutations
+        How many times `with_permutations` shuffles the labels.
     """
 
     scheme: Scheme = field(default_factory=Scheme)
     groups: Ints | None = None
     select: Recipe | None = None
     counts: Floats | None = None
+    permutations: int = 0
+
+    def __post_init__(self) -> None:
+        check_whole("permutations", self.permutations, 0)
 
 
 class _Answers:
@@ -66,6 +73,7 @@ class _Answers:
         self.predicted = np.full(n_rows, -1, dtype=np.int16)
         self.probabilities = np.zeros((n_rows if detailed else 0, n_classes))
         self.seconds: list[float] = []
+        self.among_classes: Floats | None = None
 
     def note(self, places: Ints, classes: Ints, predicted: Ints, probabilities: Floats) -> None:
         """`classes` are the positions of the classes that the fold knew."""
@@ -76,10 +84,15 @@ class _Answers:
     def ask(self, model: Model, values: Floats, places: Ints, classes: Ints) -> None:
         scores = model.log_probabilities(values)
         self.note(places, classes, model.decide(scores.T), np.exp(scores))
+        if self.among_classes is not None:
+            self.among_classes[places] = 0.0
+            self.among_classes[np.ix_(places, classes)] = places_among_classes(model, values)
 
     def score(self, name: str, tested: Tested, ok: Mask) -> Score:
         seconds = float(np.median(self.seconds or [np.nan]))
-        return Score(name, tested, ok, self.predicted, self.probabilities, seconds)
+        return Score(
+            name, tested, ok, self.predicted, self.probabilities, seconds, self.among_classes
+        )
 
 
 class _FoldRunner:
@@ -89,6 +102,9 @@ class _FoldRunner:
         self.data, self.plan, self.recipes = data, plan, dict(recipes)
         self.lead = next(iter(recipes)) if detailed else None
         self.answers = {name: _Answers(n_tests, len(data.classes), detailed) for name in recipes}
+        if detailed and crowded(data):
+            for answers in self.answers.values():
+                answers.among_classes = np.full((n_tests, len(data.classes)), np.nan)
         self.ok = np.ones(n_tests, dtype=bool)
         self.failures: dict[str, str] = {}
         self.selected: Counter[str] = Counter()
@@ -143,7 +159,7 @@ class _FoldRunner:
             n: r for n, r in self.recipes.items() if self.answers[n].predicted[places[0]] < 0
         }
         if self.plan.select and _fits(rows := self.usable(training, self.plan.select)):
-            chosen = select(rows, self.plan.select)
+            chosen = choose_columns(rows, self.plan.select)
             self.selected.update(chosen.columns)
             recipes = {name: narrowed(r, training, chosen.features) for name, r in recipes.items()}
             values = values[:, training.schema.select(chosen.features)[1]]
@@ -165,7 +181,9 @@ class _FoldRunner:
             answers.note(places, present, np.full(len(places), shares.argmax()), shares)
             return
         start = perf_counter()
-        model = fit(training, self.for_classes(recipe, present))
+        model = fit(*within_limit(training, self.for_classes(recipe, present)))
+        if model.schema.among:
+            values = values[:, training.schema.select(model.schema.among[1])[1]]
         answers.seconds.append(perf_counter() - start)
         answers.ask(model, values, places, present)
         if name == self.lead:
@@ -233,7 +251,7 @@ def validate(
         splits.description,
         {name: runner.answers[name].score(name, tested, runner.ok) for name in runner.recipes},
         runner.failures,
-        _notes(data, plan, splits),
+        _notes(data, plan, splits, selected),
         selected if plan.select else None,
         _shared_priors([recipes[name] for name in runner.recipes], data.classes.tolist()),
         runner.groups,
@@ -257,10 +275,17 @@ def _shared_priors(recipes: Iterable[Recipe], classes: list[Label]) -> Floats | 
     return first
 
 
-def _notes(data: Dataset, plan: Plan, splits: Splits) -> tuple[str, ...]:
+def _notes(
+    data: Dataset, plan: Plan, splits: Splits, selected: dict[str, float]
+) -> tuple[str, ...]:
     notes, labels = [], data.block.labels
     if plan.select:
         notes.append("Each fold chose its own columns.")
+    if (steady := sum(share == 1 for share in selected.values())) < len(selected):
+        notes.append(
+            f"The folds chose different columns: {len(selected):,} in all, of which "
+            f"{steady or 'none'} in every fold."
+        )
     if splits.copies is not None:
         extra = counted(splits.n_rows - splits.copies.max() - 1, "duplicate row")
         notes.append(f"No row was tested by a rule that had seen its copy ({extra}).")

@@ -113,6 +113,11 @@ def make_splits(block: Block, scheme: Scheme, groups: Ints | None = None) -> Spl
     return Splits(tests, n, shared, copied, description)
 
 
+def row_units(block: Block, groups: Ints | None) -> Ints | None:
+    """A number for the rows that stand or fall together: a group, or else a row and its copies."""
+    return copies(block) if groups is None else _group_units(groups)
+
+
 def _group_units(groups: Ints) -> Ints:
     """Groups numbered as they appear, so that the folds do not depend on how they are spelt."""
     alone = -1 - np.arange(len(groups))

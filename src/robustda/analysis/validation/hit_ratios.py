@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
+from robustda.analysis.validation.shuffling import Permutations
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import InputError
 from robustda.text.terminal import Printable, aligned, wrapped
@@ -116,6 +117,8 @@ class Score:
         Empty in a comparison.
     seconds : float
         The median time of a fit.
+    places : ndarray of shape (tested, g), or None
+        With many columns for the rows: where each row fell, as a mix of the classes' centres.
 
     Examples
     --------
@@ -131,6 +134,7 @@ class Score:
     predicted: Ints
     probabilities: Floats
     seconds: float
+    places: Floats | None = None
 
     def __repr__(self) -> str:
         return f"Score({self.name!r}, {self.hit_ratio})"
@@ -196,6 +200,8 @@ class Validation(Printable):
         If columns were chosen in each fold, the share of the folds that chose each.
     priors : ndarray of shape (g,), or None
         The priors, if they were given.
+    permutations : Permutations or None
+        If labels were shuffled, the `hit_ratios` that each shuffle gave.
     group_scores : GroupScores or None
         With groups, the scores from which a model learns what to expect of a new group.
 
@@ -216,6 +222,12 @@ class Validation(Printable):
     selected: dict[str, float] | None = None
     priors: Floats | None = None
     group_scores: GroupScores | None = None
+    permutations: Permutations | None = None
+
+    @property
+    def permutation_p(self) -> float | None:
+        """The chance of a hit ratio as high with shuffled labels, if any were shuffled."""
+        return None if self.permutations is None else self.permutations.p_value
 
     @property
     def lead(self) -> Score:
@@ -329,7 +341,12 @@ class Validation(Printable):
         axes = (pd.Index(self.classes, name=name) for name in ("true", "predicted"))
         return pd.DataFrame(counts, *axes)
 
-    def text(self, separations: dict[str, float] | None = None, contrast: bool = True) -> str:
+    def text(
+        self,
+        separations: dict[str, float] | None = None,
+        contrast: bool = True,
+        held_out: bool = False,
+    ) -> str:
         """The table of hit ratios, and what it shows."""
         rows = [["method", "all rows", "95% interval", "ok rows"]]
         for name, found in self.to_dict().items():
@@ -342,7 +359,8 @@ class Validation(Printable):
         lead, notes = self.lead.name, list(self.notes)
         if separations:
             pair = "the centres" if len(self.classes) == 2 else "the two closest centres"
-            notes.insert(0, f"separation: the Mahalanobis distance between {pair}.")
+            rows_used = " of held-out rows" if held_out else ""
+            notes.insert(0, f"separation: the Mahalanobis distance between {pair}{rows_used}.")
         if not self.ok.all():
             share = figure(100 * self.ok.mean())
             notes.insert(0, f"ok rows: the {share}% that look sound without their labels.")
@@ -350,6 +368,8 @@ class Validation(Printable):
         if rivals and contrast:
             notes.insert(0, self.contrast(lead, rivals[0]))
         notes += self.omissions
+        if self.permutations is not None:
+            notes.append(self.permutations.sentence)
         heading = f"Hit ratio, % ({self.description})"
         return "\n".join([wrapped(heading), aligned(rows), *(wrapped(n, "  ") for n in notes)])
 

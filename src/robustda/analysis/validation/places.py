@@ -46,7 +46,9 @@ class HeldOutScores:
 
     def __init__(self, model: Model, places: Floats, labels: Ints, sound: Mask) -> None:
         self._model, self._places, self._labels = model, places, labels
-        self._weights = (sound | (np.bincount(labels, sound) < 2)[labels]).astype(float)
+        # Ruined rows would blur a class, but a class is not judged by a minority of its rows.
+        few = np.bincount(labels, sound) <= np.maximum(np.bincount(labels) / 2, 1)
+        self._weights = (sound | few[labels]).astype(float)
         self.block = Block(places[:, 1:] - places.mean(axis=1, keepdims=True), labels)
 
     @cached_property

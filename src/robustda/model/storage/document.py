@@ -33,6 +33,7 @@ from robustda.model.transforms.missing_codes import column_name
 
 def document_of(model: Model) -> dict[str, Any]:
     normal, settings, recipe = model.densities.normal, model.settings, model.settings.recipe
+    among = model.schema.among
     plain, written = (str, int, float, np.number, type(None)), ScatterWriter()
     densities = model.densities
     regularised = model.moments.scatters is not normal.scatters
@@ -55,6 +56,7 @@ def document_of(model: Model) -> dict[str, Any]:
         "columns": model.schema.names,
         "named": model.schema.named,
         "numbered": model.schema.numbered,
+        "among": among and {"width": among[0], "places": among[1]},
         "levels": {f.name: f.levels for f in model.schema.features if f.levels is not None},
         "classes": model.classes.tolist(),
         "class_type": model.classes.dtype.str if model.classes.dtype.kind != "T" else "T",
@@ -89,7 +91,7 @@ def _flexible(asked: Fields) -> Flexible | None:
     if not asked.has("flexible"):
         return None
     fields = asked.section("flexible")
-    flexible = Flexible(fields.value("form"), fields.value("transforms"))
+    flexible = Flexible(*map(fields.value, ("form", "transforms", "max_columns")))
     flexible.check()
     return flexible
 
@@ -165,7 +167,12 @@ def _schema(fields: Fields) -> Schema:
         Feature(name, _labels(levels, name) if levels.has(name) else None)
         for name in _labels(fields, "columns", str, 1)
     )
-    return Schema(tuple(features), fields.value("named", bool), fields.value("numbered", bool))
+    schema = Schema(tuple(features), fields.value("named", bool), fields.value("numbered", bool))
+    if not fields.has("among"):
+        return schema
+    width = fields.section("among").value("width", int)
+    places = fields.section("among").positions("places", width, len(schema.features))
+    return replace(schema, among=(width, tuple(places.tolist())))
 
 
 def _classes(fields: Fields) -> NDArray[Any]:

@@ -81,7 +81,7 @@ def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model
     evidence = Block(view.values * view.scales + view.origin, block.labels, view.weights)
     distances = leave_one_out(rule, evidence, np.full((1, len(names)), 1 / divisor)).distances
     distances = np.maximum(distances, 0) * _as_new_rows(tuned, given)
-    kept = view.weights / block.weights
+    kept = view.weights / (1.0 if block.weights is None else block.weights)
     held_out = HeldOut(
         log_densities=(tuned.scores - tuned.shifts[:, None]) * divisor,
         distances=distances,
@@ -141,7 +141,7 @@ def moments_of(view: View) -> Estimate:
 def _regularised(moments: Estimate, tuned: Tuned) -> tuple[Estimate, float]:
     """The rule's estimate, and the shrinkage that its ridge is for a column of even emphasis."""
     view, level = tuned.view, tuned.level / _freedom(moments)
-    even = 1 / max(np.count_nonzero(view.scales), 1)
+    even = 1 / max(int(np.count_nonzero(view.scales)), 1)
     shrinkage = level / (level + even)
     diagonal = level / np.maximum(tuned.emphasis, LEAST_EMPHASIS * even) * view.scales**2
     scatter = moments.pooled.scaled(1 - shrinkage, (1 - shrinkage) * diagonal)

@@ -152,7 +152,7 @@ def search(
     focus = spectrum is None or len(block) < block.values.shape[1]
     choice = _tuned(view, focus)
     trusting, doubting = (view.calibrated(choice.scores, doubt) for doubt in (False, True))
-    gain = (trusting.losses - doubting.losses) @ view.counted / (len(view.members) - 1)
+    gain = float((trusting.losses - doubting.losses) @ view.counted) / (len(view.members) - 1)
     if gain < REWEIGHING_COST:
         return choice, trusting
     joint = doubting.joint(choice.scores, view.log_shares, view.labels)

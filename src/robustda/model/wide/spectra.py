@@ -40,10 +40,10 @@ def axis_of(schema: Schema) -> Axis:
     for j in numbers.tolist():
         if parts := _NUMBERED.fullmatch(schema.encoded_names[j]):
             families[parts[1], parts[3]].append((float(parts[2].replace(",", ".")), j))
-    family = sorted(max(families.values(), key=len, default=[]))
+    family: list[tuple[float, int]] = max(families.values(), key=len, default=[])
     if 2 * len(family) <= len(numbers):
         return Axis(numbers, np.arange(1.0, len(numbers) + 1), False)
-    places, columns = map(np.array, zip(*family, strict=True))
+    places, columns = map(np.array, zip(*sorted(family), strict=True))
     return Axis(columns, places, bool(places[0] > 1 or (places % 1).any()))
 
 

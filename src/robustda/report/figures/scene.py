@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from robustda.analysis.unknowns import Classified
+from robustda.analysis.validation.places import HeldOutScores
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import Block
 from robustda.model.model import Model
@@ -59,6 +60,10 @@ class Scene:
     @cached_property
     def names(self) -> list[str]:
         return short(self.model.classes.tolist())
+
+    def held_out(self, scores: HeldOutScores) -> Scene:
+        """The same rows, each where a rule that had not seen it put it."""
+        return replace(self, model=scores.model, block=scores.block, unknowns=None)
 
     @property
     def many_classes(self) -> bool:

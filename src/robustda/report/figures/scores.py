@@ -124,7 +124,7 @@ def canonical_plane(ax: Axes, scene: Scene) -> None:
     """The rows on the first two axes, with each class's centre, ellipse and region."""
     model, estimate = scene.model, scene.model.densities.normal
     if estimate.centres.shape[1] == 1:
-        separation(ax, scene, model, closest_pair(model))
+        separation(ax, scene, model, closest_pair(model.separations))
         return
     axes, scores = _plane(scene)
     centres = (estimate.centres - model.canonical.origin) @ axes.T

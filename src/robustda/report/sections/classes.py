@@ -8,14 +8,24 @@ from robustda.analysis.tables.effects import closest_pair
 from robustda.report.figures import scores
 from robustda.report.figures.scene import Scene
 from robustda.report.material import Material
-from robustda.report.parts import HALF, WHOLE, Note, Plate, Section
+from robustda.report.parts import HALF, WHOLE, Note, Part, Plate, Section
 from robustda.text.words import counted, listed
+
+HELD_OUT = (
+    "With this many columns, a rule sets its own training rows apart whatever their labels. So "
+    "each row is drawn where a rule that had not seen it put it, and the separations are those of "
+    "these held-out rows."
+)
 
 
 def section(material: Material) -> Section:
-    scene = material.scene
+    scene, study = material.scene, material.study
+    if study.held_out_scores:
+        scene = scene.held_out(study.held_out_scores[study.method])
     plates = [_plane(scene)] if scene.model.n_columns > 1 else []
-    parts = [*plates, *_separations(material), _key(scene)]
+    parts: list[Part] = [*plates, *_separations(material), _key(scene)]
+    if study.held_out_scores:
+        parts.insert(0, Note(HELD_OUT))
     return Section("classes", "How the classes lie", parts, folded=False)
 
 
@@ -50,15 +60,23 @@ def _plane(scene: Scene) -> Plate:
 
 
 def _separations(material: Material) -> list[Plate]:
-    model, plates = material.study.model, []
-    pair = closest_pair(model)
+    study, plates = material.study, []
+    model, pair = study.model, closest_pair(study.separations[study.method])
     which = listed(model.classes[list(pair)].tolist())
     if len(model.classes) > 2:
         which += ", the closest classes"
     for fitted in sorted(material.rivals, key=lambda fitted: fitted is not model):
-        if fitted is not None:
-            name = "the rule" if fitted is model else f"method {fitted.settings.method}"
-            caption = f"The log odds that {name} gives the rows of {which}."
-            draw = partial(scores.separation, scene=material.scene, model=fitted, pair=pair)
-            plates.append(Plate(f"Separation by {name}", caption, draw, (HALF[0], 2.9)))
+        if fitted is None:
+            continue
+        scene, method = material.scene, fitted.settings.method
+        name = "the rule" if fitted is model else f"method {method}"
+        caption = f"The log odds that {name} gives the rows of {which}."
+        if study.held_out_scores:
+            if method not in study.held_out_scores:
+                continue
+            scene = scene.held_out(study.held_out_scores[method])
+            caption = f"The held-out scores, scaled as log odds, that {name} gives {which}."
+            fitted = scene.model
+        draw = partial(scores.separation, scene=scene, model=fitted, pair=pair)
+        plates.append(Plate(f"Separation by {name}", caption, draw, (HALF[0], 2.9)))
     return plates

@@ -31,8 +31,13 @@ REFERENCES = (
 )
 
 
-def section(material: Material) -> Section:
-    study, found = material.study, material.study.reasons
+def section(material: Material) -> Section | None:
+    study = material.study
+    if study.ranking is not None and study.selection is None:
+        return (
+            None  # Among so many columns the leaders may be chance, which the ranking allows for.
+        )
+    found = study.reasons
     caption = (
         "Each row's log odds, of its predicted class against the next likeliest, are shared out "
         f"among the columns. These are the mean shares over {counted(len(found.credits), 'row')}."

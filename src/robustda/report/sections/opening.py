@@ -45,6 +45,8 @@ def _separation(study: Study) -> Finding:
         gain = (ratio.percent - chance) / (100 - chance)
         answer = f"The classes separate {next(word for least, word in GRADES if gain >= least)}."
         evidence += _hardest(study, names)
+    if validation.permutations is not None:
+        evidence.append(validation.permutations.sentence)
     found = validation.lead.sensitivity
     if np.nanmin(found) < ratio.percent - LAGGING:
         k = int(np.nanargmin(found))
@@ -63,7 +65,9 @@ def _hardest(study: Study, names: list[str]) -> list[str]:
         return [f"It most often confuses {joined(mixed)}."]
     if model.form != "linear":
         return []  # Such a rule can part classes whose centres coincide.
-    a, b = closest_pair(model)
+    apart = study.separations[study.method]
+    a, b = closest_pair(apart)
     pair = f"{names[a]} and {names[b]}"
     which = f"The closest classes, {pair}," if len(names) > 2 else f"The centres of {pair}"
-    return [f"{which} are {figure(model.separations[a, b])} standard deviations apart."]
+    among = " among held-out rows" if study.held_out_scores else ""
+    return [f"{which} are {figure(apart[a, b])} standard deviations apart{among}."]
