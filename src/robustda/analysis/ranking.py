@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 LEVEL = 0.05
 # More shuffles and resamples steady the third decimal, and take longer.
 SHUFFLES, RESAMPLES = 400, 100
-# Stability is about the best this many columns, or the best tenth if that is fewer. If there are
-# more findings than that, it is about as many columns as there are findings.
-LEADING = 10
+# Stability is about as many leading columns as there are findings, within these numbers. In a table
+# of few columns, the least is a tenth of them.
+FEWEST_LEADING, MOST_LEADING = 10, 30
 # With this many rows in every class the chi-square distribution does as well as shuffles.
 AMPLE_ROWS = 1000
 # Bounds the memory of the shuffles that are worked out together.
@@ -120,7 +120,8 @@ def rank(schema: Schema, block: Block, groups: Ints | None = None, seed: int = 0
     observed = tests.statistics(block.labels[None], weights[None])[0]
     order = np.argsort(-observed, kind="stable")
     q_values = _q_values(tests, observed[order], block.labels, weights, units, rng)
-    leading = max(min(LEADING, -(-len(order) // 10)), int(np.count_nonzero(q_values <= LEVEL)))
+    least = min(FEWEST_LEADING, -(-len(order) // 10))
+    leading = int(np.clip(np.count_nonzero(q_values <= LEVEL), least, MOST_LEADING))
     stability = _stability(tests, leading, block.labels, weights, units, rng)
     counts, sums = tests.sums(block.labels[None], weights[None])
     highest = np.full(len(order), -1)

@@ -45,6 +45,8 @@ class RunStep(Step):
         return f"{self.kind}({name})"
 
     def forward(self, values: Floats) -> Floats:
+        if not len(values):
+            return values
         with np.errstate(all="ignore"):
             return self._with(values, self.changed(self._run(values)))
 

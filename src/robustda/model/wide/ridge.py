@@ -77,6 +77,7 @@ def ridge_path(
     rest = counts[:, None] - left
     errors = np.where(rest > 0, (squares[:, None] - left**2) / np.maximum(rest, 1e-100) ** 2, 0)
     scores = 0.5 * (noise[:, None, None] * errors - distances)
+    scores[:, :, others[rows] <= 0] = 0.0  # The only row of a class cannot be held out.
     shifts = 0.5 * noise[:, None] * squares / counts**2
     return RidgePath(scores - scores.mean(axis=1, keepdims=True), shifts)
 
