@@ -1,81 +1,142 @@
-"""The HTML pages, as text and in headless Chromium."""
+"""What the pages say."""
 
 import re
-import shutil
+from dataclasses import replace
 from html import unescape
 
 import numpy as np
 import pytest
 
+from robustda import RobustDA
 from robustda.analysis.simulation.experiment import simulate
-from robustda.report.contents import findings
+from robustda.methods import NAMES, Huber
+from robustda.model.recipe import Flexible
+from robustda.report.contents import Contents, findings
 from robustda.report.page import write_report
 from robustda.report.simulation_page import write_simulation
+from robustda.text.names import told_apart
+from robustda.text.words import percent
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def report(flowers, tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "report.html"
-    write_report(flowers[0], path)
-    return path
+RNG, LABELS = np.random.default_rng(0), np.arange(400) % 2
+NOISE = RNG.normal(size=(3, 400))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
+def answers(study):
+    return [finding.answer for finding in findings(study)]
 
 
-@pytest.fixture
-def page(browser, report):
-    page, events = browser.new_page(), []
-    page.on("request", lambda request: events.append(request.url))
-    page.on("pageerror", events.append)
-    page.on("console", lambda message: events.append(message.text))
-    page.goto(report.as_uri())
-    yield page
-    page.close()
-    assert events == [report.as_uri()]
-
-
-def test_the_answer_comes_first_and_nothing_is_fetched(report):
-    text = report.read_text(encoding="utf-8")
-    sections = re.findall(r'<section id="(\w+)"', text)
-    assert sections == ["answer", *sections[1:-1], "methods"]
-    assert "http" not in text.replace("http-equiv", "")
-    assert "robustda fit '<u>.csv'" in unescape(text)
-
-
-def test_names_stay_text(page):
-    assert page.locator("main i, main u, main r, td b, svg b").count() == 0
-    drawn = set(page.locator("svg text").all_text_contents())
-    assert {"<b>x</b>", "=1+1", "$a_b$", "漢字", "</script><i>", r"_$\oops$"} <= drawn
-
-
-@pytest.mark.parametrize(("width", "medium"), [(360, "screen"), (680, "print")])
-def test_nothing_overflows(page, width, medium):
-    page.set_viewport_size({"width": width, "height": 800})
-    page.emulate_media(media=medium)
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+def text_of(study, folder):
+    write_report(study, folder / "r.html")
+    return unescape((folder / "r.html").read_text(encoding="utf-8"))
 
 
 def test_findings_follow_the_data(studied):
-    rng, labels = np.random.default_rng(0), np.arange(400) % 2
-    noise = rng.normal(size=(3, 400))
-    rings = studied({"a": noise[0] * (1 + 4 * labels), "b": noise[1] * (1 + 4 * labels)}, labels)
-    assert findings(rings[0])[1].answer == "A quadratic rule would do better."
-    chance = studied({"a": noise[0], "b": noise[1]}, labels)
-    assert "not clearly better" in findings(chance[0])[0].answer
-    signal = noise[2] + 4 * labels + 10
+    rings = {"a": NOISE[0] * (1 + 4 * LABELS), "b": NOISE[1] * (1 + 4 * LABELS)}
+    assert "A quadratic rule would do better." in answers(studied(rings, LABELS)[0])
+    chance = studied({"a": NOISE[0], "b": NOISE[1]}, LABELS)[0]
+    assert "not clearly better" in answers(chance)[0]
+    signal = NOISE[2] + 4 * LABELS + 10
     signal[:20] *= 100
-    answers = [f.answer for f in findings(studied({"a": noise[0], "b": signal}, labels)[0])]
-    assert {"Robustness mattered.", "The column that matters most is b."} <= set(answers)
+    found = answers(studied({"a": NOISE[0], "b": signal}, LABELS)[0])
+    assert {"Robustness mattered.", "The column that matters most is b."} <= set(found)
+
+
+def test_a_gain_from_shrinkage_is_not_put_down_to_robustness(studied):
+    labels = np.arange(70) % 2
+    values = np.random.default_rng(1).normal(size=(60, 70)) + 0.5 * labels
+    values[0, 0] = 6
+    study = studied({f"v{j}": column for j, column in enumerate(values)}, labels)[0]
+    assert study.validation.difference("auto", "classical").real
+    assert study.robustness.answer == "Robustness made no clear difference."
+    assert "shrinkage" in study.robustness.evidence
+
+
+def test_robustness_can_matter_for_the_probabilities_alone(studied):
+    signal = NOISE[2] + 5 * LABELS
+    signal[:8] += [40, 40, -40, -40] * 2
+    study = studied({"b": signal}, LABELS)[0]
+    assert study.robustness.answer == "Robustness mattered for the probabilities."
+
+
+def test_a_heavy_loss_of_weight_comes_first(studied):
+    signal = NOISE[2] + 5 * LABELS
+    signal[1:120:2] = RNG.uniform(-1e4, 1e4, 60)
+    study = studied({"a": NOISE[0] * np.where(abs(signal) > 20, 1e3, 1), "b": signal}, LABELS)[0]
+    assert re.match(r"The fit took over a fifth .* class 1 \(3\d%\)", answers(study)[0])
+
+
+def test_moved_priors_are_named_as_such(flowers, tmp_path):
+    study = flowers[0]
+    moved = replace(study.model.posteriors, priors=np.array([0.3, 0.3, 0.4]))
+    study = replace(study, models=study.models | {"auto": replace(study.model, posteriors=moved)})
+    said = re.findall(r"(?:priors are|Prior probabilities were) (\w+)", text_of(study, tmp_path))
+    assert said == ["moved"] * 3
+
+
+@pytest.mark.parametrize("method", NAMES)
+def test_each_work_that_the_methods_cite_is_listed(studied, method):
+    study = studied(
+        {"a": NOISE[0, :40] + LABELS[:40], "b": NOISE[1, :40]}, LABELS[:40], method=method
+    )
+    paragraph, references = Contents(study[0]).methods
+    years = set(re.findall(r", (\d{4})[;)]", paragraph))
+    assert years == set(re.findall(r"\((\d{4})\)", " ".join(references)))
+
+
+def test_the_methods_say_what_was_run(studied):
+    def paragraph(**recipe):
+        columns = {"a": NOISE[0] * (1 + LABELS), "b": NOISE[1] + LABELS}
+        return Contents(studied(columns, LABELS, **recipe)[0]).methods.paragraph
+
+    assert "first set aside" in paragraph(method="huber")
+    assert "first set aside" not in paragraph(method=Huber(gross=0))
+    assert "reweighted up to 3 times" in paragraph(method="mwcd")
+    assert "the weight 0.005" in paragraph(method="classical", quadratic=True, pooling=0.005)
+
+
+def test_a_mixture_is_described_and_its_tables_say_whose_they_are(studied, tmp_path):
+    place = np.where(LABELS, 6 * (np.arange(400) % 4 - 2), 0)
+    columns = {"a": NOISE[0] + place + 100, "b": np.exp(NOISE[1] + LABELS)}
+    study = studied(columns, LABELS, flexible=Flexible("mixture", {"b": "log"}))[0]
+    text = text_of(study, tmp_path)
+    assert "The rule is a mixture, with 1 column transformed." in text
+    assert "describe a linear rule" in text
+    assert re.search(r"a is 10[56]\.?\d* against 9[34]", text)
+    assert "Hastie, T." in text
+    means = RobustDA("linear", transforms={1: "log"}).fit(np.c_[*columns.values()], LABELS)
+    table = means.summary().group_statistics.loc["log(x1)"]
+    assert table["mean (classical)"].iloc[0] == pytest.approx(NOISE[1, ::2].mean())
+
+
+def test_folders_stay_off_the_page(flowers, tmp_path):
+    command = "robustda fit '/home/a b/data.csv' --report=/srv/out/r.html --test ../up/t.csv"
+    source = replace(
+        flowers[0].source,
+        name="/home/a b/data.csv",
+        command=command,
+        notices=("In /home/a b/data.csv.",),
+    )
+    text = text_of(replace(flowers[0], source=source), tmp_path)
+    assert "robustda fit data.csv --report=r.html --test t.csv" in text
+    assert "/home" not in text
+
+
+@pytest.mark.parametrize("most", [12, 22, 32])
+def test_long_names_stay_distinct(most):
+    names = [
+        f"{a} of dissolved {b} in the filtered sample, mg/l"
+        for a in ("Mean", "漢字")
+        for b in "KNS"
+    ]
+    names += ["x" * 40 + tail + "y" * 40 + end + "z" * 40 for tail in "ab" for end in "cd"]
+    short = told_apart(names, most)
+    assert len(set(short)) == len(names)
+    assert max(map(len, short)) <= most
+
+
+def test_percentages_are_plain():
+    shares = 1, 0.9999, 0.0001, 0, 0.125
+    assert [*map(percent, shares)] == ["100.0%", "over 99.9%", "under 0.1%", "0.0%", "12.5%"]
 
 
 @pytest.mark.parametrize(

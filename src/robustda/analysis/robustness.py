@@ -75,7 +75,7 @@ def _gaps(first: Score, second: Score, sharpest: float | None = None) -> _Gaps:
 
 
 def robustness(study: Study) -> Verdict:
-    validation, name = study.validation, _contender(study)
+    validation, name = study.validation, contender(study)
     if CLASSICAL not in validation.scores or name not in validation.scores:
         why = " ".join(validation.failures.get(each, "") for each in (CLASSICAL, name))
         return Verdict("A robust and the classical rule could not be compared.", why.strip())
@@ -83,6 +83,10 @@ def robustness(study: Study) -> Verdict:
     evidence = _evidence(validation, name, gaps)
     if clear(gaps.hits) < 0:
         return Verdict("The classical rule did better.", evidence)
+    if clear(gaps.hits) == 0 and clear(gaps.probabilities) < 0:
+        return Verdict(
+            "Robustness did not help, and the classical probabilities were better.", evidence
+        )
     if not gaps.ahead:
         return Verdict("Robustness made no clear difference.", evidence)
     controlled = _controlled(study)
@@ -99,7 +103,7 @@ def robustness(study: Study) -> Verdict:
     return Verdict("Robustness mattered for the probabilities.", evidence)
 
 
-def _contender(study: Study) -> str:
+def contender(study: Study) -> str:
     """The robust rule that is most like the classical one."""
     if not study.model.settings.declared.robust:
         return PAPERS
@@ -107,7 +111,7 @@ def _contender(study: Study) -> str:
 
 
 def _evidence(validation: Validation, name: str, gaps: _Gaps) -> str:
-    sentence = f"Of held-out rows, {validation.contrast(name, CLASSICAL)}"
+    sentence = validation.contrast(name, CLASSICAL)
     if not clear(gaps.probabilities):
         return f"{sentence} Their probabilities are about as good."
     better = "better" if gaps.probabilities.points > 0 else "worse"

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustda.model.model import Model
 from robustda.text.names import told_apart
-from robustda.text.words import counted, figure, joined, percent
+from robustda.text.words import counted, joined, percent
 
 if TYPE_CHECKING:
     from robustda.analysis.study import Study
@@ -46,10 +46,12 @@ def weights_sentence(study: Study) -> str:
     weights = study.row_weights[np.isfinite(study.row_weights)]
     among = " of the sample" if study.source.sampled else ""
     aside = counted(study.set_aside, "row") if study.set_aside else "no row"
-    sentence = f"The fit set aside {aside}{among}"
-    if abs(len(weights) - study.set_aside - weights.sum()) < 0.05:
-        return f"{sentence}."
-    return (
-        f"{sentence}, and counted some others less than in full, which leaves a weight of "
-        f"{figure(weights.sum())} out of {len(weights):,}."
-    )
+    sentence = f"The fit set aside {aside}{among}."
+    if abs(len(weights) - study.set_aside - weights.sum()) >= 0.05:
+        sentence += (
+            f" With the rows that count only in part, {weights.sum():,.1f} of {len(weights):,} "
+            "are used."
+        )
+    if cells := study.diagnosis.left_out:
+        sentence += f" The rule leaves out {counted(cells, 'impossible cell')}."
+    return sentence

@@ -18,7 +18,7 @@ from robustda.report.parts import Code, Note, Part, Section
 from robustda.text.words import counted, joined, percent
 
 MOST_NAMES = 12
-FLEXIBLE_GIST = "RobustDA, which also chooses the columns' transforms and the rule's form"
+FLEXIBLE_GIST = "RobustDA, a robust fit that also chooses its transforms and its form"
 # By the words with which a paragraph cites them. Each method and each section brings its own.
 REFERENCES = {
     "Aitchison, 1982": "Aitchison, J. (1982). The statistical analysis of compositional data. "

@@ -31,9 +31,15 @@ class Note(NamedTuple):
 
 
 class Code(NamedTuple):
-    """Lines in a fixed font, such as a command or an equation."""
+    """A line in a fixed font, such as a command."""
 
     text: str
+
+
+class Sums(NamedTuple):
+    """Equations, each as its terms, between which it may be wrapped."""
+
+    lines: Sequence[Sequence[str]]
 
 
 class Facts(NamedTuple):
@@ -67,7 +73,7 @@ class Listing(NamedTuple):
 
 
 #: A plain string is a paragraph.
-Part = str | Note | Code | Facts | Plate | ResultTable | Listing
+Part = str | Note | Code | Sums | Facts | Plate | ResultTable | Listing
 
 
 @dataclass(frozen=True, eq=False)

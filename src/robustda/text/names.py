@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from robustda.text.terminal import LONGEST_CELL, clip, harmless, width
 
@@ -15,9 +15,8 @@ def told_apart(names: Iterable[object], most: int = LONGEST_CELL) -> list[str]:
     short = {name: clip(name, most) for name in whole}
     for alike in _collisions(short):
         short |= _around_their_difference(alike, most)
-    for alike in _collisions(short):
-        for number, name in enumerate(alike, 1):
-            short[name] = f"{clip(name, most - len(str(number)) - 2)} #{number}"
+    for number, name in enumerate(chain(*_collisions(short)), 1):
+        short[name] = f"{clip(name, most - len(str(number)) - 2)} #{number}"
     return [short[name] for name in whole]
 
 

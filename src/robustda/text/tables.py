@@ -33,7 +33,9 @@ Kind = Literal["text", "count", "number", "share", "percent", "error", "p"]
 CLASSICAL = "classical"
 
 # A table of more characters than this is broken into parts, so that it fits a sheet of paper.
-PAGE_WIDTH = 120
+PAGE_WIDTH = 112
+# In a page, a heading longer than this is wrapped.
+WRAPPED_HEADING = 14
 # What a terminal or a notebook shows of a long table. Its frame has the rest.
 WHOLE_ROWS, SHOWN_ROWS, SHOWN_COLUMNS = 100, 20, 40
 
@@ -148,12 +150,12 @@ class ResultTable(Printable):
             columns[0] = ["" if i and v == first[i - 1] else v for i, v in enumerate(first)]
         return [list(row) for row in zip(*columns, strict=True)]
 
-    def parts(self, characters: int) -> Iterator[ResultTable]:
+    def parts(self, characters: int, heading: int = LONGEST_CELL) -> Iterator[ResultTable]:
         """The table in pieces of about that width, keeping a heading's columns together."""
-        room = characters - sum(_width([column], False) for column in self.stub)
+        room = characters - sum(_width([column], False, heading) for column in self.stub)
         spanned = not self.matrix and any(column.fit for column in self.columns)
         groups = [list(run) for _, run in groupby(self.columns, lambda column: column.name)]
-        widths = [_width(group, spanned) for group in groups]
+        widths = [_width(group, spanned, heading) for group in groups]
         part: list[Column] = []
         used, whole = 0, sum(widths) <= room
         for group, needed in zip(groups, widths, strict=True):
@@ -186,13 +188,16 @@ class ResultTable(Printable):
 
     def grids(self) -> str:
         """The HTML tables of the parts, without the title and note."""
-        return "\n".join(f'<div class="scroll">{_html(p)}</div>' for p in self.parts(PAGE_WIDTH))
+        parts = self.parts(PAGE_WIDTH, WRAPPED_HEADING)
+        return "\n".join(f'<div class="scroll">{_html(part)}</div>' for part in parts)
 
     def listing(self, rows: Sequence[int]) -> str:
         """One HTML table, whose lines carry those numbers. Its type shrinks to fit the paper."""
-        needed = sum(_width([column], bool(column.fit)) for column in self.stub + self.columns)
+        columns = self.stub + self.columns
+        needed = sum(_width([column], bool(column.fit), WRAPPED_HEADING // 2) for column in columns)
+        prose = " prose" if _width([columns[-1]], False) > LONGEST_CELL else ""
         fit = min(PAGE_WIDTH / needed, 1)
-        return f'<div class="scroll" style="--fit: {fit:.2f}">{_html(self, rows)}</div>'
+        return f'<div class="scroll{prose}" style="--fit: {fit:.2f}">{_html(self, rows)}</div>'
 
     def _shown(self) -> ResultTable:
         return self.head(
@@ -213,14 +218,14 @@ class ResultTable(Printable):
         return "\n".join(filter(None, (shown.title, grids, note)))
 
 
-def _width(columns: list[Column], spanned: bool) -> int:
+def _width(columns: list[Column], spanned: bool, longest_heading: int = LONGEST_CELL) -> int:
     """The characters that columns of one name take, if the name is written once or over each."""
+    heading = min(width(columns[0].name), longest_heading)
     total = 0
     for column in columns:
-        texts = column.written(100)
-        longest = max(map(width, [column.fit if spanned else column.name, *texts]))
-        total += min(longest, LONGEST_CELL) + 2
-    return max(total, min(width(columns[0].name), LONGEST_CELL) + 2)
+        longest = min(max(map(width, column.written(100)), default=0), LONGEST_CELL)
+        total += max(longest, width(column.fit) if spanned else heading) + 2
+    return max(total, heading + 2)
 
 
 def _text(table: ResultTable) -> str:
@@ -271,7 +276,7 @@ def _html(table: ResultTable, rows: Sequence[int] = ()) -> str:
 
 def _html_cell(tag: str, styles: list[str], text: str, more: str = "") -> str:
     """A long text is wrapped, never cut."""
-    if len(text) > LONGEST_CELL:
+    if len(text) > (WRAPPED_HEADING if tag == "th" else LONGEST_CELL):
         styles = [*styles, "long"]
     if styles:
         more = f' class="{" ".join(styles)}"{more}'

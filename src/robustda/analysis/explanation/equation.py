@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from robustda.analysis.explanation.reasons import used_cells
 from robustda.core.arrays import Floats
 from robustda.model.model import Model
-from robustda.text.digits import enough_digits, rounded, significant
+from robustda.model.transforms.scales import ColumnScales
+from robustda.text.digits import ALL_DIGITS, enough_digits, rounded, significant
 from robustda.text.terminal import harmless, width
 from robustda.text.words import joined
 
@@ -23,30 +25,39 @@ TRIED_CELLS = 2_000_000
 class Equation:
     """`numbers` has a row for each function: its coefficients, then its constant, as printed.
 
-    Two classes have one function, the log odds, which `cutoff` divides.
+    Two classes have one function, the log odds, which `cutoff` divides. `bends` names the floors
+    under which some rows lie.
     """
 
     model: Model
     numbers: Floats
     digits: int
     cutoff: float | None
+    bends: tuple[str, ...] = ()
 
-    def text(self, characters: int) -> str:
-        """The functions, wrapped between their terms."""
+    def lines(self) -> list[list[str]]:
+        """Each function as its terms."""
         classes = self.model.classes.tolist()
         titles = ["log odds"] if len(classes) == 2 else [f"score({label})" for label in classes]
         names, lines = [_bracketed(name) for name in self.model.column_names], []
         for title, (*slopes, constant) in zip(titles, self.numbers.tolist(), strict=True):
-            lines.append(harmless(f"{title} = {significant(constant, self.digits)}"))
-            for slope, name in zip(slopes, names, strict=True):
-                term = (
-                    f" {'-' if slope < 0 else '+'} {significant(abs(slope), self.digits)} * {name}"
-                )
-                if not slope:
-                    continue
-                if width(lines[-1] + term) > characters:
+            terms = [
+                f"{'-' if slope < 0 else '+'} {significant(abs(slope), self.digits)} * {name}"
+                for slope, name in zip(slopes, names, strict=True)
+                if slope
+            ]
+            lines.append([harmless(f"{title} = {significant(constant, self.digits)}"), *terms])
+        return lines
+
+    def text(self, characters: int) -> str:
+        """The functions, wrapped between their terms."""
+        lines = []
+        for start, *terms in self.lines():
+            lines.append(start)
+            for term in terms:
+                if width(lines[-1]) + width(term) >= characters:
                     lines.append("   ")
-                lines[-1] += term
+                lines[-1] += f" {term}"
         return "\n".join(lines)
 
     def reading(self) -> str:
@@ -64,10 +75,13 @@ class Equation:
             sentences = [f"Choose {classes[1]} if this is above {cutoff}, and else {classes[0]}."]
         if not model.schema.numeric:
             sentences.append("A term with [column=level] is 1 for that level, and else 0.")
-        if any(
-            "log(" in formula for formula in model.transforms.formulas(model.n_columns).values()
-        ):
+        if any("log(" in formula for formula in model.formulas.values()):
             sentences.append("Logs are natural.")
+        if self.bends:
+            sentences.append(
+                "A log or root goes on along a straight line where its argument is under a floor: "
+                f"{joined(self.bends)}."
+            )
         if dates := [name for name in model.source.get("dates", ()) if name in model.schema.names]:
             sentences.append(f"Dates ({joined(dates)}) count days since 1 January 1970.")
         sentences.append("A blank or impossible cell is left out, which needs the whole model.")
@@ -78,6 +92,16 @@ def _bracketed(name: str) -> str:
     """So that a name such as a-b is not read as arithmetic."""
     plain = re.fullmatch(r"[^\W\d][\w.]*(\(.*\))?", name) and "=" not in name
     return harmless(name if plain else f"[{name}]")
+
+
+def _bends(model: Model, cells: Floats) -> Iterator[str]:
+    for step in model.transforms.steps:
+        if isinstance(step, ColumnScales):
+            for j, scale in step.scales.items():
+                floor = 0.0 if scale.root else scale.floor
+                bend = 0.0 if scale.root else math.log(floor)
+                if "clr(" not in model.column_names[j] and (scale.sign * cells[:, j] < bend).any():
+                    yield f"{floor:.7g} in {model.column_names[j]}"
 
 
 def reach(model: Model) -> Floats:
@@ -107,6 +131,7 @@ def equation(model: Model, values: Floats | None = None) -> Equation | None:
     rows = np.zeros((0, model.n_columns))
     if values is not None:
         rows = used_cells(model, values[: TRIED_CELLS // model.n_columns + 1])
+    bends = tuple(_bends(model, rows))
     rows = rows[np.isfinite(rows).all(axis=1)]
 
     def classes(found: Equation) -> Floats:
@@ -115,10 +140,10 @@ def equation(model: Model, values: Floats | None = None) -> Equation | None:
             return scores[0] > rounded(np.array([found.cutoff]), found.digits)
         return model.decide(np.vstack([0 * scores, scores]) if two else scores)
 
-    whole = Equation(model, numbers, 17, cutoff)
+    whole = Equation(model, numbers, ALL_DIGITS, cutoff, bends)
     with np.errstate(all="ignore"):
         wanted = classes(whole)
-        for digits in range(enough_digits(numbers, reach(model)), 17):
+        for digits in range(enough_digits(numbers, reach(model)), ALL_DIGITS):
             found = replace(whole, numbers=rounded(numbers, digits), digits=digits)
             if np.array_equal(classes(found), wanted):
                 return found

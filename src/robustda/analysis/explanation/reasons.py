@@ -84,12 +84,12 @@ class Reasons(Printable):
 
     @cached_property
     def _names(self) -> list[str]:
-        return told_apart(self.model.schema.names)
+        return told_apart(self.model.schema.names, 48)
 
     def leading(self, most: int) -> str:
         """The columns that matter most, with their shares, as a list in words."""
-        order = self.ranking[:most]
-        return joined((f"{self._names[j]} ({percent(self.shares[j], 0)})" for j in order), most)
+        order, names = self.ranking[:most], self.model.schema.names
+        return joined((f"{names[j]} ({percent(self.shares[j], 0)})" for j in order), most)
 
     def decided_by(self, row: int) -> str:
         """The columns that spoke most for the predicted class of the row at that position."""

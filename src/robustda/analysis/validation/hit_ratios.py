@@ -47,17 +47,6 @@ class Difference(NamedTuple):
         """Whether it is more than noise."""
         return self.p_value < NOISE_LEVEL
 
-    def words(self) -> str:
-        """The end of a sentence that has given the two hit ratios."""
-        size = abs(self.points)
-        if size < 0.005:
-            return "so they do equally well"
-        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
-        verdict = "more than noise" if self.real else "within noise"
-        return (
-            f"a gap of {figure(size, 1 if size >= 0.1 else 2)} points that is {verdict} ({p_value})"
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Tested:
@@ -295,12 +284,21 @@ class Validation(Printable):
         """The first method's hit ratio less the second's, with McNemar's test."""
         return self.lead.tested.difference(self.score(first).hits, self.score(second).hits)
 
+    def versus(self, first: str, second: str) -> str:
+        """Two methods' hit ratios and their gap, to end a sentence."""
+        gap = self.difference(first, second)
+        own, other = (figure(self.score(name).hit_ratio.percent) for name in (first, second))
+        if own == other:
+            return f"{own}% against {other}%, so they do equally well"
+        p_value = "p < 0.001" if gap.p_value < 0.001 else f"p = {gap.p_value:.2g}"
+        verdict = "more than noise" if gap.real else "within noise"
+        # The gap is that of the rounded ratios, so that the reader's own subtraction agrees.
+        size = figure(abs(float(own) - float(other)))
+        return f"{own}% against {other}%, a gap of {size} points that is {verdict} ({p_value})"
+
     def contrast(self, first: str, second: str) -> str:
         """The difference between two methods, as a sentence."""
-        gap = self.difference(first, second)
-        ahead, behind = (first, second) if gap.points >= 0 else (second, first)
-        high, low = (figure(self.score(name).hit_ratio.percent) for name in (ahead, behind))
-        return f"{ahead} gets {high}% and {behind} {low}%, {gap.words()}."
+        return f"Beside {second}, {first} gets {self.versus(first, second)}."
 
     def to_dict(self) -> dict[str, dict[str, float]]:
         """Each method's hit ratio, standard error, interval, and hit ratio on the `ok` rows."""

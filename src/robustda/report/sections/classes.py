@@ -9,7 +9,7 @@ from robustda.report.figures import scores
 from robustda.report.figures.scene import Scene
 from robustda.report.material import Material
 from robustda.report.parts import HALF, WHOLE, Note, Part, Plate, Section
-from robustda.text.words import counted, listed
+from robustda.text.words import counted, joined
 
 HELD_OUT = (
     "With this many columns, a rule sets its own training rows apart whatever their labels. So "
@@ -62,7 +62,7 @@ def _plane(scene: Scene) -> Plate:
 def _separations(material: Material) -> list[Plate]:
     study, plates = material.study, []
     model, pair = study.model, closest_pair(study.separations[study.method])
-    which = listed(model.classes[list(pair)].tolist())
+    which = joined(map(str, model.classes[list(pair)]))
     if len(model.classes) > 2:
         which += ", the closest classes"
     for fitted in sorted(material.rivals, key=lambda fitted: fitted is not model):

@@ -13,7 +13,7 @@ from robustda.report.figures import explaining
 from robustda.report.material import Material
 from robustda.report.parts import HALF, Finding, Listing, Note, Part, Plate, Section
 from robustda.text.tables import Column, ResultTable, names
-from robustda.text.words import counted, listed
+from robustda.text.words import counted, joined
 
 NAMED, DRAWN, LISTED = 3, 5, 1000
 # A column with less than this part of an equal share of the evidence is called idle.
@@ -92,12 +92,12 @@ def _finding(study: Study) -> Finding:
     evidence = [f"The evidence for a row comes on average from {found.leading(count + 1)}."]
     idle = [columns[j] for j in found.ranking[::-1] if found.shares[j] * len(columns) < IDLE]
     if 0 < len(idle) < len(columns):
-        evidence.append(f"The rule makes almost no use of {listed(idle, 5)}.")
+        evidence.append(f"The rule makes almost no use of {joined(idle, 5)}.")
     if study.selection is not None:
         kept, candidates = len(study.selection.columns), study.selection.candidates
         evidence.append(f"Stepwise selection kept {kept:,} of {counted(candidates, 'column')}.")
     if study.validation.lead.hit_ratio.low <= study.validation.chance:
         evidence.append("With a rule this weak, the order may be chance.")
     subject = "column that matters most is" if count == 1 else "columns that matter most are"
-    chosen = listed(columns[j] for j in found.ranking[:count])
+    chosen = joined(columns[j] for j in found.ranking[:count])
     return Finding(f"The {subject} {chosen}.", " ".join(evidence))

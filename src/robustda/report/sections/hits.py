@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
+from robustda.analysis.robustness import contender
 from robustda.analysis.study import Study
 from robustda.analysis.tables.case_tables import confused_pairs
 from robustda.analysis.validation.hit_ratios import Validation
@@ -27,28 +27,29 @@ FEW_CLASSES, LISTED_PAIRS = 4, 10
 def section(material: Material) -> Section:
     study = material.study
     tables = [table for key, table in material.summary.tables.items() if key.startswith(TABLES)]
-    parts = [tables[0].noted(*_glossary(study)), *_plates(study.validation), *tables[1:]]
+    parts = [tables[0].noted(*_glossary(study).values()), *_plates(study.validation), *tables[1:]]
     if len(study.model.classes) > FEW_CLASSES:
         parts[1:1] = _confused(study.validation)
     answer, evidence = study.robustness
+    glossary = _glossary(study)
     if study.model.settings.declared.robust:
         evidence += f" {weights_sentence(study)}"
-    return Section("hits", "How often the rule is right", parts, [Finding(answer, evidence)])
+    evidence += f" {glossary.get(contender(study), '')}"
+    return Section(
+        "hits", "How often the rule is right", parts, [Finding(answer, evidence.strip())]
+    )
 
 
-def _glossary(study: Study) -> Iterator[str]:
+def _glossary(study: Study) -> dict[str, str]:
     """What each method of the table is."""
-    for name, model in study.models.items():
-        settings = model.settings
-        yield (
-            f"Method {name} is "
-            f"{FLEXIBLE_GIST if settings.recipe.flexible else settings.declared.gist}."
-        )
-    if study.richer:
-        gist = study.model.settings.declared.gist
-        yield f"Method {study.other_form} is a linear rule in the columns as they are, by {gist}."
-    elif study.other_form is not None:
-        yield f"Method {study.other_form} is {study.method} in that other form."
+    gists = {
+        name: FLEXIBLE_GIST if model.settings.recipe.flexible else model.settings.declared.gist
+        for name, model in study.models.items()
+    }
+    if (other := study.other_form) is not None:
+        form = "linear" if study.richer or study.model.form != "linear" else "quadratic"
+        gists[other] = f"the {form} rule from {study.model.settings.declared.gist}"
+    return {name: f"Method {name} is {gist}." for name, gist in gists.items()}
 
 
 def _confused(validation: Validation) -> list[ResultTable]:
@@ -58,13 +59,15 @@ def _confused(validation: Validation) -> list[ResultTable]:
         return []
     first, second, times = np.array(pairs).T
     columns = (
-        names("other class", (classes[k] for k in second)),
         Column("taken for the other", counts[first, second], "count"),
         Column("the other taken for it", counts[second, first], "count"),
         Column("% of all mistakes", 100 * times / (counts.sum() - counts.trace()), "percent"),
     )
-    stub = names("class", (classes[k] for k in first))
-    return [ResultTable("The pairs of classes most often confused", (stub,), columns)]
+    stub = (
+        names("class", (classes[k] for k in first)),
+        names("other class", (classes[k] for k in second)),
+    )
+    return [ResultTable("The pairs of classes most often confused", stub, columns)]
 
 
 def _plates(validation: Validation) -> list[Plate]:

@@ -10,7 +10,6 @@ from robustda.analysis.tables.effects import closest_pair
 from robustda.analysis.weighting import heavy_losses
 from robustda.report.material import Material
 from robustda.report.parts import Finding, Section
-from robustda.text.names import told_apart
 from robustda.text.words import counted, figure, joined, percent
 
 # Words for the share of the chance rate's mistakes that the rule avoids.
@@ -31,7 +30,7 @@ def section(material: Material) -> Section:
 def _separation(study: Study) -> Finding:
     validation, model = study.validation, study.model
     ratio, chance = validation.lead.hit_ratio, validation.chance
-    names = told_apart(model.classes.tolist())
+    names = [str(label) for label in model.classes.tolist()]
     evidence = [
         f"The rule puts {figure(ratio.percent)}% of held-out rows in the right class (95% "
         f"interval {figure(ratio.low)} to {figure(ratio.high)}; {validation.description}). "

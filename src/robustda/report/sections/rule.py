@@ -11,13 +11,12 @@ from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
 from robustda.model.model import Model
 from robustda.report.material import Material
-from robustda.report.parts import Code, Finding, Part, Section
+from robustda.report.parts import Finding, Part, Section, Sums
 from robustda.text.tables import Column, ResultTable, names
-from robustda.text.words import counted, figure, listed
+from robustda.text.words import counted, joined
 
 # A rule of more numbers than the first is a table only, and past the second it is folded away.
 MOST_IN_EQUATION, MOST_IN_SIGHT = 400, 120
-LINE = 100
 # The subgroups' centres are listed in up to this many columns.
 MOST_CENTRE_COLUMNS = 40
 
@@ -26,7 +25,7 @@ def section(material: Material) -> Section:
     study, model, written = material.study, material.study.model, material.study.equation
     parts: list[Part] = []
     if written is not None and written.numbers.size <= MOST_IN_EQUATION:
-        parts += [Code(written.text(LINE)), written.reading()]
+        parts += [Sums(written.lines()), written.reading()]
     elif written is not None:
         parts.append(f"The rule is a sum of too many terms to write on a line. {written.reading()}")
     else:
@@ -90,16 +89,18 @@ def _findings(study: Study) -> list[Finding]:
     if other is None:
         return []
     gap = validation.difference(other, study.method)
-    own, others = figure(validation.hit_ratio), figure(validation.scores[other].hit_ratio.percent)
     if study.richer:
         pairs = zip(model.schema.encoded_names, model.column_names, strict=True)
         changed = [new for old, new in pairs if new != old]
-        evidence = [f"It uses {listed(changed, 5)}."] if changed else []
+        evidence = [f"It uses {joined(changed, 5)}."] if changed else []
         if divided := {s.label for s in subgroups(model)}:
-            evidence.append(f"It finds subgroups in {listed(model.classes[sorted(divided)], 5)}.")
+            evidence.append(
+                "It finds subgroups in class "
+                f"{joined(map(str, model.classes[sorted(divided)]), 5)}."
+            )
         evidence.append(
-            f"With the whole choice made afresh in each fold, it gets {own}% against {others}% for "
-            f"a linear rule in the columns as they are, {gap.words()}."
+            f"With the whole choice made afresh in each fold, and set against a linear rule in the "
+            f"columns as they are, it gets {validation.versus(study.method, other)}."
         )
         form = "a mixture" if model.form == "mixture" else model.form
         how = f", with {counted(len(changed), 'column')} transformed" if changed else ""
@@ -107,7 +108,7 @@ def _findings(study: Study) -> list[Finding]:
     quadratic, chosen = model.form == "quadratic", model.settings.recipe.flexible is not None
     verdict = {1: "do better", -1: "do worse", 0: "not do clearly better"}[clear(gap)]
     shape = "one covariance for all classes" if quadratic else "a covariance for each class"
-    evidence = [f"With {shape}, the hit ratio is {others}% against {own}%, {gap.words()}."]
+    evidence = [f"With {shape}, the hit ratio is {validation.versus(other, study.method)}."]
     if clear(gap) > 0:
         remedy = "without --quadratic" if quadratic else "with --quadratic"
         evidence.append(f"Fit again {'with --form quadratic' if chosen else remedy}.")

@@ -1,0 +1,42 @@
+"""Reports of a fitted estimator, and what a notebook shows."""
+
+import numpy as np
+import openpyxl
+import pytest
+from sklearn.datasets import load_iris
+
+from robustda import FisherLDA, InputError, RobustDA, RobustLDA, load
+
+X, Y = load_iris(return_X_y=True, as_frame=True)
+X = X.assign(site=[*"uvw"] * 50).set_axis([f"<plant {i}>" for i in range(150)])
+X.iloc[7, 1] *= 100
+
+
+def test_a_loaded_model_writes_its_page_and_workbook(tmp_path):
+    weights = np.r_[0, np.ones(149)]
+    RobustLDA().fit(X, Y, weights).save(tmp_path / "m.json")
+    report = load(tmp_path / "m.json").report(
+        X, Y, sample_weight=weights, groups=np.arange(150) // 2
+    )
+    assert "row 8 (&lt;plant 7&gt;)" in report._repr_html_()
+    report.save(tmp_path / "r.html")
+    assert "Discriminant analysis of target" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    report.save(tmp_path / "r.xlsx")
+    lines = list(openpyxl.load_workbook(tmp_path / "r.xlsx")["Data"].values)
+    assert lines[1][:8] == ("<plant 1>", *X.iloc[1], 0, 2)
+    with pytest.raises(InputError, match=r"\.html or \.xlsx"):
+        report.save(tmp_path / "r.pdf")
+
+
+@pytest.mark.parametrize("rows", [slice(None, None, 2), slice(100)])
+def test_other_rows_are_refused(rows):
+    with pytest.raises(InputError, match="do not give the rule"):
+        FisherLDA().fit(X, Y).report(X[rows], Y[rows])
+
+
+def test_a_notebook_shows_the_findings_of_a_fitted_estimator_only():
+    assert "Rows to check" not in RobustDA()._repr_html_()
+    fitted = RobustLDA().fit(X.rename(columns={"site": "<i>"}), Y)
+    for html in (fitted._repr_html_(), fitted._repr_mimebundle_()["text/html"]):
+        assert html.index("score(0) =") < html.index("Rows to check") < html.index("<style")
+        assert "<i>" not in html
