@@ -57,7 +57,9 @@ def time_predicting(folder: Path, rows: int, columns: int) -> None:
 
     table(5000, columns).write_csv(training)
     table(rows, columns).write_csv(new)
-    python("-m", "robustda", "fit", training, "--target", "label", "--folds", 2, "--model", model)
+    python(
+        "-m", "robustda", "fit", training, "--target", "label", "--form", "linear", "--model", model
+    )
     alone = seconds(lambda: python("-c", COPY, new, output))
     output.unlink()
     ours = seconds(lambda: python("-m", "robustda", "predict", model, new, "--output", output))
