@@ -69,7 +69,7 @@ def test_moved_priors_are_named_as_such(flowers, tmp_path):
     study = flowers[0]
     moved = replace(study.model.posteriors, priors=np.array([0.3, 0.3, 0.4]))
     study = replace(study, models=study.models | {"auto": replace(study.model, posteriors=moved)})
-    said = re.findall(r"(?:priors are|Prior probabilities were) (\w+)", text_of(study, tmp_path))
+    said = re.findall(r"priors (?:are )?(?=moved|from)(\w+)", text_of(study, tmp_path))
     assert said == ["moved"] * 3
 
 

@@ -125,9 +125,10 @@ def _rule(study: Study) -> str:
     values = study.data.block.values[evenly_drawn(study.data.block.labels, curves.ROWS)]
     for j in found.ranking[:DESCRIBED].tolist():
         lines.append(wrapped(curves.curves(model, values, j).sentence(model), "  ", "    "))
-    more = "draws these, and names the columns that decided each row"
-    more = more if model.functions is None else "has the whole equation"
-    return "\n".join([*lines, f"  --report {more}."])
+    more = "--report draws these, and names the columns that decided each row."
+    if model.functions is not None:
+        more += " --workbook has every coefficient."
+    return "\n".join([*lines, wrapped(more, "  ")])
 
 
 def _column_labels(study: Study) -> str | None:

@@ -11,6 +11,7 @@ from robustda import __version__
 from robustda.analysis.form import subgroups
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
+from robustda.core.mixture import MixtureDensities
 from robustda.core.rank import invertible
 from robustda.model.model import Model
 from robustda.model.wide.description import searched_wide, wide_methods
@@ -112,8 +113,8 @@ def _estimation(model: Model) -> Iterator[str]:
         yield from wide_methods(model)
         return
     yield from _choices(model)
-    if model.form == "mixture":
-        yield from _mixture(model)
+    if isinstance(model.densities, MixtureDensities):
+        yield from _mixture(model, model.densities)
         return
     settings, moments = model.settings, model.moments
     yield settings.declared.describe()
@@ -153,13 +154,24 @@ def _choices(model: Model) -> Iterator[str]:
         )
 
 
-def _mixture(model: Model) -> Iterator[str]:
+def _mixture(model: Model, densities: MixtureDensities) -> Iterator[str]:
+    members = [member for member in densities.members if member.weight]
+    most = max(int(np.bincount(member.components.owners).max()) for member in members)
+    kinds = {member.components.freedom for member in members}
+    shapes = sorted(
+        "normal" if k is None else f"Student's t with {k:g} degrees of freedom" for k in kinds
+    )
     yield (
-        "Each class's log density was a weighted sum of those of several mixtures of normal or "
-        "Student's t components, some of which may be fitted to the variables' normal scores. The "
-        "components' covariances were blended with the pooled one (Friedman, 1989), and the "
-        "mixtures and their weights were chosen by leave-one-out log loss. Before that, a "
-        "high-breakdown fit set gross observations aside and replaced single outlying cells."
+        "A high-breakdown fit first set gross observations aside and replaced single outlying "
+        "cells. Each class's log density was then a weighted sum of those of "
+        f"{counted(len(members), 'mixture')}, with at most {counted(most, 'component')} in a class "
+        f"({' or '.join(shapes)})."
+    )
+    if ranked := sum(member.ranked for member in members):
+        yield f"The variables' normal scores took the place of their values in {ranked} of these."
+    yield (
+        "The components' covariances were blended with the pooled one (Friedman, 1989), and the "
+        "mixtures and their weights were chosen by leave-one-out log loss."
     )
     if found := subgroups(model):
         yield f"The subgroups reported are {len(found):,} components of one of these mixtures."
@@ -174,11 +186,14 @@ def _weights(study: Study) -> Iterator[str]:
 
 def _decision(model: Model) -> Iterator[str]:
     if model.posteriors.sharpness != 1 or model.posteriors.shifts is not None:
+        shifted = (
+            " and adding a constant for each class" if model.posteriors.shifts is not None else ""
+        )
         yield (
             "Posterior probabilities were calibrated on held-out observations, by scaling the log "
-            f"densities by {model.posteriors.sharpness:.2g} and adding a constant for each class."
+            f"densities by {model.posteriors.sharpness:.2g}{shifted}."
         )
-    yield f"Prior probabilities were {prior_source(model)}."
+    yield f"The analysis used priors {prior_source(model)}."
     if model.costs is not None:
         yield "Each observation went to the class of least expected cost, under the costs given."
 
@@ -192,4 +207,3 @@ def _validation(study: Study) -> Iterator[str]:
         "made afresh without the held-out observations. Rules were compared on the same "
         "observations, by McNemar's test and by their Brier scores."
     )
-    yield "Equality of covariances was assessed by Box's M (Box, 1949)."

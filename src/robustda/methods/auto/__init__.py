@@ -61,8 +61,7 @@ class Auto(Method):
             "high-breakdown fit from deterministic starts (after Hubert, Rousseeuw and Verdonck, "
             "2012), reweighted with a cut-off that adapts to the tails, in which single outlying "
             "cells are replaced and plainly wrong labels count less. A lenient fit that omits "
-            "only gross rows replaced it if that classified held-out rows better, and the "
-            "probabilities were calibrated on leave-one-out scores."
+            "only gross rows replaced it if that classified held-out rows better."
         )
 
     def estimate(self, rows: Rows, quadratic: bool) -> SearchedEstimate:

@@ -1,43 +1,35 @@
-"""Which columns matter, how each moves the probabilities, and what decided each row."""
+"""Which columns matter, and how each moves the probabilities."""
 
 from __future__ import annotations
 
 from functools import partial
 
-import numpy as np
-
 from robustda.analysis.explanation import curves
-from robustda.analysis.explanation.reasons import affordable_rows, evenly_drawn, reasons
+from robustda.analysis.explanation.reasons import evenly_drawn
 from robustda.analysis.study import Study
 from robustda.report.figures import explaining
 from robustda.report.material import Material
-from robustda.report.parts import HALF, Finding, Listing, Note, Part, Plate, Section
-from robustda.text.tables import Column, ResultTable, names
+from robustda.report.parts import HALF, Finding, Note, Part, Plate, Section
 from robustda.text.words import counted, joined
 
-NAMED, DRAWN, LISTED = 3, 5, 1000
+NAMED, DRAWN = 3, 5
 # A column with less than this part of an equal share of the evidence is called idle.
 IDLE = 0.1
 METHODS = (
     "Each observation's log odds were shared out among the variables by Shapley values, taken from "
-    "the centres of its two likeliest classes (after Strumbelj and Kononenko, 2014), and the "
+    "the centres of its two likeliest classes (after Štrumbelj and Kononenko, 2014), and the "
     "variables' effects were drawn as partial dependence curves (Friedman, 2001)."
 )
 REFERENCES = (
     "Friedman, J. H. (2001). Greedy function approximation: a gradient boosting machine. Annals of "
     "Statistics 29, 1189-1232.",
-    "Strumbelj, E. and Kononenko, I. (2014). Explaining prediction models and individual "
+    "Štrumbelj, E. and Kononenko, I. (2014). Explaining prediction models and individual "
     "predictions with feature contributions. Knowledge and Information Systems 41, 647-665.",
 )
 
 
-def section(material: Material) -> Section | None:
-    study = material.study
-    if study.ranking is not None and study.selection is None:
-        return (
-            None  # Among so many columns the leaders may be chance, which the ranking allows for.
-        )
-    found = study.reasons
+def section(material: Material) -> Section:
+    study, found = material.study, material.study.reasons
     caption = (
         "Each row's log odds, of its predicted class against the next likeliest, are shared out "
         f"among the columns. These are the mean shares over {counted(len(found.credits), 'row')}."
@@ -56,34 +48,13 @@ def section(material: Material) -> Section | None:
         "Ticks under a curve mark the column's deciles. Where columns are closely tied, a curve "
         "passes through combinations that no row has. It describes the rule, not a cause."
     )
-    parts += [Note(note), decisions(material)]
-    return Section(
-        "columns", "Which columns matter", parts, [_finding(study)], [METHODS], REFERENCES
-    )
-
-
-def decisions(material: Material) -> Listing:
-    study, block = material.study, material.study.data.block
-    rows = np.sort(material.telling_rows[: affordable_rows(study.model, LISTED)])
-    found = study.reasons
-    if not len(rows) == len(found.credits) == len(block):
-        found = reasons(study.model, block.values[rows])
-    classes = study.model.classes.astype(object)
-    columns = (
-        names("class", classes[block.labels[rows]]),
-        names("predicted", classes[found.predicted]),
-        names("against", classes[found.against]),
-        Column("log odds", found.log_odds, "percent"),
-        names("decided by", map(found.decided_by, range(len(rows)))),
-    )
-    note = "The columns that added most to the log odds of the predicted class, and how much."
-    if len(rows) < len(block):
-        note += (
-            f" Of {counted(len(block), 'row')}, {len(rows):,} are listed, taking suspects and "
-            "misclassified rows first. In Python, explain(X) does them all."
-        )
-    table = ResultTable("What decided each row", material.row_names(rows), columns, note)
-    return Listing(table, rows.tolist())
+    parts.append(Note(note))
+    if study.ranking is None or study.selection is not None:
+        findings, title = [_finding(study)], "Which columns matter"
+    else:
+        findings, title = [], "What the rule leans on"
+        parts.insert(0, "Among so many columns, the leaders may owe their places to chance.")
+    return Section("columns", title, parts, findings, [METHODS], REFERENCES)
 
 
 def _finding(study: Study) -> Finding:

@@ -6,10 +6,11 @@ from functools import partial
 
 from robustda.report.figures import performance
 from robustda.report.material import Material
-from robustda.report.parts import Note, Plate, Section
+from robustda.report.parts import Note, Part, Plate, Section
 from robustda.report.sections import hits
 
 ELSEWHERE = ("casewise", *hits.TABLES)
+BOX = "Equality of covariances was assessed by Box's M (Box, 1949)."
 
 
 def section(material: Material) -> Section:
@@ -20,9 +21,7 @@ def section(material: Material) -> Section:
         "say. One that is weak alone but adds much corrects the others."
     )
     bars = partial(performance.contributions, model=material.study.model)
-    parts = [summary.notes[1], *map(Note, summary.notes[2:]), *tables]
-    return Section(
-        "tables",
-        "Statistical tables",
-        [*parts, Plate("Contribution of each column", caption, bars)],
-    )
+    parts: list[Part] = [summary.notes[1], *map(Note, summary.notes[2:]), *tables]
+    parts.append(Plate("Contribution of each column", caption, bars))
+    methods = [BOX] if "box_m" in summary.tables else []
+    return Section("tables", "Statistical tables", parts, methods=methods)

@@ -7,8 +7,9 @@ from functools import partial
 from robustda.progress import track
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
-from robustda.report.parts import Tab
-from robustda.report.sections import columns, rule
+from robustda.report.parts import Listing, Tab
+from robustda.report.sections import rule
+from robustda.report.sections.cases import DECISIONS
 from robustda.report.sheets.cells import Sheet
 from robustda.text.spreadsheet import MOST_COLUMNS
 from robustda.text.tables import ResultTable
@@ -22,7 +23,8 @@ def tabs(contents: Contents, typed: Typed) -> list[Tab]:
     tables = [part for part in parts if isinstance(part, ResultTable)]
     if (written := contents.study.equation) and written.numbers.size <= rule.MOST_IN_EQUATION:
         tables.insert(0, rule.coefficients(written).noted(written.reading()))
-    reasons = partial(write_tables, tables=[columns.decisions(contents).table])
+    listings = [part.table for part in parts if isinstance(part, Listing)]
+    reasons = partial(write_tables, tables=[t for t in listings if t.title == DECISIONS])
     cases = [contents.casewise.table]
     found = [
         Tab(
