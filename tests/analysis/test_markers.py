@@ -105,6 +105,14 @@ def test_a_sparse_rule_on_a_tall_table_takes_a_column_that_corrects_another():
     assert RobustDA(max_columns=2).fit(X, y).columns_ == ["length", "size"]
 
 
+def test_a_sparse_rule_on_noise_is_not_sure():
+    new = planted(200, markers=0, seed=9)[0]
+    for seed in range(3):
+        model = RobustDA(max_columns=5).fit(*planted(40, markers=0, seed=seed))
+        assert model.predict_proba(new).max(axis=1).mean() < 0.7
+        assert model.predict_set(new).mean() > 0.85
+
+
 def test_choosing_columns_is_validated_too():
     X, y = planted(40, markers=0)
     sparse = RobustDA(max_columns=5)

@@ -7,15 +7,26 @@ from dataclasses import replace
 import numpy as np
 
 from robustda.analysis.stepwise import Selection, forward, select
-from robustda.analysis.validation.rivals import narrowed
+from robustda.analysis.validation.folds import Scheme, make_splits
+from robustda.analysis.validation.places import crowded
+from robustda.analysis.validation.rivals import narrowed, quietly
+from robustda.core.arrays import Floats, Ints
+from robustda.core.calibration import calibrate
+from robustda.core.estimate import row_weights
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
-from robustda.model.fit import check_classes
+from robustda.model.fit import check_classes, fit
+from robustda.model.model import Model
+from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
+from robustda.model.schema import Schema
 from robustda.model.transforms.missing_codes import without_codes
 from robustda.model.wide.sparse import choosing_estimate
 from robustda.model.wide.views import acts_on_rows
+
+# The folds on which a sparse rule learns how sure it may be.
+FOLDS = 5
 
 
 def chooser(recipe: Recipe, stepwise: bool) -> Recipe | None:
@@ -53,3 +64,60 @@ def within_limit(data: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
     chosen = data.select(features)
     schema = replace(chosen.schema, numbered=data.schema.numbered, among=(width, features))
     return replace(chosen, schema=schema), narrowed(recipe, data, features)
+
+
+def tempered(model: Model, candidates: Dataset, recipe: Recipe) -> Model:
+    """A sparse model, made only as sure as rules are on rows that had no say in their columns.
+
+    Columns that were picked from many look better on the same rows than they are, even with each
+    row left out of the fit in turn. All scores are scaled alike, so no row changes class unless
+    priors or costs were given.
+    """
+    chosen = len(model.schema.features) < len(candidates.schema.features)
+    if not (recipe.max_columns and chosen and crowded(candidates) and candidates.rows.in_memory):
+        return model
+    block, g = candidates.block, len(candidates.classes)
+    plain, parts = replace(recipe, priors=None, costs=None), []
+    for rows in make_splits(block, Scheme(folds=FOLDS)).tests:
+        training = candidates.take(np.setdiff1d(np.arange(len(block)), rows))
+        if g == len(training.classes) < training.rows.n_rows:
+            with quietly():
+                parts.append((rows, *_tried(training, plain, block.take(rows).values)))
+    if not parts:
+        return model
+    rows, scores, distances, cells = (np.hstack(part) for part in zip(*parts, strict=True))
+    labels, old = block.labels[rows], model.posteriors
+    weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
+    found = calibrate(scores, labels, weights / weights.mean(), np.zeros(g), shifted=False)
+    scale, log_shares = min(found.sharpness, 1.0), np.log(model.counts / model.counts.sum())
+    offsets = log_shares if old.shifts is None else log_shares + old.shifts
+    posteriors = Posteriors(old.priors, scale * old.sharpness, scale * offsets - log_shares)
+    own = candidates.select([candidates.schema.names.index(n) for n in model.schema.names])
+    kept = row_weights(model.weigh, own.rows)[rows]
+    log_densities = (scores - offsets[:, None]) / old.sharpness
+    held_out = HeldOut(log_densities, distances, labels, kept, cells, rows)
+    settings = replace(model.settings, recipe=_with_form(model.settings.recipe, recipe))
+    return replace(model, settings=settings, posteriors=posteriors, held_out=held_out, choice=None)
+
+
+def _with_form(used: Recipe, asked: Recipe) -> Recipe:
+    """With the form as the user gave it, which `narrowed` may have settled."""
+    assert used.flexible is not None
+    assert asked.flexible is not None
+    return replace(used, flexible=replace(used.flexible, form=asked.flexible.form))
+
+
+def _tried(training: Dataset, recipe: Recipe, values: Floats) -> tuple[Floats, Floats, Ints]:
+    """The log probabilities, distances and cells of new rows, under a sparse rule of their own."""
+    model = fit(*within_limit(training, recipe))
+    values = own_columns(model, training.schema, values)
+    used = model.transforms.forward(values)
+    blank, densities = ~np.isfinite(used), model.densities
+    distances = densities.distances(densities.residuals(used, blank) + densities.origin, blank)
+    return model.log_probabilities(values).T, distances, (~blank).sum(axis=1)
+
+
+def own_columns(model: Model, schema: Schema, values: Floats) -> Floats:
+    """Of rows that are encoded by that schema, the columns that `within_limit` chose."""
+    among = model.schema.among
+    return values if among is None else values[:, schema.select(among[1])[1]]

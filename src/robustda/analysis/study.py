@@ -17,7 +17,7 @@ from robustda.analysis.explanation.reasons import Reasons, typical_reasons
 from robustda.analysis.markers import SizeResult, by_size
 from robustda.analysis.ranking import Ranking, rank
 from robustda.analysis.robustness import Verdict, robustness
-from robustda.analysis.sparse import choose_columns
+from robustda.analysis.sparse import choose_columns, tempered
 from robustda.analysis.stepwise import Selection
 from robustda.analysis.unknowns import Classified
 from robustda.analysis.validation.cross_validation import Plan, validate
@@ -273,6 +273,8 @@ def conduct(
         whole = whole.select(selection.features)
         data = whole if sample is None else sample.select(selection.features)
     models, failures, notices = fit_all(whole, fitted)
+    if sample is None:
+        models[method.name] = tempered(models[method.name], every_column, recipe)
     if isinstance(recipe.missing, str):
         notices = (*code_notices(models[method.name].missing_codes), *notices)
     recipes, other = {name: recipes[name] for name in models}, None

@@ -19,7 +19,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.analysis.sparse import within_limit
+from robustda.analysis.sparse import tempered, within_limit
 from robustda.core.arrays import Floats, Ints
 from robustda.core.estimate import row_weights
 from robustda.core.rows import Block
@@ -160,7 +160,7 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
     def _fit_data(self, data: Dataset) -> Dataset:
         """Fit, and give the columns of the table that the model has."""
         own, recipe = within_limit(data, self._recipe())
-        self._adopt(fit(own, recipe))
+        self._adopt(tempered(fit(own, recipe), data, self._recipe()))
         if data.schema.named:
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)
         self._name_codes()

@@ -11,7 +11,7 @@ import numpy as np
 
 from robustda.analysis.diagnosis.bad_cells import MISFIT
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.analysis.sparse import choose_columns, within_limit
+from robustda.analysis.sparse import choose_columns, own_columns, tempered, within_limit
 from robustda.analysis.validation.folds import Scheme, Splits, check_whole, make_splits
 from robustda.analysis.validation.groups import GroupScores
 from robustda.analysis.validation.hit_ratios import Score, Tested, Validation
@@ -158,6 +158,7 @@ class _FoldRunner:
         recipes = {
             n: r for n, r in self.recipes.items() if self.answers[n].predicted[places[0]] < 0
         }
+        whole, given = training, values
         if self.plan.select and _fits(rows := self.usable(training, self.plan.select)):
             chosen = choose_columns(rows, self.plan.select)
             self.selected.update(chosen.columns)
@@ -166,7 +167,10 @@ class _FoldRunner:
             training = training.select(chosen.features)
         for name, recipe in recipes.items():
             try:
-                self.attempt(name, recipe, self.usable(training, recipe), values, places)
+                if recipe.max_columns:
+                    self.attempt(name, self.recipes[name], whole, given, places)
+                else:
+                    self.attempt(name, recipe, self.usable(training, recipe), values, places)
             except InputError as error:
                 self.fail(name, error)
 
@@ -181,9 +185,11 @@ class _FoldRunner:
             answers.note(places, present, np.full(len(places), shares.argmax()), shares)
             return
         start = perf_counter()
-        model = fit(*within_limit(training, self.for_classes(recipe, present)))
-        if model.schema.among:
-            values = values[:, training.schema.select(model.schema.among[1])[1]]
+        recipe = self.for_classes(recipe, present)
+        model = fit(*within_limit(training, recipe))
+        if self.lead or recipe.priors is not None or recipe.costs is not None:
+            model = tempered(model, training, recipe)
+        values = own_columns(model, training.schema, values)
         answers.seconds.append(perf_counter() - start)
         answers.ask(model, values, places, present)
         if name == self.lead:

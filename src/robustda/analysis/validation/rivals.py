@@ -16,6 +16,7 @@ from robustda.methods import Method
 from robustda.model.dataset import Dataset
 from robustda.model.recipe import Flexible, Recipe
 from robustda.model.transforms.missing_codes import column_name
+from robustda.model.wide import is_wide
 from robustda.progress import listening
 from robustda.text.words import counted
 
@@ -110,6 +111,9 @@ def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe
     recipe = replace(recipe, missing=kept(recipe.missing))
     if recipe.flexible is not None:
         flexible = replace(recipe.flexible, transforms=kept(recipe.flexible.transforms))
+        if recipe.max_columns and flexible.form == "auto" and is_wide(data):
+            # The rows that picked the columns cannot also judge a richer form fairly.
+            flexible = replace(flexible, form="linear")
         recipe = replace(recipe, flexible=flexible)
     penalty = recipe.penalty_matrix(data.rows.n_columns)
     if penalty is None:

@@ -23,16 +23,19 @@ from robustda.model.wide.views import Preprocessed
 # Ridges for standardised columns whose weights sum to 1. Spectra need the lowest.
 LEVELS = 10.0 ** np.arange(-7, 2.1, 0.5)
 # The log loss that each step of preprocessing must save.
-STEP_COST = 1.0
+STEP_COST = 2.0
 # The shares of the columns that the focused candidates keep, and the fewest columns.
 FOCUS, FEWEST = (0.1, 0.01), 5
 FOLDS = 5
+# The usual log odds between the best and the worst class at which calibration starts.
+FIRST_GAP = 4.0
 # The log loss that each narrower focus must save.
 FOCUS_COST = 2.0
-# The log loss, for each class but one, that wrong labels must explain before rows are weighed by
-# the trust in theirs, and before the probabilities allow for them. Less takes classes that overlap
-# for wrong labels, and is then too sure.
-REWEIGHING_COST, DOUBTING_COST = 0.5, 2.0
+# If a label is trusted less than this, rows are weighed by their trust and tuned once more.
+TRUSTED = 0.8
+# Wrong labels must explain this much log loss for each further class before rows are weighed, and
+# before the probabilities allow for them. Less takes classes that overlap for wrong labels.
+REWEIGHING_COST, DOUBTING_COST = 1.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +124,11 @@ class View:
         return RidgePath(scores, np.mean(shifts, axis=0))
 
     def calibrated(self, scores: Floats, wrong_labels: bool) -> Calibration:
-        given = scores, self.labels, self.counted, self.log_shares
-        return calibrate(*given, wrong_labels=wrong_labels)
+        # The scores' scale follows the ridge, and the fit needs a start that is not far too flat.
+        scale = FIRST_GAP / (float(np.median(np.ptp(scores, axis=0))) or 1.0)
+        given = scale * scores, self.labels, self.counted, self.log_shares
+        found = calibrate(*given, wrong_labels=wrong_labels)
+        return found._replace(sharpness=found.sharpness * scale)
 
     @property
     def log_shares(self) -> Floats:
@@ -152,13 +158,13 @@ def search(
     focus = spectrum is None or len(block) < block.values.shape[1]
     choice = _tuned(view, focus)
     trusting, doubting = (view.calibrated(choice.scores, doubt) for doubt in (False, True))
-    gain = float((trusting.losses - doubting.losses) @ view.counted) / (len(view.members) - 1)
-    if gain < REWEIGHING_COST:
-        return choice, trusting
     joint = doubting.joint(choice.scores, view.log_shares, view.labels)
     trust = np.maximum(joint[view.labels, np.arange(len(block))], 1e-3)
+    gain, g = float((trusting.losses - doubting.losses) @ view.counted), len(view.members)
+    if trust[view.counted > 0].min() > TRUSTED or gain < REWEIGHING_COST * (g - 3):
+        return choice, trusting
     choice = _tuned(replace(view, weights=view.counted * trust), focus)
-    return choice, view.calibrated(choice.scores, wrong_labels=gain > DOUBTING_COST)
+    return choice, view.calibrated(choice.scores, wrong_labels=gain > DOUBTING_COST * (g - 1))
 
 
 def _best_view(candidates: Iterable[Preprocessed], block: Block, spectrum: Axis | None) -> View:

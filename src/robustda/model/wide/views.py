@@ -34,6 +34,9 @@ WINDOW_SHARE, WINDOWS = 0.04, (5, 25)
 SPIKE = 10.0
 # Amounts are never negative, but this share of a column may be codes or slips.
 STRAY_NEGATIVES = 0.1
+# Amounts whose upper decile lies this many times further from the median than the lower one are
+# always logged, or else their real tails would pass for dirt. So many columns are enough to tell.
+SKEW, SKEW_COLUMNS = 1.6, 500
 
 
 def acts_on_rows(name: object) -> bool:
@@ -70,8 +73,11 @@ def views(schema: Schema, block: Block, spectrum: Axis | None) -> Iterator[Prepr
             yield start
             yield from (start.then(_spectral(name, columns)) for name in FILTERS[1:])
         return
-    yield given
-    if 2 * len(amounts := _amounts(schema, block.values)) > len(schema.number_columns):
+    amounts = _amounts(schema, block.values)
+    has_logs = 2 * len(amounts) > len(schema.number_columns)
+    if not (has_logs and _skewed(block.values[:, amounts[:: len(amounts) // SKEW_COLUMNS + 1]])):
+        yield given
+    if has_logs:
         yield given.then(_logs(amounts, given.values))
         normalised = given.then(_normalised(amounts, given.values))
         yield normalised.then(_logs(amounts, normalised.values))
@@ -130,6 +136,15 @@ def _amounts(schema: Schema, values: Floats) -> Ints:
     if 2 * np.count_nonzero(positive[numbers]) <= len(numbers):
         positive &= ~(values < 0).any(axis=0)
     return numbers[(between & positive)[numbers]]
+
+
+def _skewed(values: Floats) -> bool:
+    """Whether the usual column reaches much further above its median than below."""
+    ordered = np.sort(values, axis=0)
+    last = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
+    places = np.outer([0.1, 0.5, 0.9], last).round().astype(np.intp)
+    low, median, high = np.take_along_axis(ordered, places, axis=0)
+    return bool(np.mean(high - median > SKEW * (median - low)) > 0.5)
 
 
 def _despiked(columns: Ints, block: Block) -> Despiked:

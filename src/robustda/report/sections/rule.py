@@ -10,6 +10,7 @@ from robustda.analysis.robustness import clear
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
 from robustda.model.model import Model
+from robustda.model.wide.description import searched_wide, wide_sentences
 from robustda.report.material import Material
 from robustda.report.parts import Finding, Part, Section, Sums
 from robustda.text.tables import Column, ResultTable, names
@@ -93,6 +94,8 @@ def _findings(study: Study) -> list[Finding]:
         pairs = zip(model.schema.encoded_names, model.column_names, strict=True)
         changed = [new for old, new in pairs if new != old]
         evidence = [f"It uses {joined(changed, 5)}."] if changed else []
+        if searched_wide(model):
+            evidence = wide_sentences(model)
         if divided := {s.label for s in subgroups(model)}:
             evidence.append(
                 "It finds subgroups in class "

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
+
 from robustda.analysis.diagnosis.verdicts import VERDICTS
+from robustda.core.arrays import Floats, Ints
+from robustda.model.model import Model
+from robustda.model.transforms.whole_rows import Despiked
 from robustda.model.wide.description import preprocessing
 from robustda.model.wide.spectra import Axis, spectrum_of
 from robustda.report.figures import spectra
@@ -41,16 +46,28 @@ def section(material: Material) -> Section | None:
     return Section("spectra", "The spectra", [*parts, *_odd(material, scene, axis)], folded=False)
 
 
+def _spiked(model: Model, values: Floats) -> Ints:
+    for step in model.transforms.steps:
+        given, values = values, step.forward(values)
+        if isinstance(step, Despiked):
+            return np.flatnonzero((np.isnan(values) & np.isfinite(given)).any(axis=1))
+    return np.arange(0)
+
+
 def _odd(material: Material, scene: Scene, axis: Axis) -> list[Part]:
-    """The rows to check, and those that the fit set aside."""
+    """The rows to check, those that the fit set aside, and those that lost a spike."""
     study = material.study
-    rows = list(dict.fromkeys([*study.diagnosis.worst().tolist(), *study.rows_set_aside.tolist()]))
+    spiked = _spiked(study.model, study.data.block.values)
+    rows = list(
+        dict.fromkeys(np.r_[study.diagnosis.worst(), study.rows_set_aside, spiked].tolist())
+    )
     parts: list[Part] = []
     for row in rows[:MOST_ODD]:
-        caption = "The fit set it aside."
+        caption = "A narrow spike was left out." if row in spiked else "The fit set it aside."
         if VERDICTS[study.diagnosis.verdict[row]] != "ok":
             sentence = study.diagnosis.sentence(row)
-            caption = sentence[0].upper() + sentence[1:]
+            sentence = f"To check: {sentence}"
+            caption = sentence if sentence[-1] in ".?" else f"{sentence}."
         name = f"row {study.source.rows[row]}"
         draw = partial(spectra.odd_spectrum, scene=scene, axis=axis, row=row, name=name)
         parts.append(Plate(f"The spectrum of {study.where(row)}", caption, draw, (HALF[0], 2.6)))
