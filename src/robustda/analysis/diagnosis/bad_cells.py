@@ -1,4 +1,4 @@
-"""Which few cells, if any, make a row far from a class."""
+"""Which few cells, if any, are to blame for an odd row."""
 
 from __future__ import annotations
 
@@ -8,31 +8,43 @@ import numpy as np
 
 from robustda.analysis.diagnosis import slips
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.blanks import complete
-from robustda.core.distance_tail import DistanceTail
-from robustda.core.scatter import Scatter
+from robustda.core.blanks import row_counts
+from robustda.model.judge.cells import Cells
+from robustda.model.judge.judge import MISFIT, Judge
 
-# A row does not fit a class below this p-value. Lower makes fewer false alarms, and finds less.
-MISFIT = 0.005
-# A cell is blamed only if it is this many deviations from what the rest of its row predicts.
-BLAMED = 3.5
-# Past this many it is blamed even if the row, among many columns, is not far as a whole.
-GLARING = 8.0
-# Cells are blamed one by one this many times; impossible ones are blamed all at once.
+# Cells are blamed one by one this many times, and the rest that are past their bars all at once.
 MOST_STEPS = 6
 # "A few" cells are two, or this share of the row, and never most of it.
 FEW = 0.2
+# One bad cell, which could be any column and any size, is a better story than another class only
+# if it brings the row this much nearer, in squared distance.
+CELL_PENALTY = 12.0
+# What it costs, on that scale, to doubt a label that the judge believes.
+LABEL_PENALTY = 6.0
+# A cell this many times past its bar is to blame even where the rest of its row is far too.
+GROSS = 2.0
+
+
+class Odd(NamedTuple):
+    """Rows to examine: as given, their labels or -1, and what the screening found of them."""
+
+    given: Floats
+    labels: Ints
+    doubted: Mask
+    misfit: Mask
+    stretch: Floats
 
 
 class Explanation(NamedTuple):
-    """For each row: whether a few cells explain it, and which."""
+    """For each row: whether a few cells explain it, and which. Values are in the user's units."""
 
     explained: Mask
-    rest: Floats  # the squared distance without them
+    excess: Floats  # the worst cell's size over the bar for a glaring one
     cells: Mask
     column: Ints
     other_column: Ints
     expected: Floats
+    deviation: Floats
     slip: Ints
 
     def take(self, rows: Ints | Mask) -> Explanation:
@@ -40,66 +52,91 @@ class Explanation(NamedTuple):
         return Explanation(*(field[rows] for field in fields))
 
 
-def surprises(scatter: Scatter, residuals: Floats, unknown: Mask) -> tuple[Floats, Floats]:
-    """The rows with unknown cells filled, and each cell's distance from its conditional mean."""
-    if unknown.any():
-        residuals = complete(scatter, residuals, unknown).residuals
-    return residuals, np.abs(scatter.solve(residuals)) / np.sqrt(scatter.precisions)
+def explain(judge: Judge, odd: Odd) -> Explanation:
+    cells, given, index = judge.cells, odd.given, np.arange(len(odd.given))
+    values = cells.scaled(given)
+    blank = np.isnan(values)
+    present = values.shape[1] - row_counts(blank)
+    few = np.maximum(np.minimum(present // 2, 2), (FEW * present).astype(int))
+    classes = _likeliest_classes(cells, odd, values, blank)
+    blamed, residuals = _blame(cells, odd, values, classes, few)
+
+    expected, count = cells.centres[classes] + residuals, row_counts(blamed)
+    deviations = cells.deviations[classes]
+    sizes = np.where(blamed, np.abs(values - expected) / deviations, -1.0)
+    worst = sizes.argmax(axis=1)
+    excess = sizes[index, worst] / cells.bars.glaring
+    sizes[index, worst] = -1.0
+    second = np.where(count > 1, sizes.argmax(axis=1), -1)
+
+    margin = slips.FITS * deviations
+    with np.errstate(over="ignore"):
+        low, middle, high = (cells.transforms.inverse(expected + m) for m in (-margin, 0, margin))
+    bounds = np.maximum(low, cells.bars.usual[0]), np.minimum(high, cells.bars.usual[1])
+    slip = slips.likely_slips(given[index, worst], *(bound[index, worst] for bound in bounds))
+    middle = middle.clip(*cells.bars.usual)
+
+    p_values, rest = _fit(judge, np.where(blamed, middle, given), odd.stretch)
+    fits = (p_values >= MISFIT) | ((excess > GROSS) & (rest < 2 * judge.model.tail.distances[-1]))
+    explained = (count > 0) & (~odd.misfit | (fits & (count <= few)))
+    pairs = np.flatnonzero(count == 2)
+    pairs = pairs[_swapped(judge, given[pairs], classes[pairs], worst[pairs], second[pairs])]
+    explained[pairs], slip[pairs] = True, slips.SWAP
+    deviation = (high - low)[index, worst] / (2 * slips.FITS)
+    return Explanation(
+        explained, excess, blamed, worst, second, middle[index, worst], deviation, slip
+    )
 
 
-class Examiner(NamedTuple):
-    """Looks for bad cells under one scatter. Only `numeric` columns can hold one."""
+def _fit(judge: Judge, given: Floats, stretch: Floats | float) -> tuple[Floats, Floats]:
+    """The p-values of mended rows, and their squared distances."""
+    values = judge.model.transforms.forward(given)
+    blank = np.isnan(values)
+    nearest = judge.distances(values, blank).min(axis=0) * stretch
+    return judge.p_values(nearest, blank), nearest
 
-    scatter: Scatter
-    tail: DistanceTail
-    numeric: Mask
 
-    def explain(self, values: Floats, centres: Floats, impossible: Mask) -> Explanation:
-        blank, index = np.isnan(values), np.arange(len(values))
-        present = values.shape[1] - blank.sum(axis=1)
-        few = np.maximum(np.minimum(present // 2, 2), (FEW * present).astype(int))
-        cells, residuals, rest, fits = self._blame(values - centres, blank, impossible, few)
+def _swapped(judge: Judge, given: Floats, classes: Ints, first: Ints, second: Ints) -> Mask:
+    """Whether each row is sound once those two cells change places."""
+    index, mended = np.arange(len(given)), given.copy()
+    mended[index, first], mended[index, second] = given[index, second], given[index, first]
+    values, (low, high) = judge.cells.scaled(mended), judge.cells.bars.usual
+    sound = _fit(judge, mended, 1.0)[0] >= MISFIT
+    sound[judge.cells.odd_rows(mended, values, classes, np.isnan(values))] = False
+    outside = (mended < low) | (mended > high)
+    return sound & ~outside[index, first] & ~outside[index, second]
 
-        expected, count = centres + residuals, cells.sum(axis=1)
-        deviations = self.scatter.precisions**-0.5
-        sizes = np.where(cells, np.abs(values - expected) / deviations, -1.0)
-        worst = sizes.argmax(axis=1)
-        sizes[index, worst] = -1.0
-        second = np.where(count > 1, sizes.argmax(axis=1), -1)
-        slip = slips.likely_slips(values[index, worst], expected[index, worst], deviations[worst])
 
-        mended = np.where(cells | blank, expected, values)
-        mended[index, worst], mended[index, second] = values[index, second], values[index, worst]
-        swapped = (count == 2) & self._fits(self.scatter.distances(mended - centres), present)
-        # An impossible cell is to blame even where the rest of its row lies in the tail.
-        fits |= impossible.any(axis=1) & (rest < 2 * self.tail.distances[-1])
-        explained = swapped | (fits & (count > 0) & (count <= few))
-        slip[swapped] = slips.SWAP
-        return Explanation(explained, rest, cells, worst, second, expected[index, worst], slip)
+def _likeliest_classes(cells: Cells, odd: Odd, values: Floats, blank: Mask) -> Ints:
+    """The class that a row fits best, as it is or but for one cell. Its label has a head start."""
+    unknown, costs = blank | cells.beyond_all(odd.given), []
+    trusted = (odd.labels >= 0) & ~odd.doubted
+    for k in range(len(cells.centres)):
+        whole, worst = cells.distances(values, k, unknown)
+        other = trusted & (odd.labels != k)
+        costs.append(whole - np.maximum(worst - CELL_PENALTY, 0) + LABEL_PENALTY * other)
+    return np.argmin(costs, axis=0)
 
-    def _fits(self, distances: Floats, cells: Ints) -> Mask:
-        return self.tail.p_values(distances, cells) >= MISFIT
 
-    def _blame(
-        self, residuals: Floats, blank: Mask, impossible: Mask, few: Ints
-    ) -> tuple[Mask, Floats, Floats, Mask]:
-        """Take out the impossible cells, then the most surprising in turn, until the rest fits.
-
-        Gives those cells, the residuals with them filled, their distance, and whether that fits.
-        """
-        cells, (n, p) = impossible.copy(), residuals.shape
-        filled, rest, fits = np.empty((n, p)), np.empty(n), np.empty(n, dtype=bool)
-        rows: Ints = np.arange(n)
-        for step in range(MOST_STEPS + 1):
-            unknown = blank[rows] | cells[rows]
-            filled[rows], sizes = surprises(self.scatter, residuals[rows], unknown)
-            rest[rows] = self.scatter.distances(filled[rows])
-            fits[rows] = self._fits(rest[rows], p - unknown.sum(axis=1))
-            sizes *= self.numeric & ~unknown
-            more = sizes.max(axis=1) > np.where(fits[rows], GLARING, BLAMED)
-            more &= cells[rows].sum(axis=1) < np.maximum(few[rows], 2)  # Two may be a swap.
-            if step == MOST_STEPS or not more.any():
-                break
-            rows = rows[more]
-            cells[rows, sizes[more].argmax(axis=1)] = True
-        return cells, filled, rest, fits
+def _blame(cells: Cells, odd: Odd, values: Floats, classes: Ints, few: Ints) -> tuple[Mask, Floats]:
+    """Take out the most surprising cell in turn. Gives those, and the filled residuals."""
+    given, blank = odd.given, np.isnan(values)
+    blamed, filled = cells.impossible(given) & ~blank, np.empty_like(values)
+    # A cell that is bad by its own size comes first, or it would be shared among its correlates.
+    priority = np.where(cells.far_out(given, classes), GROSS, 1.0)
+    rows: Ints = np.arange(len(values))
+    for step in range(MOST_STEPS + 2):
+        unknown = blank[rows] | blamed[rows]
+        filled[rows], surprises = cells.surprises(values[rows], classes[rows], unknown)
+        # Less speaks for a cell while its row is far and nothing else explains that.
+        doubted = (odd.misfit[rows] & ~blamed[rows].any(axis=1))[:, None]
+        bad = (cells.excesses(given[rows], surprises, classes[rows], doubted) > 1) & ~unknown
+        more = bad.any(axis=1) & (row_counts(blamed[rows]) <= np.maximum(few[rows], 2))
+        if step > MOST_STEPS or not more.any():
+            break
+        rows, bad, surprises = rows[more], bad[more], surprises[more]
+        if step == MOST_STEPS or not cells.scatters:
+            blamed[rows] |= bad
+        else:
+            blamed[rows, (np.abs(surprises) * priority[rows] * bad).argmax(axis=1)] = True
+    return blamed, filled

@@ -6,8 +6,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 
-# A correction fits if it lands within this many deviations of the expected value.
-FITS = 3.5
+# A correction fits if it lands within this many deviations of the expected value. More names more
+# real slips, and more that fit by chance.
+FITS = 3.0
 CODES = [sign * code for code in (99, 999, 9999, 99999, 999999, 99.9, 999.9) for sign in (1, -1)]
 # These are codes for a missing value only if nothing else explains them.
 WEAK_CODES = [0, -1, -9]
@@ -25,12 +26,13 @@ NOTES = ("", "missing-value code?", "swapped with {other}?", *CORRECTIONS.values
 NONE, CODE, SWAP = 0, 1, 2
 
 
-def likely_slips(values: Floats, expected: Floats, deviations: Floats) -> Ints:
-    """For each bad cell, the slip that best explains it, or `NONE`."""
+def likely_slips(values: Floats, low: Floats, high: Floats) -> Ints:
+    """For each bad cell, the one slip whose correction lands in its sound range, or `NONE`."""
     with np.errstate(over="ignore", invalid="ignore"):
-        misses = np.abs(np.outer(list(CORRECTIONS), values) - expected) / deviations
-    # Where about zero is expected, any value fits once it is divided by enough.
-    fits = (misses.min(axis=0) <= FITS) & (np.abs(expected) > 2 * deviations)
+        corrected = np.outer(list(CORRECTIONS), values)
+    fits = (corrected >= low) & (corrected <= high)
+    # Where zero is sound, any value fits once it is divided by enough.
+    fits[:-1] &= (low > 0) | (high < 0)
     slips = np.where(np.isin(values, WEAK_CODES), CODE, NONE)
-    slips = np.where(fits, SWAP + 1 + misses.argmin(axis=0), slips)
+    slips = np.where(fits.sum(axis=0) == 1, SWAP + 1 + fits.argmax(axis=0), slips)
     return np.where(np.isin(values, CODES), CODE, slips)

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from robustda.analysis.diagnosis.bad_cells import GROSS
 from robustda.analysis.diagnosis.slips import NOTES
-from robustda.core.arrays import Floats, Ints
+from robustda.analysis.diagnosis.subgroups import Subgroup
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.model.model import Model
+from robustda.text.words import percent
 
-VERDICTS = ("ok", "bad_cell", "wrong_label", "outlier")
-OK, BAD_CELL, WRONG_LABEL, OUTLIER = range(4)
+VERDICTS = ("ok", "bad_cell", "wrong_label", "outlier", "no_data")
+OK, BAD_CELL, WRONG_LABEL, OUTLIER, NO_DATA = range(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +28,25 @@ class Diagnosis:
     ----------
     distance, p_value
         The Mahalanobis distance from the nearest class, and the chance that a sound row is as far.
-    column, value, expected, slip
-        The worst bad cell, and the usual slip (a position in `NOTES`) that would explain it.
+    from_own
+        The distance from the row's own class, or from the nearest if it has no label.
+    column, value, expected, deviation, slip
+        The worst bad cell, in the user's units, and the usual slip (a position in `NOTES`) that
+        would explain it.
     other_column
         The second bad cell.
-    severity
-        The squared distance from the row's own class, or from the nearest if it has no label.
+    excess
+        How many times further the worst cell is than one that is only just glaring.
+    label_probability
+        The chance that the label is right, or NaN if there is none.
+    subgroup
+        A position in `subgroups`.
     cells
         Every bad cell, as row * columns + column, in rising order.
-    left_out
-        The number of impossible cells that the rule counted as blank.
+    coded, coded_cells
+        The row's first cell with a missing-value code, and each column's number of those.
+    ignored, left_out
+        The row's first cell that the rule counted as blank for being impossible, and their number.
     """
 
     model: Model
@@ -43,23 +55,28 @@ class Diagnosis:
     probabilities: Floats
     distance: Floats
     p_value: Floats
+    from_own: Floats
     verdict: Ints
     column: Ints
     value: Floats
     expected: Floats
+    deviation: Floats
     slip: Ints
     other_column: Ints
+    excess: Floats
     suggested: Ints
-    severity: Floats
+    label_probability: Floats
+    subgroup: Ints
+    subgroups: tuple[Subgroup, ...]
     cells: Ints
+    coded: Ints
+    coded_cells: Ints
+    ignored: Ints
     left_out: int
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """The findings by name and label, with None or NaN where one does not apply."""
         classes, rows = self.model.classes, np.arange(len(self.verdict))
-        notes = np.full(len(rows), None, dtype=object)
-        explained = np.flatnonzero(self.slip)
-        notes[explained] = [self._note(row) for row in explained.tolist()]
         return {
             "predicted": classes[self.predicted],
             "probability": self.probabilities[rows, self.predicted],
@@ -70,39 +87,83 @@ class Diagnosis:
             "value": self.value,
             "expected": self.expected,
             "suggested": np.array([*classes.tolist(), None], dtype=object)[self.suggested],
-            "note": notes,
+            "note": self._notes(),
+            "label_probability": self.label_probability,
+            "subgroup": np.where(self.subgroup < 0, np.nan, self.subgroup + 1.0),
         }
 
+    def _notes(self) -> NDArray[Any]:
+        """A bad cell's slip, or else the row's subgroup, or else a cell that counted as blank."""
+        notes, names = (
+            np.full(len(self.verdict), None, dtype=object),
+            self.model.schema.encoded_names,
+        )
+        for columns, words in (
+            (self.ignored, "{} is beyond the rule's range, and counted as blank"),
+            (self.coded, "{} holds a missing-value code, and counted as blank"),
+        ):
+            rows = np.flatnonzero((columns >= 0) & (self.verdict != BAD_CELL))
+            notes[rows] = np.array([words.format(name) for name in names], object)[columns[rows]]
+        for number, group in enumerate(self.subgroups):
+            notes[self.subgroup == number] = group.sentence(self.model)
+        explained = np.flatnonzero(self.slip)
+        notes[explained] = [self.hint(row) for row in explained.tolist()]
+        return notes
+
     def worst(self, limit: int | None = None) -> Ints:
-        """The positions of the suspects, worst first."""
+        """The positions of the suspects, surest first.
+
+        Gross cells and those with a likely slip lead. Then come wrong labels, other bad cells,
+        outliers, and last the rows that are one finding together.
+        """
         rows = np.flatnonzero(self.verdict)
-        return rows[np.argsort(-self.severity[rows], kind="stable")][:limit]
+        verdict, excess = self.verdict[rows], self.excess[rows]
+        evident = (excess >= GROSS) | ((self.slip[rows] > 0) & (excess >= 1))
+        together = self.together(rows)
+        kinds = [together, evident, verdict == WRONG_LABEL, verdict == BAD_CELL]
+        rank = np.select(kinds, [4, 0, 1, 2], 3)
+        strength = np.select(
+            [together, verdict == WRONG_LABEL, verdict == BAD_CELL],
+            [-self.subgroup[rows] - 1, -self.label_probability[rows], excess],
+            self.distance[rows],
+        )
+        return rows[np.lexsort((-strength, rank))][:limit]
+
+    def together(self, rows: Ints) -> Mask:
+        """Which of those suspects belong to a finding that is said once for them all."""
+        in_other_unit = (self.subgroup[rows] >= 0) & (self.verdict[rows] == BAD_CELL)
+        return in_other_unit | (self.verdict[rows] == NO_DATA)
 
     def sentence(self, row: int) -> str:
         """The finding in plain words."""
         classes, names = self.model.classes, self.model.schema.encoded_names
         if self.verdict[row] == WRONG_LABEL:
             given, better = classes[self.labels[row]], classes[self.suggested[row]]
-            return f"labelled {given}, but fits {better}; wrong label?"
+            chance = percent(max(float(self.label_probability[row]), 1e-9), 0)
+            return f"labelled {given}, but fits {better}; wrong label? (chance right: {chance})"
         if self.verdict[row] != BAD_CELL:
-            return "fits no class" if self.verdict[row] == OUTLIER else "ok"
-        column = self.column[row]
-        deviation = self.model.densities.deviations[column]
+            return {OK: "ok", OUTLIER: "fits no class", NO_DATA: "has no measurement"}[
+                int(self.verdict[row])
+            ]
+        if self.subgroup[row] >= 0:
+            return self.subgroups[self.subgroup[row]].sentence(self.model)
         words = (
-            f"{names[column]} is {self.value[row]:.10g}, "
-            f"expected about {_rounded(self.expected[row], deviation):.10g}"
+            f"{names[self.column[row]]} is {self.value[row]:.10g}, "
+            f"expected about {_rounded(self.expected[row], self.deviation[row]):.10g}"
         )
         if self.slip[row]:
-            words += f"; {self._note(row)}"
+            words += f"; {self.hint(row)}"
         if self.other_column[row] >= 0 and "{other}" not in NOTES[self.slip[row]]:
             words += f" (check {names[self.other_column[row]]} too)"
         return words
 
-    def _note(self, row: int) -> str:
+    def hint(self, row: int) -> str:
         other = self.model.schema.encoded_names[self.other_column[row]]
         return NOTES[self.slip[row]].format(other=other)
 
 
 def _rounded(value: float, deviation: float) -> float:
     """To the digit after the deviation's first."""
+    if not 0 < deviation < math.inf:
+        return float(value)
     return round(float(value), 1 - math.floor(math.log10(deviation))) + 0.0

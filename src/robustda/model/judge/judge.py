@@ -1,0 +1,97 @@
+"""The judge of a model's rows: the description that fits the table, and its held-out evidence."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blanks import row_counts
+from robustda.core.calibration import even_flips
+from robustda.core.densities import Densities
+from robustda.core.softmax import softmax
+from robustda.model.judge.cells import FARTHEST, Cells, unlearnt_cells
+from robustda.model.judge.marks import Marks
+from robustda.model.judge.subgroups import Subgroups
+from robustda.model.model import Model
+from robustda.model.posteriors import Posteriors
+from robustda.model.transforms import Transforms
+
+# A row does not fit a class below this p-value. Lower makes fewer false alarms, and finds less.
+MISFIT = 0.005
+# A label is doubted if its chance of being right is under this. At a half, the last rows to be
+# listed are as likely right as wrong.
+DOUBTED = 0.45
+# The share of wrong labels that is assumed where there are no held-out rows to show it.
+UNLEARNT_FLIP_RATE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Its methods take rows on the scales of its `model`.
+
+    Attributes
+    ----------
+    model
+        The rule itself, or a more flexible fit. Its posteriors are those of a row's true class.
+    flips
+        [true class, label]: the chance that a row of a class gets each label.
+    """
+
+    model: Model
+    flips: Floats
+    cells: Cells
+    marks: Marks
+    subgroups: Subgroups | None = None
+
+    @staticmethod
+    def unlearnt(model: Model) -> Judge:
+        """The model as its own judge, on no evidence but its tail."""
+        counts = model.counts + 1e-9
+        model = replace(model, posteriors=Posteriors(counts / counts.sum()))
+        flips = even_flips(UNLEARNT_FLIP_RATE, counts)
+        return Judge(model, flips, unlearnt_cells(model), Marks.none())
+
+    @cached_property
+    def _densities(self) -> Densities:
+        return self.model.densities.with_slack(self.model.tail.slack)
+
+    @cached_property
+    def _untransformed(self) -> Model:
+        return replace(self.model, transforms=Transforms())
+
+    def scores(self, values: Floats) -> Floats:
+        """(classes, rows): log posteriors of the true class, up to a constant for each row."""
+        return self._untransformed.block_scores(values)
+
+    def distances(self, values: Floats, blank: Mask) -> Floats:
+        """(classes, rows): squared, on the cells that are not blank."""
+        densities = self._densities
+        if not np.vdot(values, values) < FARTHEST:
+            reach = FARTHEST * densities.deviations
+            values = values.clip(densities.origin - reach, densities.origin + reach)
+        return densities.distances(values, blank if blank.any() else None)
+
+    def hold_out(self, nearest: Floats, scores: Floats | None) -> Floats:
+        """Correct the training rows' nearest distances and scores in place. Gives the stretches."""
+        (rows, marks), stretch = self.marks.find(nearest), np.ones(len(nearest))
+        stretch[rows] = self.marks.stretch[marks]
+        nearest *= stretch
+        if scores is not None:
+            scores[self.marks.classes[marks], rows] += self.marks.shift[marks]
+        return stretch
+
+    def p_values(self, distances: Floats, blank: Mask) -> Floats:
+        cells = blank.shape[1] - row_counts(blank) if blank.any() else None
+        return self.model.tail.p_values(distances, cells)
+
+    def label_probabilities(self, scores: Floats, labels: Ints) -> tuple[Floats, Ints]:
+        """The chance that each label is right, and the likeliest class if it is not."""
+        joint = softmax(scores)
+        joint *= self.flips.take(labels, axis=1)
+        own = labels, np.arange(len(labels))
+        right = joint[own] / joint.sum(axis=0)
+        joint[own] = -1.0
+        return right, joint.argmax(axis=0)

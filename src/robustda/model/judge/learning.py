@@ -1,0 +1,172 @@
+"""Making a model's judge from the fit's sample, when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from robustda.core.arrays import Floats, Ints
+from robustda.core.calibration import calibrate
+from robustda.core.estimate import full_weight
+from robustda.core.rows import ArrayRows, Block
+from robustda.core.threads import one_blas_thread
+from robustda.errors import InputError, muted
+from robustda.model.certainty.record import one_against_rest
+from robustda.model.dataset import Dataset
+from robustda.model.judge.cells import learn_cells, unlearnt_cells
+from robustda.model.judge.judge import DOUBTED, MISFIT, Judge
+from robustda.model.judge.marks import Marks, guessable
+from robustda.model.judge.subgroups import find_subgroups
+from robustda.model.model import Model
+from robustda.model.posteriors import HeldOut, Posteriors
+from robustda.model.recipe import Flexible, Recipe
+from robustda.model.transforms import Transforms
+from robustda.model.transforms.missing_codes import MissingCodes
+from robustda.model.wide import suits
+from robustda.progress import listening
+
+# A mixture ranks wrong labels best, even where a plain rule predicts as well. But it is slower, so
+# past this many rows it must earn its place; and it takes p x p numbers for each class in the
+# model file, so past this many of those the judge is linear.
+MIXTURE_ROWS, MIXTURE_CELLS = 100_000, 100_000
+# With fewer rows there is nothing to choose a description by.
+LEAST_ROWS = 20
+# A row is marked if holding it out moves its label's probability by this much, or its p-value
+# by this share. Less keeps more marks in the model file.
+LABEL_CHANGE, P_CHANGE = 0.02, 0.3
+# These methods give the distances of their textbooks.
+TEXTBOOK = ("classical", "reweighted")
+
+FitFunction = Callable[[Dataset, Recipe], Model]
+
+
+def with_judge(model: Model, sample: Block, fit: FitFunction) -> Model:
+    """The model, ready to learn its judge. In the sample, missing-value codes are blank."""
+    return replace(model, judging=Judging(model, sample, fit))
+
+
+class Judging:
+    """Holds the sample until the judge is asked for."""
+
+    def __init__(self, model: Model, sample: Block, fit: FitFunction) -> None:
+        self._model, self._sample, self._fit = model, sample, fit
+
+    @cached_property
+    def judge(self) -> Judge:
+        with one_blas_thread(), np.errstate(all="ignore"), muted(), listening(None):
+            described = self._described()
+            return _learnt(described or self._model, self._model, self._sample, whole=True)
+
+    @property
+    def quick(self) -> Judge:
+        with one_blas_thread(), np.errstate(all="ignore"):
+            return _learnt(self._model, self._model, self._sample, whole=False)
+
+    def _described(self) -> Model | None:
+        """A flexible fit to the sample, or None if the model itself is the one to judge by."""
+        model, sample, g = self._model, self._sample, len(self._model.classes)
+        rows = ArrayRows(sample.values, sample.labels, g)
+        if model.settings.method in TEXTBOOK or len(sample) < LEAST_ROWS or not rows.sizes.all():
+            return None
+        data, form = Dataset(model.schema, model.classes, rows), "mixture"
+        if suits(data, "auto"):
+            form = "auto"
+        elif g * rows.n_columns**2 > MIXTURE_CELLS:
+            form = "linear"
+        elif model.counts.sum() > MIXTURE_ROWS:
+            form = "auto"
+        asked, transforms = model.settings.recipe.flexible, "auto"
+        if asked is not None and asked.transforms not in (None, "none"):
+            if model.form == "mixture" or (form != "mixture" and asked.form in ("auto", form)):
+                return None
+            transforms = asked.transforms
+        try:
+            found = self._fit(data, Recipe(missing=None, flexible=Flexible(form, transforms)))
+        except InputError:
+            return None
+        codes = (step for step in model.transforms.steps if isinstance(step, MissingCodes))
+        return found.behind(Transforms(tuple(codes)))
+
+
+def _learnt(described: Model, rule: Model, sample: Block, whole: bool) -> Judge:
+    """Short of `whole`, only what judges rows without labels is learnt."""
+    held = described.held_out
+    assert held is not None
+    bare = replace(
+        described, weigh=full_weight, held_out=None, saved_record=None, choice=None, judging=None
+    )
+    judge = _with_labels(bare, held, rule.counts) if whole else Judge.unlearnt(bare)
+    values = judge.model.transforms.forward(sample.values)
+    blank, labels = np.isnan(values), sample.labels
+    nearest = judge.distances(values, blank).min(axis=0)
+    if whole:
+        scores = judge.scores(values)
+        here, there = _shared_rows(sample, held, own=described is rule)
+        # One row has no pull on a fit to many more than were held out.
+        pulls = described.counts.sum() < 2 * len(held.labels)
+        if pulls and len(here) and not guessable(sample.values):
+            seen = values[here], nearest[here], scores[:, here]
+            judge = replace(judge, marks=_marks(judge, held, there, *seen))
+        judge.hold_out(nearest, scores)
+        right, other = judge.label_probabilities(scores, labels)
+    else:
+        right, other = np.ones(len(labels)), labels
+        here, there = _shared_rows(sample, held, own=True)
+        right[here] = held.weights[there]
+    fits = judge.p_values(nearest, blank) >= MISFIT
+    labels = np.where(fits & (right < DOUBTED), other, labels)
+    sound = fits & (whole | (right >= DOUBTED))
+    if whole:
+        numeric = judge.cells.numeric
+        subgroups, members = find_subgroups(_sorted(sample, labels), len(rule.classes), numeric)
+        judge = replace(judge, subgroups=subgroups)
+        sound &= ~np.isin(sample.index, members)
+    # A class keeps its rows if it would have none.
+    sound |= (np.bincount(labels, sound) == 0)[labels]
+    rows = _sorted(sample.take(sound), labels[sound])
+    return replace(judge, cells=learn_cells(judge.model, rows))
+
+
+def _sorted(rows: Block, labels: Ints) -> Block:
+    return Block(rows.values, labels, None, rows.index).take(np.argsort(labels, kind="stable"))
+
+
+def _with_labels(model: Model, held: HeldOut, counts: Floats) -> Judge:
+    """The judge with the posteriors and flips that best predict the held-out labels."""
+    shares = (counts + 1e-9) / (counts + 1e-9).sum()
+    weights = held.expansion(counts) * (held.cells > 0)
+    # A heavy row may be in the sample many times, and is still one row's evidence.
+    _, places, repeats = np.unique(held.positions, return_inverse=True, return_counts=True)
+    weights /= repeats[places]
+    found = calibrate(held.log_densities, held.labels, weights, np.log(shares), wrong_labels=True)
+    model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
+    return Judge(model, found.flips, unlearnt_cells(model), Marks.none())
+
+
+def _shared_rows(sample: Block, held: HeldOut, own: bool) -> tuple[Ints, Ints]:
+    """The places in the sample, and among the held-out rows, of the rows that are in both."""
+    positions = sample.index if own else np.arange(len(sample))
+    return np.intersect1d(positions, held.positions, return_indices=True)[1:]
+
+
+def _marks(
+    judge: Judge, held: HeldOut, rows: Ints, values: Floats, nearest: Floats, scores: Floats
+) -> Marks:
+    """For those of the held-out rows that vouch for themselves enough to matter."""
+    model, labels, blank = judge.model, held.labels[rows], np.isnan(values)
+    held_scores = model.posteriors.scores(held.log_densities[:, rows])
+    own = labels, np.arange(len(rows))
+    shift = one_against_rest(held_scores)[own] - one_against_rest(scores)[own]
+    stretch = np.ones(len(rows))
+    if model.settings.method not in TEXTBOOK:
+        # Held-out distances have no slack for ties.
+        plain = model.densities.distances(values, blank).min(axis=0)
+        stretch = np.fmax(held.distances[:, rows].min(axis=0) / plain, 1)
+    seen, unseen = (judge.label_probabilities(s, labels)[0] for s in (scores, held_scores))
+    marked = np.abs(seen - unseen) > LABEL_CHANGE
+    before, after = (judge.p_values(d, blank) for d in (nearest, nearest * stretch))
+    marked |= after < (1 - P_CHANGE) * before
+    return Marks.of(nearest[marked], labels[marked], shift[marked], stretch[marked])
