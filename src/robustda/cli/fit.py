@@ -226,6 +226,7 @@ def _write(output: str, path: str, study: Study, data: Labelled) -> None:
 
 
 def _findings(study: Study) -> dict[str, Any]:
+    from robustda.analysis.diagnosis.findings import CAUTION, shared_findings
     from robustda.analysis.tables.summary import study_summary
 
     model, suspects = study.model, study.suspects()
@@ -255,6 +256,8 @@ def _findings(study: Study) -> dict[str, Any]:
         "ranking": study.ranking and _records(study.ranking.listed()),
         "set_aside": study.source.rows[study.rows_set_aside],
         "suspects": _records(suspects),
+        "findings": [finding.record(study) for finding in shared_findings(study)],
+        "suspects_caution": CAUTION,
         "unknowns": _records(study.unknowns.columns) if study.unknowns else [],
         "notices": [*study.source.notices, *study.notices],
         "tables": study_summary(study).to_json(),

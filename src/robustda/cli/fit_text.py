@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from robustda.analysis import markers
+from robustda.analysis.diagnosis.findings import CAUTION, shared_findings, single_rows
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.explanation import curves
 from robustda.analysis.explanation.reasons import evenly_drawn
@@ -190,19 +191,23 @@ def _confusion(study: Study) -> str:
 
 
 def _suspects(study: Study, written: bool) -> str:
-    found = study.diagnosis
+    found, shared = study.diagnosis, shared_findings(study)
     tally = np.bincount(found.verdict, minlength=len(VERDICTS))[1:]
-    if not tally.any():
-        return "Rows to check: none."
     kinds = [
-        counted(n, kind.replace("_", " ")) for kind, n in zip(VERDICTS[1:], tally, strict=True) if n
+        f"{n:,} with no data" if kind == "no_data" else counted(n, kind.replace("_", " "))
+        for kind, n in zip(VERDICTS[1:], tally, strict=True)
+        if n
     ]
-    lines = [f"Rows to check: {tally.sum():,} ({', '.join(kinds)})"]
-    for i in found.worst(MOST_LINES):
+    count = f"{tally.sum():,} ({', '.join(kinds)})" if kinds else "none."
+    lines, rows = [f"Rows to check: {count}"], single_rows(study, shared)
+    for i in rows[:MOST_LINES]:
         lines.append(wrapped(f"{study.where(i)}: {found.sentence(i)}", "  ", "    "))
-    if tally.sum() > MOST_LINES:
+    if len(rows) > MOST_LINES:
         hint = "" if written else " --suspects FILE writes them all."
-        lines.append(f"  and {tally.sum() - MOST_LINES:,} more.{hint}")
+        lines.append(f"  and {len(rows) - MOST_LINES:,} more.{hint}")
+    lines += [wrapped(finding.text, "  ", "    ") for finding in shared]
+    if kinds:
+        lines.append(wrapped(CAUTION, "  ", "  "))
     return "\n".join(lines)
 
 

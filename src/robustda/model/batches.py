@@ -14,7 +14,8 @@ from robustda.core.moments import Moments, block_moments
 from robustda.core.rows import SAMPLE_ROWS, ArrayRows, Block, join
 from robustda.core.threads import one_blas_thread
 from robustda.model.dataset import Dataset
-from robustda.model.fit import finish
+from robustda.model.fit import finish, fit
+from robustda.model.judge.learning import with_judge
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 
@@ -62,7 +63,8 @@ class Batches:
         rows.counts = counts
         with np.errstate(all="ignore"), one_blas_thread():
             whole = Dataset(data.schema, data.classes, rows)
-            return finish(whole, recipe, recipe.checked_method(), self.moments.estimate())
+            model = finish(whole, recipe, recipe.checked_method(), self.moments.estimate())
+        return with_judge(model, rows.sample(), fit)
 
 
 def _thinned(block: Block, n_classes: int) -> Block:

@@ -26,6 +26,7 @@ from robustda.methods import Method, as_method
 from robustda.methods.shared.tuning import tune
 from robustda.model.dataset import MAX_CLASSES, Dataset
 from robustda.model.flexible import fit_flexible
+from robustda.model.judge.learning import with_judge
 from robustda.model.model import Model, Settings
 from robustda.model.posteriors import HeldOut, calibrated
 from robustda.model.recipe import Recipe
@@ -43,13 +44,14 @@ def fit(data: Dataset, recipe: Recipe) -> Model:
     with one_blas_thread(rows.n_rows * rows.n_columns**2), np.errstate(all="ignore"):
         codes, data = without_codes(data, recipe)
         if recipe.flexible is not None:
-            return with_codes(fit_flexible(data, recipe, _fit_plain), codes)
-        if method.blanks == "filled":
-            data = Dataset(data.schema, data.classes, _filled(data.rows))
-        if method.blanks == "refused" and codes is not None:
+            model = fit_flexible(data, recipe, _fit_plain)
+        elif method.blanks == "refused" and codes is not None:
             return _fit_complete_rows(data, recipe, method, codes)
-        estimate = method.estimate(data.rows, recipe.quadratic)
-        return with_codes(finish(data, recipe, method, estimate), codes)
+        elif method.blanks == "filled":
+            model = _fit_plain(Dataset(data.schema, data.classes, _filled(data.rows)), recipe)
+        else:
+            model = _fit_plain(data, recipe)
+        return with_judge(with_codes(model, codes), data.rows.sample(), fit)
 
 
 def _fit_plain(data: Dataset, recipe: Recipe) -> Model:
@@ -72,7 +74,8 @@ def _fit_complete_rows(data: Dataset, recipe: Recipe, method: Method, codes: Mis
         weights = np.zeros(data.rows.n_rows)
         weights[np.isfinite(data.block.values).all(axis=1)] = weigh.weights
         weigh = Recorded(weights)
-    return with_codes(replace(model, weigh=partial(_weigh_complete, weigh)), codes)
+    model = with_codes(replace(model, weigh=partial(_weigh_complete, weigh)), codes)
+    return with_judge(model, complete.rows.sample(), fit)
 
 
 def _weigh_complete(weigh: Callable[[Block], Floats], block: Block) -> Floats:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,10 @@ from robustda.model.scoring import Finish, Measure, unused_cells
 from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.text.words import counted
+
+if TYPE_CHECKING:
+    from robustda.model.judge.judge import Judge
+    from robustda.model.judge.learning import Judging
 
 
 class ImpossibleCellsWarning(UserWarning):
@@ -105,6 +109,9 @@ class Model:
         Their summaries, in a model that was loaded or unpickled, or those of held-out groups.
     choice
         What the chosen form and transforms gained, if there was a choice.
+    judging, saved_judge
+        The sample from which the judge of rows is learnt, which is neither saved nor pickled; and
+        that judge, in a model that was loaded or unpickled.
     """
 
     schema: Schema
@@ -123,9 +130,17 @@ class Model:
     held_out: HeldOut | None = None
     saved_record: TrackRecord | None = None
     choice: Choice | None = None
+    judging: Judging | None = None
+    saved_judge: Judge | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"saved_record": self.any_record, "held_out": None}
+        summaries = {"saved_record": self.any_record, "saved_judge": self.any_judge}
+        return vars(self) | summaries | {"held_out": None, "judging": None}
+
+    @property
+    def any_judge(self) -> Judge | None:
+        """The judge of rows, learnt when first asked for. A file of robustda 0.1 has none."""
+        return self.saved_judge if self.judging is None else self.judging.judge
 
     @cached_property
     def any_record(self) -> TrackRecord | None:

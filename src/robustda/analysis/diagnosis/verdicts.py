@@ -157,6 +157,12 @@ class Diagnosis:
             words += f" (check {names[self.other_column[row]]} too)"
         return words
 
+    def remark(self, row: int) -> str | None:
+        """The finding or, for a sound row of a subgroup, that subgroup's number."""
+        if self.verdict[row]:
+            return self.sentence(row)
+        return f"subgroup {self.subgroup[row] + 1}" if self.subgroup[row] >= 0 else None
+
     def hint(self, row: int) -> str:
         other = self.model.schema.encoded_names[self.other_column[row]]
         return NOTES[self.slip[row]].format(other=other)

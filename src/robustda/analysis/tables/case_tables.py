@@ -64,7 +64,7 @@ def casewise(
         Column("its probability", probabilities.max(axis=1), "share"),
         Column("distance", diagnosis.distance[rows]),
         Column("p", diagnosis.p_value[rows], "p"),
-        Column(FROM_OWN, np.where(block.labels[rows] < 0, np.nan, diagnosis.severity[rows] ** 0.5)),
+        Column(FROM_OWN, np.where(block.labels[rows] < 0, np.nan, diagnosis.from_own[rows])),
         Column("verdict", np.array(VERDICTS, dtype=object)[diagnosis.verdict[rows]], "text"),
         *(Column(f"axis {k + 1}", axis, "share") for k, axis in enumerate(scores.T)),
     )

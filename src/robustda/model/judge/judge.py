@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class Judge:
         model = replace(model, posteriors=Posteriors(counts / counts.sum()))
         flips = even_flips(UNLEARNT_FLIP_RATE, counts)
         return Judge(model, flips, unlearnt_cells(model), Marks.none())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, which is larger than the judge."""
+        cells = Cells(self.model, self.cells.bars)
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"cells": cells}
 
     @cached_property
     def _densities(self) -> Densities:

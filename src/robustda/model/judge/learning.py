@@ -31,7 +31,7 @@ from robustda.progress import listening
 # A mixture ranks wrong labels best, even where a plain rule predicts as well. But it is slower, so
 # past this many rows it must earn its place; and it takes p x p numbers for each class in the
 # model file, so past this many of those the judge is linear.
-MIXTURE_ROWS, MIXTURE_CELLS = 100_000, 100_000
+MIXTURE_ROWS, MIXTURE_CELLS = 10_000, 100_000
 # With fewer rows there is nothing to choose a description by.
 LEAST_ROWS = 20
 # A row is marked if holding it out moves its label's probability by this much, or its p-value

@@ -13,6 +13,7 @@ from robustda.errors import InputError
 from robustda.model.fields import Fields
 from robustda.model.model import Model
 from robustda.model.storage.document import document_of, model_from
+from robustda.model.storage.judges import judge_fields, with_saved_judge
 from robustda.model.storage.migration import from_version_1
 from robustda.output import PathLike, whole_file
 
@@ -25,6 +26,7 @@ REMEDY = "Give a file written by save() or by fit --model."
 
 def save_model(model: Model, path: PathLike) -> None:
     document = {"format": FORMAT, "version": VERSION} | document_of(model)
+    document["judge"] = judge_fields(model)
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.writelines(_lines(document))
         file.write("\n")
@@ -43,7 +45,8 @@ def load_model(path: PathLike) -> Model:
             raise InputError(f"there is no format version {version!r}")
         with np.errstate(divide="raise", invalid="raise"):
             fields = Fields(document)
-            return model_from(from_version_1(fields) if version == 1 else fields)
+            model = model_from(from_version_1(fields) if version == 1 else fields)
+            return with_saved_judge(model, fields)
     except (InputError, FloatingPointError, np.linalg.LinAlgError) as error:
         raise InputError(f"The model file {path} is damaged: {error}. Save it again.") from None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from robustda.analysis.diagnosis.suspects import diagnose
+from robustda.analysis.diagnosis.suspects import diagnose, judge_of
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.softmax import log_softmax
@@ -23,7 +23,7 @@ def _own_distances(scene: Scene, model: Model) -> tuple[Floats, Ints]:
     """The drawn rows' squared distances from their labelled classes, as the tables have them, and
     their numbers of cells."""
     cells = np.count_nonzero(~np.isnan(model.transforms.forward(scene.values)), axis=1)
-    found = diagnose(model, scene.values, scene.labels).severity
+    found = diagnose(model, scene.values, scene.labels).from_own ** 2
     return np.where(cells > 0, found, np.nan), cells.clip(1)
 
 
@@ -48,7 +48,7 @@ def class_map(ax: Axes, scene: Scene, among: Mask | None = None) -> None:
     from scipy.special import expit, ndtri
 
     model, own = scene.model, (scene.labels, np.arange(len(scene.labels)))
-    farness = 1 - model.tail.p_values(*_own_distances(scene, model))
+    farness = 1 - judge_of(model).model.tail.p_values(*_own_distances(scene, model))
     scores = log_softmax(model.block_scores(scene.values))
     given = scores[own]
     scores[own] = -np.inf

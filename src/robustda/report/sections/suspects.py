@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from robustda.analysis.diagnosis.findings import CAUTION, shared_findings
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.study import Study
 from robustda.analysis.tables.case_tables import FROM_OWN
@@ -33,7 +34,9 @@ REFERENCE = (
 
 def section(material: Material) -> Section:
     study = material.study
-    parts: list[Part] = [_listing(study)] if study.diagnosis.verdict.any() else []
+    parts: list[Part] = [finding.text for finding in shared_findings(study)]
+    if study.diagnosis.verdict.any():
+        parts += [CAUTION, _listing(study)]
     parts += _plates(material)
     return Section("suspects", "Rows to check", parts, [_finding(study)], [METHODS], [REFERENCE])
 
@@ -41,11 +44,13 @@ def section(material: Material) -> Section:
 def _finding(study: Study) -> Finding:
     diagnosis, among = study.diagnosis, " of the sample" if study.source.sampled else ""
     tally = np.bincount(diagnosis.verdict, minlength=len(VERDICTS)).tolist()
-    total, masked = sum(tally[1:]), ""
+    total, more = sum(tally[1:]), ""
     if not study.model.settings.declared.robust:
-        masked = " A classical fit can hide outliers: method auto would show them."
+        more = " A classical fit can hide outliers: method auto would show them."
+    if apart := sum(1 for finding in shared_findings(study) if finding.kind == "subgroup"):
+        more = f" See also {counted(apart, 'subgroup')} lying apart.{more}"
     if not total:
-        return Finding(f"No row{among} needs checking.", f"Each fits its own class.{masked}")
+        return Finding(f"No row{among} needs checking.", f"Each fits its own class.{more}")
     kinds = (
         f"{count:,} {KINDS[verdict].format(fit='fits' if count == 1 else 'fit')}"
         for verdict, count in zip(VERDICTS[1:], tally[1:], strict=True)
@@ -57,7 +62,7 @@ def _finding(study: Study) -> Finding:
     return Finding(
         f"{counted(total, 'row')}{among} should be checked.",
         f"That is {percent(total / sum(tally))} of the rows: {joined(kinds)}. The worst is "
-        f"{study.where(worst)}: {sentence}{stop}{masked}",
+        f"{study.where(worst)}: {sentence}{stop}{more}",
     )
 
 
@@ -67,15 +72,17 @@ def _listing(study: Study) -> Listing:
     columns = [
         names("class", study.model.classes[study.data.block.labels[rows]].tolist()),
         names("verdict", (VERDICTS[k].replace("_", " ") for k in diagnosis.verdict[rows])),
-        Column(FROM_OWN, np.sqrt(diagnosis.severity[rows])),
+        Column(FROM_OWN, diagnosis.from_own[rows]),
+        Column("label probability", diagnosis.label_probability[rows], "share"),
         names("finding", map(diagnosis.sentence, rows)),
     ]
     if source.line_word != "row":
         columns.insert(0, Column(source.line_word, source.lines[rows], "text"))
     stub = names("row", (study.where(i).removeprefix("row ") for i in rows))
     note = (
-        "Worst first, by Mahalanobis distance from the labelled class. Rows count the data from 1, "
-        "without the header."
+        "Surest first: evident slips, wrong labels, other bad cells, outliers. The label "
+        "probability is the chance that the label is right. Rows count the data from 1, without "
+        "the header."
     )
     if total > len(rows):
         note += f" These are the worst {len(rows):,} of {total:,}; --suspects writes them all."

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from robustda.analysis.diagnosis.findings import CAUTION
 from robustda.analysis.diagnosis.verdicts import OK, VERDICTS, WRONG_LABEL
 from robustda.analysis.study import Study
 from robustda.core.arrays import Ints
@@ -30,7 +31,7 @@ EPOCH = 25_569
 def tabs(contents: Contents, typed: Typed) -> list[Tab]:
     guide = (
         "The rows as they were read, with suspect cells highlighted. The held-out class and "
-        "probabilities are those of a rule that had not seen the row."
+        "probabilities are those of a rule that had not seen the row. " + CAUTION
     )
     return [Tab("Data", guide, partial(_data, study=contents.study, typed=typed))]
 
@@ -61,7 +62,7 @@ def _data(sheet: Sheet, study: Study, typed: Typed) -> None:
         values.append(number)
         if i >= 0:
             values += [classes[diagnosis.predicted[i]], VERDICTS[diagnosis.verdict[i]]]
-            values += [diagnosis.sentence(i) if diagnosis.verdict[i] else None]
+            values += [diagnosis.remark(i)]
             values += held_out.get(i, [])
         elif number in called:
             values.append(called[number])
