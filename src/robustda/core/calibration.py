@@ -38,7 +38,7 @@ MOST_STEPS = 25
 # claim, and more than chance explains, the scores are scaled down. Lower scales cost log loss.
 SURE_DOUBTS = (0.05, 0.01)
 BROKEN = 1.5
-CAUTIOUS_SCALES = (1.0, 0.9, 0.8, 0.7, 0.6)
+CAUTIOUS_SCALES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
 # No class's score lies further than this below the best, so that sums stay finite.
 LARGEST_GAP = 1e12
 

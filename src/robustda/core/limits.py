@@ -11,7 +11,7 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.estimate import Estimate
 from robustda.core.rows import TILE, Block
-from robustda.core.spread import NORMAL_MAD, Spread, class_slices
+from robustda.core.spread import LARGEST, NORMAL_MAD, Spread, class_slices
 
 # No cell within this many of the model's deviations of a class's centre is impossible.
 DEVIATIONS = 5.0
@@ -25,6 +25,17 @@ MOST_SKEW = 20.0
 # A limit lies this much further out than the furthest real cell, as a share of its distance from
 # the median. More keeps more of an unseen tail, and lets more bad cells through.
 MARGIN = 1.5
+# A tail is broken where a cell lies this many times as far out as the one before it. More follows
+# sparser tails, and runs on into bad cells.
+TAIL_BREAK = 1.7
+# Far cells are a subgroup's if they are this many, this share of a class, and this share of the
+# column's far cells, with this chance of being so by accident. Less learns a class's unit slips.
+SUBGROUP_ROWS = 5
+SUBGROUP_SHARE = 0.03
+OWNED = 0.9
+BY_CHANCE = 0.01
+# They lie within this many times the limit's distance. Further ones are codes or other units.
+FURTHEST_SUBGROUP = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +48,41 @@ class Limits:
         """The span of the classes' ranges, cut back to the levels of columns that have those."""
         low, high = columns.levels
         return Limits(np.maximum(lows.min(axis=0), low), np.minimum(highs.max(axis=0), high))
+
+    def along_tails(self, values: Floats, medians: Floats) -> Limits:
+        """Moved out over the cells that an unbroken tail leads up to."""
+        columns = np.flatnonzero(((values < self.low) | (values > self.high)).any(axis=0))
+        if not len(columns):
+            return self
+        values, medians, low, high = (
+            values[:, columns],
+            medians[:, columns],
+            self.low.copy(),
+            self.high.copy(),
+        )
+        low[columns] = -_tail_end(-values, -medians.min(axis=0), -low[columns])
+        high[columns] = _tail_end(values, medians.max(axis=0), high[columns])
+        return Limits(low, high)
+
+    def over_subgroups(self, sample: Block, outside: Mask, medians: Floats) -> Limits:
+        """Moved out over those outside cells that one class alone has. Slips fall on any class."""
+        low, high, sizes = self.low.copy(), self.high.copy(), np.bincount(sample.labels)
+        for j in np.flatnonzero(outside.sum(axis=0) >= SUBGROUP_ROWS).tolist():
+            cells, labels = sample.values[outside[:, j], j], sample.labels[outside[:, j]]
+            k = np.bincount(labels).argmax()
+            own, usual = np.sort(cells[labels == k]), medians[k, j]
+            lower, upper = own[[len(own) // 4, -1 - len(own) // 4]]
+            limit = high[j] if lower > usual else low[j]
+            if (
+                len(own) >= max(SUBGROUP_ROWS, SUBGROUP_SHARE * sizes[k], OWNED * len(cells))
+                and (sizes[k] / len(sample)) ** len(own) < BY_CHANCE
+                and (lower > usual or upper < usual)
+                and max(abs(lower - usual), abs(upper - usual))
+                < FURTHEST_SUBGROUP * abs(limit - usual)
+            ):
+                margin = 3 * (upper - lower) + abs(limit - usual) / 4
+                low[j], high[j] = min(low[j], lower - margin), max(high[j], upper + margin)
+        return Limits(low, high)
 
     @cached_property
     def _tiled(self) -> Floats:
@@ -80,11 +126,25 @@ def cell_limits(estimate: Estimate, sample: Block, columns: Spread) -> Limits:
     unique = 1 / (estimate.pooled.precisions * estimate.pooled.deviations**2)
     below, above = furthest * (1 + MARGIN * unique) * deviations
     reach = DEVIATIONS * np.sqrt([s.deviations**2 + columns.slack / 4 for s in estimate.scatters])
-    return Limits.spanning(
+    limits = Limits.spanning(
         np.minimum(medians - below, estimate.centres - reach),
         np.maximum(medians + above, estimate.centres + reach),
         columns,
     )
+    limits = limits.over_subgroups(sample, limits.outside(sample.values) & ~dirty[:, None], medians)
+    # Skew runs one way. Cells that are out on both sides of a column are slips.
+    values = sample.values[~dirty]
+    skewed = (values < limits.low).any(axis=0) != (values > limits.high).any(axis=0)
+    return limits.along_tails(np.where(skewed, values, np.nan), medians) if skewed.any() else limits
+
+
+def _tail_end(values: Floats, origins: Floats, limits: Floats) -> Floats:
+    """Each column's upper limit, moved up to the first break in its cells that lies past it."""
+    sizes = np.sort(np.fmax(values - origins, 0), axis=0)
+    breaks = (sizes[1:] > TAIL_BREAK * sizes[:-1]) & (sizes[1:] > limits - origins)
+    last = np.vstack([breaks, np.ones(len(origins), dtype=bool)]).argmax(axis=0)
+    ends = TAIL_BREAK**0.5 * sizes[last, np.arange(len(last))]
+    return np.maximum(limits, origins + np.minimum(ends, LARGEST))
 
 
 def _furthest_real(steps: Floats) -> Floats:

@@ -14,6 +14,8 @@ from robustda.core.rows import Block
 NORMAL_MAD = 0.6744897501960817
 # In a mostly tied column, sizes past a jump by this factor are codes such as -9999, not levels.
 LEVEL_JUMP = 30.0
+# Unless they take this many times as many values as there are cells before the jump.
+AMOUNTS = 5
 # A column piled up at one end has a tiny median deviation. Deviations that are this many times
 # smaller than their 80% point then count as ties.
 NEAR_TIE = 12.0
@@ -137,7 +139,7 @@ def _level_step(sizes: Floats, medians: Floats) -> float:
     # Levels repeat, where most slips do not. Codes repeat too, but lie past a jump.
     repeats = sizes[2:][sizes[2:] <= (1 + 1e-6) * sizes[:-2]]
     jumps = np.flatnonzero(sizes[2:] > LEVEL_JUMP * np.maximum(sizes[1:-1], gap))
-    if len(jumps):
+    if len(jumps) and len(np.unique(sizes[jumps[0] + 2 :])) < AMOUNTS * (jumps[0] + 2):
         sizes = sizes[: jumps[0] + 2]
         repeats = repeats[repeats <= sizes[-1]]
     levels = repeats if len(repeats) else sizes

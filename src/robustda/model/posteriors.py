@@ -12,6 +12,9 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import calibrate, promise_keeping
 from robustda.core.estimate import SearchedEstimate
 
+# Where this share of the rows have a repaired cell, too few are left to calibrate on.
+MOSTLY_MENDED = 0.75
+
 
 class HeldOut(NamedTuple):
     """The standard sample, each row scored by a rule that had not seen it.
@@ -93,7 +96,11 @@ def calibrated(
     if not usable.any():
         return Posteriors(priors)
     scores, labels = held_out.log_densities[:, usable], held_out.labels[usable]
-    weights, doubted = held_out.expansion(counts)[usable], found.checks.wrong_labels
+    weights = every = held_out.expansion(counts)[usable]
+    # Slips that the fit repaired would blunt the rule, so their rows only check its promises.
+    if held_out.mended is not None and held_out.mended[usable].mean() < MOSTLY_MENDED:
+        weights = every * ~held_out.mended[usable]
+    doubted = found.checks.wrong_labels
     fit = calibrate(scores, labels, weights, np.log(given), wrong_labels=doubted)
     sharpness, offsets = fit.sharpness, fit.shifts + np.log(given)
 
@@ -112,6 +119,6 @@ def calibrated(
             whole(sharpness, offsets), labels, weights, 0 * given, wrong_labels=plain, shifted=False
         )
         sharpness, offsets = fit.sharpness * sharpness, fit.sharpness * offsets
-    scale = 1.0 if plain else promise_keeping(whole(sharpness, offsets), labels, weights)
+    scale = 1.0 if plain else promise_keeping(whole(sharpness, offsets), labels, every)
     shifts = scale * offsets - np.log(shares)
     return Posteriors(priors, scale * sharpness, shifts - shifts.mean())

@@ -70,7 +70,7 @@ def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
 
 def _nearest(trial: Trial, taper: Taper) -> Floats:
     """Each row's squared distance from its nearest class, in cut-offs."""
-    return (trial.left_out.distances / taper.widths[:, None]).min(axis=0) / taper.cutoff
+    return trial.left_out.distances.min(axis=0) / taper.cutoff
 
 
 def _lenient(space: Workspace, weights: Floats, strict: Trial, taper: Taper) -> tuple[Trial, Taper]:

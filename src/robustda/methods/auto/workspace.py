@@ -24,9 +24,6 @@ from robustda.methods.shared.standardise import Standardised, own_span
 # A cell this many robust deviations beyond every class is wild. Less repairs real tails; more
 # leaves bad cells to cost their whole row.
 WILD = 6.0
-# A tail is broken where a cell lies this many times as far out as the one before it. More follows
-# sparser tails, and runs on into bad cells.
-TAIL_BREAK = 1.7
 # A row is repaired if at most this share of its cells is wild, so never in under five columns:
 # there the other cells are too few to vouch for it, and dropping such rows costs little.
 REPAIRABLE = 0.2
@@ -78,7 +75,9 @@ class Workspace:
         self.least_ridge = LEAST_RIDGE + WIDE_RIDGE * min(self.n_columns / n, 1) ** 2
         self.ridge = standard.slack + self.least_ridge
         medians, reach = standard.spread.medians, WILD / NORMAL_MAD * standard.spread.class_steps
-        self._mark(Limits.spanning(medians - reach, medians + reach, standard.spread))
+        limits = Limits.spanning(medians - reach, medians + reach, standard.spread)
+        wild = limits.outside(sample.values, self.most_wild)
+        self._mark(limits.over_subgroups(sample, wild, medians))
 
     def _mark(self, limits: Limits) -> None:
         self.limits, values = limits, self.sample.values
@@ -96,15 +95,10 @@ class Workspace:
 
     def with_real_tails(self) -> Workspace:
         """The same sample, in which no cell is wild that an unbroken tail leads up to."""
-        columns = np.flatnonzero(self.wild.any(axis=0))
-        if not len(columns):
+        if not self.wild.any():
             return self
-        values, medians = self.sample.values[:, columns], self.standard.spread.medians[:, columns]
-        low, high = self.limits.low.copy(), self.limits.high.copy()
-        low[columns] = -_tail_end(-values, -medians.min(axis=0), -low[columns])
-        high[columns] = _tail_end(values, medians.max(axis=0), high[columns])
         wider = copy(self)
-        wider._mark(Limits(low, high))
+        wider._mark(self.limits.along_tails(self.sample.values, self.standard.spread.medians))
         return wider
 
     def log_densities(self, trial: Trial, marks: Workspace | None = None) -> Floats:
@@ -185,13 +179,3 @@ class Workspace:
         centres = estimate.centres * scales + self.standard.spread.medians[0]
         scatters = tuple(scatter.in_units(scales) for scatter in estimate.scatters)
         return Estimate(centres, scatters, estimate.counts)
-
-
-def _tail_end(values: Floats, origins: Floats, limits: Floats) -> Floats:
-    """Each column's upper limit, moved up to the first break in its cells that lies past it."""
-    sizes = np.sort(np.fmax(values - origins, 0), axis=0)
-    breaks = (sizes[1:] > TAIL_BREAK * sizes[:-1]) & (sizes[1:] > limits - origins)
-    last = np.vstack([breaks, np.ones(len(origins), dtype=bool)]).argmax(axis=0)
-    return np.maximum(
-        limits, origins + np.minimum(TAIL_BREAK**0.5 * sizes[last, np.arange(len(last))], LARGEST)
-    )

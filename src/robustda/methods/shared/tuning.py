@@ -30,10 +30,9 @@ ALIKE = 0.25
 EIGENVALUE_ERRORS = 5
 LEAST_SHRINKAGE = 1e-6
 # Up to this many rows per column that eigenvalue is no guide, and lower levels are tried instead:
-# each this many times less than the last, for as long as it takes this share off the loss.
+# each this many times less than the last.
 FEW_ROWS = 3
 DESCENT = 10
-LEAST_FALL = 0.03
 
 
 class _Candidate(NamedTuple):
@@ -94,18 +93,24 @@ def tune(
         best = attempt(least, pooling)
     if isinstance(shrinkage, str):
         stronger = [attempt(level, best.pooling) for level in SHRINKAGES if level > least]
-        weaker = _descent(best, attempt) if few_rows else []
+        weaker = []
+        if few_rows:
+            # Shrinkage below the least eigenvalue changes little more.
+            floor = _least_eigenvalue(_standardised(estimate, rows, weights)[1])
+            weaker = _descent(best, attempt, floor)
         needed = SHRINKAGE_EVIDENCE * max(estimate.freedom / plenty, 1) ** 0.5
         best = _better(best, stronger + weaker, needed)
     return regularise(estimate, best.shrinkage, best.pooling, penalty)
 
 
-def _descent(start: _Candidate, attempt: Callable[[float, float], _Candidate]) -> list[_Candidate]:
-    """Ever less shrinkage, while the loss falls. Spectra differ in their faintest directions."""
+def _descent(
+    start: _Candidate, attempt: Callable[[float, float], _Candidate], floor: float
+) -> list[_Candidate]:
+    """Ever less shrinkage, until the loss rises. Spectra differ in their faintest directions."""
     tried = [start]
-    while (level := tried[-1].shrinkage / DESCENT) >= LEAST_SHRINKAGE:
-        tried.append(attempt(level, start.pooling))
-        if tried[-1].losses.sum() > (1 - LEAST_FALL) * tried[-2].losses.sum():
+    while tried[-1].shrinkage > max(floor, DESCENT * LEAST_SHRINKAGE):
+        tried.append(attempt(tried[-1].shrinkage / DESCENT, start.pooling))
+        if _better(tried[-1], tried[:-1], POOLING_EVIDENCE) is not tried[-1]:
             break
     return tried[1:]
 
@@ -128,22 +133,31 @@ def _better(cautious: _Candidate, others: Sequence[_Candidate], evidence: float)
     return min(filter(beats, others), key=lambda c: float(c.losses.sum()), default=cautious)
 
 
-def ledoit_wolf(estimate: Estimate, rows: Block, weights: Floats) -> float:
-    """Half the level at which Ledoit and Wolf would shrink the correlations, or less."""
-    variances = estimate.pooled.variances
-    varying = variances > 0
+def _standardised(estimate: Estimate, rows: Block, weights: Floats) -> tuple[Floats, Floats]:
+    """The weighted residuals of the varying columns at unit length, and their smaller product."""
+    varying = estimate.pooled.variances > 0
     residuals = (rows.values - estimate.centres.take(rows.labels, axis=0))[:, varying]
     residuals *= np.sqrt(weights / weights.sum())[:, None]
     residuals /= np.sqrt(np.maximum(np.einsum("ij,ij->j", residuals, residuals), 1e-300))
+    tall = residuals.shape[1] <= len(residuals)
+    return residuals, residuals.T @ residuals if tall else residuals @ residuals.T
+
+
+def _least_eigenvalue(gram: Floats) -> float:
+    eigenvalues = np.linalg.eigvalsh(gram)
+    return float(eigenvalues[eigenvalues > 1e-9].min(initial=1.0))
+
+
+def ledoit_wolf(estimate: Estimate, rows: Block, weights: Floats) -> float:
+    """Half the level at which Ledoit and Wolf would shrink the correlations, or less."""
+    residuals, gram = _standardised(estimate, rows, weights)
     n, p = estimate.freedom, residuals.shape[1]
     if p < 2:
         return 0.0
-    gram = residuals.T @ residuals if p <= len(residuals) else residuals @ residuals.T
     correlation = max(float(np.vdot(gram, gram)) - p, 1e-12)
     squares = residuals**2
     fourth = (squares.sum(axis=1) ** 2 - np.einsum("ij,ij->i", squares, squares)) / weights
     level = 0.5 * min((weights.sum() * fourth.sum() - correlation) / n / correlation, 1)
     if n > FEW_ROWS * p:
-        eigenvalues = np.linalg.eigvalsh(gram)
-        level = min(level, EIGENVALUE_ERRORS * eigenvalues[eigenvalues > 1e-9][0] * p / n)
+        level = min(level, EIGENVALUE_ERRORS * _least_eigenvalue(gram) * p / n)
     return max(float(level), LEAST_SHRINKAGE)

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from robustda.errors import InputError
+from robustda.errors import InputError, warn
+from robustda.model.disclosure import disclosures
 from robustda.model.fields import Fields
 from robustda.model.model import Model
 from robustda.model.storage.document import document_of, model_from
@@ -30,6 +31,8 @@ def save_model(model: Model, path: PathLike) -> None:
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.writelines(_lines(document))
         file.write("\n")
+    for notice in disclosures(model):
+        warn(notice, stacklevel=3)
 
 
 def load_model(path: PathLike) -> Model:

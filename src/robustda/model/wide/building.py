@@ -17,6 +17,7 @@ from robustda.core.rows import NARROW, Block
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, principal_axes
 from robustda.core.spread import LARGEST, spread
 from robustda.model.dataset import Dataset
+from robustda.model.disclosure import discreet
 from robustda.model.model import Model, Settings
 from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
@@ -72,13 +73,13 @@ def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model
         candidates = iter([Preprocessed(fixed, fixed.forward(block.values))])
     tuned, calibration = search(candidates, block, spectrum)
     view = tuned.view
-    moments = moments_of(view)
+    evidence = Block(view.values * view.scales + view.origin, block.labels, view.weights)
+    moments = discreet(moments_of(view), evidence, data.schema)
     rule, shrinkage = _regularised(moments, tuned)
     # The search's scores are for sums of squares, and the rule's for a covariance.
     divisor = _freedom(moments) / (1 - shrinkage)
     given = view.transforms.forward(block.values)
     given = np.where(np.abs(given) <= LARGEST, given, np.nan)
-    evidence = Block(view.values * view.scales + view.origin, block.labels, view.weights)
     distances = leave_one_out(rule, evidence, np.full((1, len(names)), 1 / divisor)).distances
     distances = np.maximum(distances, 0) * _as_new_rows(tuned, given)
     kept = view.weights / (1.0 if block.weights is None else block.weights)
