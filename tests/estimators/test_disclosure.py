@@ -62,3 +62,9 @@ def test_a_class_of_one_row_is_named(draw, tmp_path):
     X, y = draw(2, [[0, 0], [3, 3]], [30, 1])
     with pytest.warns(UserWarning, match="only row that counts in class '1'"):
         RobustLDA().fit(X, y).save(tmp_path / "m.json")
+
+
+def test_a_mixture_keeps_no_covariance_of_a_lone_level(draw):
+    X, y = table(draw)
+    for member in RobustDA("mixture").fit(X, y).model_.densities.members:
+        assert not any(scatter.dense()[-1, :3].any() for scatter in member.components.scatters)

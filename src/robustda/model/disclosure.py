@@ -52,6 +52,16 @@ def discreet(estimate: Fitted, rows: Block, schema: Schema) -> Fitted:
     return estimate if scatters is estimate.scatters else estimate.changed(scatters=scatters)
 
 
+def as_discreet(scatters: tuple[Scatter, ...], model: Model) -> tuple[Scatter, ...]:
+    """Other scatters of a model's columns, less the covariances that `discreet` took from it."""
+    matrix, owners = model.moments.pooled.dense(), model.schema.owners
+    lone = ~(matrix * (owners != owners[:, None])).any(axis=1)
+    if not lone.any():
+        return scatters
+    bare = uncorrelated(scatters, np.tile(lone, (len(scatters), 1)), model.schema)
+    return tuple(new.with_ridge(old.ridge) for new, old in zip(bare, scatters, strict=True))
+
+
 def disclosures(model: Model) -> list[str]:
     """What the user should know before sharing the model's file."""
     moments, schema, found = model.moments, model.schema, []

@@ -24,6 +24,7 @@ from robustda.analysis.validation.rivals import (
     refuses_blanks,
 )
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blanks import row_counts
 from robustda.core.distances import leave_one_out
 from robustda.core.rows import Block
 from robustda.core.softmax import softmax
@@ -33,6 +34,7 @@ from robustda.model.fit import check_classes, fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.table import Label
+from robustda.model.transforms.missing_codes import without_codes
 from robustda.progress import track
 from robustda.text.words import counted, listed
 
@@ -237,6 +239,10 @@ def validate(
     plan, block, g = plan or Plan(), data.block, len(data.classes)
     check_classes(data)
     splits = make_splits(block, plan.scheme, plan.groups)
+    measured = _measured(without_codes(data, next(iter(recipes.values())))[1].block.values)
+    if not measured.all():
+        tests = [kept for test in splits.tests if len(kept := test[measured[test]])]
+        splits = replace(splits, tests=tests)
     rows, ends = np.concatenate(splits.tests), np.cumsum([len(test) for test in splits.tests])
     units = rows if splits.units is None else splits.units[rows]
     runner = _FoldRunner(data, recipes, plan, len(rows), detailed)
@@ -257,11 +263,26 @@ def validate(
         splits.description,
         {name: runner.answers[name].score(name, tested, runner.ok) for name in runner.recipes},
         runner.failures,
-        _notes(data, plan, splits, selected),
+        _notes(data, plan, splits, selected) + _unmeasured(measured),
         selected if plan.select else None,
         _shared_priors([recipes[name] for name in runner.recipes], data.classes.tolist()),
         runner.groups,
     )
+
+
+def _measured(values: Floats) -> Mask:
+    """The rows that have a cell. The others say nothing of how good a rule is."""
+    measured = row_counts(~np.isnan(values)) > 0
+    if not measured.any():
+        raise InputError("No row has a measurement, so none can be tested. Check the columns.")
+    return measured
+
+
+def _unmeasured(measured: Mask) -> tuple[str, ...]:
+    count = np.count_nonzero(~measured)
+    if not count:
+        return ()
+    return (f"Left out of the hit ratio: {counted(count, 'row')} with no measurement.",)
 
 
 def _weights(block: Block, counts: Floats | None) -> Floats:
@@ -312,11 +333,14 @@ def assess(
     models: Mapping[str, Model], test: Block, description: str, counts: Floats | None = None
 ) -> Validation:
     """Score fitted models, the chosen one first, on a separate table."""
-    lead, rows = next(iter(models.values())), np.arange(len(test))
+    lead = next(iter(models.values()))
     g, scores = len(lead.classes), {}
     if not len(test):
         raise InputError("No test row has one of the model's classes as its label.")
-    tested = Tested(rows, test.labels, rows, _weights(test, counts), g)
+    measured = _measured(lead.transforms.forward(test.values))
+    positions, weights = np.flatnonzero(measured), _weights(test, counts)[measured]
+    test, rows = test.take(positions), np.arange(len(positions))
+    tested = Tested(positions, test.labels, rows, weights, g)
     ok = diagnose(lead, test.values).verdict == 0
     for name, model in models.items():
         answers = _Answers(len(test), g, detailed=True)
@@ -325,4 +349,4 @@ def assess(
         scores[name] = answers.score(name, tested, ok)
     recipes = (model.settings.recipe for model in models.values())
     priors = _shared_priors(recipes, lead.classes.tolist())
-    return Validation(lead.classes, description, scores, priors=priors)
+    return Validation(lead.classes, description, scores, notes=_unmeasured(measured), priors=priors)

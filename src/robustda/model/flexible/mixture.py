@@ -19,6 +19,7 @@ from robustda.core.mixture import Member, MixtureDensities
 from robustda.core.rows import Block, Rows
 from robustda.core.softmax import softmax
 from robustda.core.spread import class_slices
+from robustda.model.disclosure import as_discreet
 from robustda.model.flexible.candidates import Candidate
 from robustda.model.flexible.choosing import Chosen
 from robustda.model.flexible.screening import taper
@@ -65,7 +66,13 @@ def as_mixture(
             member._replace(components=_refitted(candidate, member.components, filled, lost))
             for member, (_, candidate) in zip(members, used, strict=True)
         )
-        densities = MixtureDensities(densities.normal, members, ranks)
+    members = tuple(
+        m._replace(
+            components=replace(m.components, scatters=as_discreet(m.components.scatters, linear))
+        )
+        for m in members
+    )
+    densities = MixtureDensities(densities.normal, members, ranks)
 
     nearest = chi2.equivalent(held_out.distances.min(axis=0), held_out.cells, rows.n_columns)
     weigh: Callable[[Block], Floats] = weigher
