@@ -23,8 +23,6 @@ from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.transforms import Transforms
 from robustda.model.wide.search import Tuned, View, search
-from robustda.model.wide.spectra import spectrum_of
-from robustda.model.wide.views import Preprocessed, views
 
 # No column's emphasis is less than this share of an even one, so that its variance stays finite.
 LEAST_EMPHASIS = 1e-4
@@ -67,11 +65,7 @@ def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model
     rows, names = data.rows, data.classes.tolist()
     priors, costs = recipe.prior_vector(names), recipe.cost_matrix(names)
     block, unit, places = _Distinct.of(data.block if rows.in_memory else rows.sample())
-    spectrum = spectrum_of(data.schema, block.values)
-    candidates = views(data.schema, block, spectrum)
-    if fixed is not None:
-        candidates = iter([Preprocessed(fixed, fixed.forward(block.values))])
-    tuned, calibration = search(candidates, block, spectrum)
+    tuned, calibration = search(data.schema, block, fixed)
     view = tuned.view
     evidence = Block(view.values * view.scales + view.origin, block.labels, view.weights)
     moments = discreet(moments_of(view), evidence, data.schema)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,12 +12,13 @@ from robustda.core.arrays import Floats, Ints
 from robustda.core.calibration import Calibration, calibrate
 from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
+from robustda.model.schema import Schema
 from robustda.model.transforms import Transforms
 from robustda.model.wide.averaging import averaged, likeness, shares_of, unit_sized
 from robustda.model.wide.cleaning import cleaned
 from robustda.model.wide.ridge import RidgePath, class_weights, ridge_path
-from robustda.model.wide.spectra import Axis
-from robustda.model.wide.views import Preprocessed
+from robustda.model.wide.spectra import Axis, spectrum_of
+from robustda.model.wide.views import Preprocessed, offer_views
 
 # Ridges for standardised columns whose weights sum to 1. Spectra need the lowest.
 LEVELS = 10.0 ** np.arange(-7, 2.1, 0.5)
@@ -149,11 +149,13 @@ class Tuned(NamedTuple):
     shifts: Floats
 
 
-def search(
-    candidates: Iterable[Preprocessed], block: Block, spectrum: Axis | None
-) -> tuple[Tuned, Calibration]:
-    """The best of the preprocessings, tuned, and the map from its scores to probabilities."""
-    view = _best_view(candidates, block, spectrum)
+def search(schema: Schema, block: Block, fixed: Transforms | None) -> tuple[Tuned, Calibration]:
+    """The tuned rule, and the map from its scores to probabilities."""
+    spectrum = spectrum_of(schema, block.values)
+    if fixed is None:
+        view = _best_view(schema, block, spectrum)
+    else:
+        view = View.of(Preprocessed(fixed, fixed.forward(block.values)), block, spectrum)
     # With rows to spare, the ridge finds the telling part of a spectrum by itself.
     focus = spectrum is None or len(block) < block.values.shape[1]
     choice = _tuned(view, focus)
@@ -167,16 +169,25 @@ def search(
     return choice, view.calibrated(choice.scores, wrong_labels=gain > DOUBTING_COST * (g - 1))
 
 
-def _best_view(candidates: Iterable[Preprocessed], block: Block, spectrum: Axis | None) -> View:
-    views = [View.of(given, block, spectrum) for given in candidates]
-    # All are judged on the same rows: those that most of them find sound.
-    counted = np.quantile([view.counted for view in views], 0.5, axis=0, method="higher")
+def _best_view(schema: Schema, block: Block, spectrum: Axis | None) -> View:
+    best: list[View] = []
 
-    def loss(view: View) -> float:
-        steps = len(view.transforms.steps)
-        return averaged(view.plain.scores, view.labels, counted).loss + STEP_COST * steps
+    def leads(given: Preprocessed) -> bool:
+        view = View.of(given, block, spectrum)
+        # Two views are judged on the same rows: all that either finds sound.
+        counted = np.max([each.counted for each in (*best, view)], axis=0)
+        if best and _loss(best[0], counted) <= _loss(view, counted):
+            return False
+        best[:] = [view]
+        return True
 
-    return min(views, key=loss)
+    offer_views(schema, block, spectrum, leads)
+    return best[0]
+
+
+def _loss(view: View, counted: Floats) -> float:
+    steps = len(view.transforms.steps)
+    return averaged(view.plain.scores, view.labels, counted).loss + STEP_COST * steps
 
 
 def _tuned(view: View, focus: bool) -> Tuned:

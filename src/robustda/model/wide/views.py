@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -63,24 +63,28 @@ def named_view(name: str, schema: Schema, values: Floats) -> Transforms:
     return view.transforms
 
 
-def views(schema: Schema, block: Block, spectrum: Axis | None) -> Iterator[Preprocessed]:
-    """The preprocessings to try, the plainest first."""
+def offer_views(
+    schema: Schema, block: Block, spectrum: Axis | None, leads: Callable[[Preprocessed], bool]
+) -> None:
+    """Hand over the preprocessings to try, plainest first. `leads` says if one is the best yet."""
     given = Preprocessed(Transforms(), block.values)
     if spectrum is not None:
         columns = spectrum.columns
-        despiked = given.then(_despiked(columns, block))
-        for start in despiked, despiked.then(StandardNormalVariate(columns)):
-            yield start
-            yield from (start.then(_spectral(name, columns)) for name in FILTERS[1:])
+        leads(view := given.then(_despiked(columns, block)))
+        if leads(snv := view.then(StandardNormalVariate(columns))):
+            view = snv
+        del snv
+        for name in FILTERS[1:]:
+            leads(view.then(_spectral(name, columns)))
         return
     amounts = _amounts(schema, block.values)
     has_logs = 2 * len(amounts) > len(schema.number_columns)
     if not (has_logs and _skewed(block.values[:, amounts[:: len(amounts) // SKEW_COLUMNS + 1]])):
-        yield given
+        leads(given)
     if has_logs:
-        yield given.then(_logs(amounts, given.values))
-        normalised = given.then(_normalised(amounts, given.values))
-        yield normalised.then(_logs(amounts, normalised.values))
+        leads(given.then(_logs(amounts, given.values)))
+        view = given.then(_normalised(amounts, given.values))
+        leads(view := view.then(_logs(amounts, view.values)))
 
 
 def _step(word: str, schema: Schema, values: Floats) -> Step:
