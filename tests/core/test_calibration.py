@@ -18,7 +18,7 @@ def drawn(n, spread=3.0):
 def test_it_undoes_any_scale_and_shift():
     scores, labels, _ = drawn(20_000)
     shifts = np.array([0.6, -0.6, 0.0])
-    for scale in (0.05, 1, 1e4):
+    for scale in (1e-4, 1, 1e4):
         found = calibrate(scale * (scores - shifts[:, None]), labels, np.ones(20_000), EVEN)
         assert_allclose(found.sharpness * scale, 1, rtol=0.03)
         assert_allclose(found.shifts, shifts, atol=0.06)

@@ -28,6 +28,7 @@ REAL = {
     "traces": lambda rng, some: np.maximum(rng.lognormal(0, 1, SHAPE), 0.5),
     "second mode": lambda rng, some: (rng.normal(size=SHAPE) + 20 * some).round(),
     "one class": lambda rng, some: rng.normal(100, 5, SHAPE) * ~(some & (Y[:, None] == 1)),
+    "noisy counts": lambda rng, some: rng.poisson(0.4, SHAPE) + some * rng.normal(0, 20, SHAPE),
     "clipped": lambda rng, some: np.where(some, -1, rng.normal(0.6, 0.4, SHAPE).clip(-0.8, 1)),
 }
 

@@ -120,7 +120,8 @@ def calibrate(
     usual = max(lower_median(-gaps.min(axis=0)), 1e-9)
     if start is None:
         surprise = np.minimum(-gaps[labels, np.arange(len(labels))], 4 * usual) @ weights
-        sharpness = min(1.0, (1.0 if wrong_labels else 0.5) * totals.sum() / (surprise + 1e-9))
+        most = max(1.0, 1 / usual)
+        sharpness = min(most, (1.0 if wrong_labels else 0.5) * totals.sum() / (surprise + 1e-9))
         shifts = np.zeros(g)
     else:
         sharpness, shifts = start.sharpness, start.shifts

@@ -28,10 +28,12 @@ FAR = 4.0
 # From here on it is remote, and may be any value.
 REMOTE = 8.0
 NORMAL_DECILE = 1.2816
-# Slips near a far pile may number this share of it.
+# Slips near a far pile may number this share of it, or of a quarter of the other cells.
 STRAYS = 0.1
 # A column needs this many different values for its spread to say what is far.
 MANY_LEVELS = 8
+# Its middle three fifths need this many, since slips alone can supply the others.
+BULK_LEVELS = 3
 # The log odds against a falling tail that skips the empty steps and then piles up.
 SKIPPING = 5.0
 # A code that is plain in this share of the columns where it piles up is taken in the others too,
@@ -123,7 +125,9 @@ def _judged(ordered: Floats, value: float) -> _Pile:
         family = _customary(rest) & (gaps >= -2) & (gaps <= (1 if abs(value) <= 9 else 2))
         gaps = gaps[~family] - gaps[family].max(initial=0)
     levels = np.unique(gaps[gaps > 0])
-    if len(levels) < 2:
+    # Whatever else a column holds, a value with a level one step away is part of a count.
+    counted = value >= 0 and np.count_nonzero(gaps == 1) > max(1, size // 100)
+    if len(levels) < 2 or counted:
         return _Pile(False, False, True)
     many = len(levels) >= MANY_LEVELS
     middle = gaps[len(gaps) // 2]
@@ -133,25 +137,26 @@ def _judged(ordered: Floats, value: float) -> _Pile:
     deviation = max(quartile / NORMAL_MAD, min(decile, 4 * quartile + spacing) / NORMAL_DECILE)
     deviation = max(deviation, spacings[0])
     empty = max(deviation, middle / REMOTE, 2.5 * spacing)
-    beyond = np.count_nonzero(gaps < 0)
+    beyond, strays = np.count_nonzero(gaps < 0), STRAYS * min(size, len(gaps) / 4)
     far = (
         many
+        and len(np.unique(gaps[len(gaps) // 5 : -(len(gaps) // 5) or None])) >= BULK_LEVELS
         and middle >= FAR * deviation
-        and np.count_nonzero(np.abs(gaps) < empty) <= STRAYS * size
-        and (value == 0 or beyond <= size)
+        and np.count_nonzero(np.abs(gaps) < empty) <= strays
+        and beyond <= min(size, len(gaps) / 5)
     )
     remote = far and middle >= REMOTE * deviation
     # A positive code lies above a column and a small negative one below a column with no sign.
     signed = -9 <= value < 0 and rest.min() < 0 and not _customary(rest[rest < 0]).all()
     if not customary or signed or value * inward > 0:
         width = gaps[9 * len(gaps) // 10] - gaps[len(gaps) // 10]
-        alone = np.count_nonzero(np.abs(gaps) < width) <= STRAYS * size
+        alone = np.count_nonzero(gaps < max(width, 0.8 * middle)) <= strays
         return _Pile(remote and alone and size >= OTHER_PILE, remote and customary, True)
     inner = gaps[gaps > 0]
     gap = inner[min(size, len(inner)) // 100]  # A slip or two may lie in it.
     steps = gap / spacing
     on_a_scale = value != 0 and spacing == 1
-    apart = beyond <= STRAYS * size and ((steps >= 3 and many) or (steps >= 2 and on_a_scale))
+    apart = beyond <= strays and ((steps >= 3 and many) or (steps >= 2 and on_a_scale))
     skips = apart and value != 0 and (size - 1) * np.log(steps) >= SKIPPING
     possible = far or (apart and gap >= LEAST_GAP * middle)
     return _Pile((far or skips) and size >= PILE, possible, value == 0 and not remote)
