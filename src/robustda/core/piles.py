@@ -150,7 +150,7 @@ def _judged(ordered: Floats, value: float) -> _Pile:
     signed = -9 <= value < 0 and rest.min() < 0 and not _customary(rest[rest < 0]).all()
     if not customary or signed or value * inward > 0:
         width = gaps[9 * len(gaps) // 10] - gaps[len(gaps) // 10]
-        alone = np.count_nonzero(gaps < max(width, 0.8 * middle)) <= strays
+        alone = np.count_nonzero(gaps < max(width, 2 * middle / 3)) <= strays
         return _Pile(remote and alone and size >= OTHER_PILE, remote and customary, True)
     inner = gaps[gaps > 0]
     gap = inner[min(size, len(inner)) // 100]  # A slip or two may lie in it.
