@@ -9,8 +9,7 @@ from time import perf_counter
 
 import numpy as np
 
-from robustda.analysis.diagnosis.bad_cells import MISFIT
-from robustda.analysis.diagnosis.suspects import diagnose
+from robustda.analysis.diagnosis.suspects import sound_rows
 from robustda.analysis.sparse import choose_columns, own_columns, tempered, within_limit
 from robustda.analysis.validation.folds import Scheme, Splits, check_whole, make_splits
 from robustda.analysis.validation.groups import GroupScores
@@ -31,6 +30,7 @@ from robustda.core.softmax import softmax
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes, fit
+from robustda.model.judge.judge import MISFIT
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.table import Label
@@ -195,7 +195,7 @@ class _FoldRunner:
         answers.seconds.append(perf_counter() - start)
         answers.ask(model, values, places, present)
         if name == self.lead:
-            self.ok[places] = diagnose(model, values).verdict == 0
+            self.ok[places] = sound_rows(model, values)
             if self.groups:
                 self.groups.note(model, values, places, present)
 
@@ -341,7 +341,7 @@ def assess(
     positions, weights = np.flatnonzero(measured), _weights(test, counts)[measured]
     test, rows = test.take(positions), np.arange(len(positions))
     tested = Tested(positions, test.labels, rows, weights, g)
-    ok = diagnose(lead, test.values).verdict == 0
+    ok = sound_rows(lead, test.values)
     for name, model in models.items():
         answers = _Answers(len(test), g, detailed=True)
         with quietly():
