@@ -9,6 +9,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, row_counts, unseen_products
 from robustda.core.estimate import Estimate
+from robustda.core.scatter import Scatter
 
 
 def _incomplete(estimate: Estimate, labels: Ints, unknown: Mask) -> Iterator[tuple[int, Ints]]:
@@ -45,3 +46,12 @@ def lost_products(estimate: Estimate, labels: Ints, unknown: Mask, weights: Floa
         # What is left of a constant column's variance, once the ridge is taken off, is rounding.
         np.fill_diagonal(products[k], np.maximum(variances, 0) * (scatter.variances > 0))
     return products
+
+
+def surprises(scatter: Scatter, residuals: Floats, unknown: Mask) -> tuple[Floats, Floats]:
+    """The rows with unknown cells filled, and each cell's deviations from its conditional mean."""
+    if unknown.any():
+        residuals = complete(scatter, residuals, unknown).residuals
+    found = scatter.solve(residuals)
+    found /= np.sqrt(scatter.precisions)
+    return residuals, found

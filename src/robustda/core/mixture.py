@@ -11,6 +11,7 @@ from robustda.core.components import Components
 from robustda.core.densities import Densities
 from robustda.core.estimate import Estimate
 from robustda.core.normal_scores import NormalScores
+from robustda.core.splines import Splines
 
 
 class Member(NamedTuple):
@@ -31,10 +32,15 @@ class MixtureDensities(Densities):
     form = "mixture"
 
     def __init__(
-        self, normal: Estimate, members: tuple[Member, ...], ranks: NormalScores | None
+        self,
+        normal: Estimate,
+        members: tuple[Member, ...],
+        ranks: NormalScores | None,
+        splines: Splines | None,
     ) -> None:
         super().__init__(normal)
         self.members, self.ranks, self.main = members, ranks, members[0].components
+        self.splines = splines
         self.width = 3 * normal.centres.shape[1] + max(len(m.components.owners) for m in members)
 
     def log_densities(self, values: Floats) -> Floats:
@@ -49,6 +55,8 @@ class MixtureDensities(Densities):
         for weight, components, ranked in self.members:
             if weight:
                 total += weight * components.log_densities(scores if ranked else values, blank)
+        if self.splines is not None:
+            total += self.splines.scores(scores, blank)
         return total
 
     def distances(self, values: Floats, blank: Mask | None = None) -> Floats:
@@ -63,4 +71,4 @@ class MixtureDensities(Densities):
         if not slack.any():
             return self
         first = self.members[0]._replace(components=self.main.with_slack(slack))
-        return MixtureDensities(self.normal, (first, *self.members[1:]), self.ranks)
+        return MixtureDensities(self.normal, (first, *self.members[1:]), self.ranks, self.splines)

@@ -60,14 +60,16 @@ def _fit_tall(
 
     fitted, searched = _samples(data.rows)
     free = data.schema.number_columns if automatic else np.arange(0)
-    chosen = choose(searched, rows.counts, free, asked.form, ranks=automatic)
-    scales = Transforms(() if chosen.scales is None else (chosen.scales,))
-    data = _transformed(data, scales)
-    model = fit_plain(data, replace(recipe, quadratic=chosen.form == "quadratic"))
-    if chosen.form == "mixture":
+
+    def plain_fit(scales: Transforms, form: str) -> Model:
+        return fit_plain(_transformed(data, scales), replace(recipe, quadratic=form == "quadratic"))
+
+    scales, model, mixture, choice = choose(searched, rows.counts, free, asked.form, plain_fit)
+    if mixture is not None:
         more = None if fitted is searched else scales.of_block(fitted)
-        model = as_mixture(model, chosen, data.rows, scales.of_block(searched), more)
-    return replace(model, choice=chosen.choice).behind(scales).behind(fixed)
+        scaled = _transformed(data, scales).rows
+        model = as_mixture(model, mixture, scaled, scales.of_block(searched), more)
+    return replace(model, choice=choice).behind(scales).behind(fixed)
 
 
 def _samples(rows: Rows) -> tuple[Block, Block]:

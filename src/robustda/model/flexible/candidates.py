@@ -3,166 +3,147 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.components import Components, log_kernel, log_sum
-from robustda.core.normal_scores import NormalScores
+from robustda.core.estimate import Estimate
+from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, squared_norms
 from robustda.core.spread import class_slices
-from robustda.model.flexible.screening import Screened
+from robustda.methods.shared.tuning import ledoit_wolf
 from robustda.model.flexible.subgroups import Memberships, Shapes, Subgroups, weighted
+from robustda.model.flexible.views import SampleView
 
 # The rows for each column with which a component may borrow the pooled shape.
 BORROWED = np.array([0.25, 1.0, 4.0])
 # Of the components' t. Fewer trusts far rows less; real tables hardly tell 3 from 20.
 FREEDOM = 5.0
-# A component's variance in a column is at least this, times the chance that two rows tie there.
-TIE_FLOOR = 0.5
-
-
-class View:
-    """The screened sample, as it is or as normal scores, in units of its spread within classes."""
-
-    def __init__(self, screened: Screened, labels: Ints, n_classes: int, ranked: bool) -> None:
-        filled, blind, weights = screened.filled, screened.blind, screened.weights
-        self.labels, self.slices = labels, class_slices(labels, n_classes)
-        self.screened, self.ranks = screened, None
-        seen = np.where(screened.unknown, np.nan, filled)[weights > 0]
-        if ranked:
-            self.ranks = NormalScores.of(seen)
-            filled = self.ranks.forward(filled)
-            blind = filled if blind is screened.filled else self.ranks.forward(blind)
-        self.origin = filled[weights.argmax()]
-        members = (labels == np.arange(n_classes)[:, None]) * (weights + 1e-12)
-        gaps, shares = filled - self.origin, weights / weights.sum()
-        means = members @ gaps / members.sum(axis=1, keepdims=True)
-        between = means[labels] - shares @ gaps
-        self.units = np.sqrt(shares @ (gaps - means[labels]) ** 2 + 0.01 * shares @ between**2)
-        flat = self.units <= 1e-14 * np.abs(self.origin)
-        self.units[flat] = np.maximum(np.abs(self.origin[flat]), 1)
-        self.values = gaps / self.units
-        self.blind = self.values if blind is filled else (blind - self.origin) / self.units
-        self.lost = shares @ screened.unknown
-        self.floor = TIE_FLOOR * _tie_chances(seen)
-
-    def bodies_and_clumps(self) -> Memberships:
-        clumps = self.screened.clumps
-        return [1.0 * (clumps[r] == np.arange(clumps[r].max() + 1)[:, None]) for r in self.slices]
-
-    def whole_classes(self) -> Memberships:
-        """One subgroup for each class, without its clumps."""
-        return [own[:1] for own in self.bodies_and_clumps()]
-
-
-def _tie_chances(values: Floats) -> Floats:
-    """For each column, the chance that two of its cells are equal."""
-    ordered, n = np.sort(values.T), len(values)
-    places = np.arange(1, n)
-    starts = np.maximum.accumulate(np.where(ordered[:, 1:] == ordered[:, :-1], 0, places), axis=1)
-    return 2 * (places - starts).sum(axis=1) / np.maximum((ordered == ordered).sum(axis=1), 1) ** 2
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """One description of the classes. With no `borrowed`, all components have the pooled shape."""
 
-    view: View
-    shapes: Shapes
+    division: Division
+    shrinkage: float
     borrowed: float | None
     freedom: float | None
     log_densities: Floats
     distances: Floats
 
     @property
+    def view(self) -> SampleView:
+        return self.division.view
+
+    @property
     def size(self) -> int:
-        return len(self.shapes.groups.owners)
+        return len(self.division.groups.owners)
 
     def components(self, shapes: Shapes | None = None) -> Components:
         """In the view's own units; from its shapes, or from like ones that more rows gave."""
-        shapes, units = shapes or self.shapes, self.view.units
-        groups = shapes.groups
+        view = self.view
+        if shapes is None:
+            groups = Subgroups.of(view.values, view.slices, self.division.weights, private=True)
+            shapes = Shapes(groups, self.shrinkage, view.lost, view.floor)
+        groups, units = shapes.groups, view.units
         matrices = [shapes.pooled] if self.borrowed is None else shapes.covariances(self.borrowed)
         scatters = tuple(DenseScatter(matrix).in_units(units) for matrix in matrices)
         centres = groups.centres * units + self.view.origin
         return Components(groups.owners, groups.shares, centres, scatters, self.freedom)
 
 
-class Division(NamedTuple):
-    """A view's rows, divided into subgroups. `copies` counts those left out together."""
+class Division:
+    """A view's weighted rows, divided into subgroups. `copies` counts those left out together."""
 
-    view: View
-    members: Memberships
-    weights: Memberships
-    groups: Subgroups
-    copies: Floats
+    def __init__(
+        self, view: SampleView, members: Memberships, weights: Floats, copies: Floats
+    ) -> None:
+        self.view, self.copies = view, copies
+        self.weights = weighted(members, view.slices, weights)
+        self.groups = Subgroups.of(view.values, view.slices, self.weights)
+        homes = np.concatenate([own.argmax(axis=0) for own in members])
+        self.homes = homes + self.groups.owners.searchsorted(view.labels)
+        self.totals = np.concatenate([own.sum(axis=0) for own in self.weights])
 
-    @staticmethod
-    def of(view: View, members: Memberships, weights: Floats, copies: Floats) -> Division:
-        shared = weighted(members, view.slices, weights)
-        return Division(
-            view, members, shared, Subgroups.of(view.values, view.slices, shared), copies
+    def shapes(self, shrinkage: float) -> Shapes:
+        return Shapes(self.groups, shrinkage, self.view.lost, self.view.floor)
+
+    def least_shrinkage(self) -> float:
+        groups, kept = self.groups, self.totals > 1e-6
+        pooled = DenseScatter(groups.products.sum(axis=0) / groups.freedom)
+        estimate = Estimate(groups.centres, (pooled,), groups.counts)
+        return ledoit_wolf(
+            estimate, Block(self.view.values, self.homes).take(kept), self.totals[kept]
         )
 
     def candidates(
-        self, shrinkage: float, *, pooled: bool = False, own: tuple[float | None, ...] = ()
+        self, shrinkage: float, pooled: bool, tails: tuple[float | None, ...]
     ) -> list[Candidate]:
         """With the pooled shape if asked, and with their own, at each level and those tails."""
-        shapes = Shapes(self.groups, shrinkage, self.view.lost, self.view.floor)
-        scorer, found = _LeaveOneOut(self, shapes), []
+        shapes, found = self.shapes(shrinkage), []
+        scorer = _LeaveOneOut(self, shapes, np.arange(len(self.totals)))
         if pooled:
-            distances, terms = scorer.scores(None, (None,))
-            found.append(Candidate(self.view, shapes, None, None, terms[0, 0], distances[0]))
-        if own:
-            distances, terms = scorer.scores(BORROWED, own)
-            found += [
-                Candidate(self.view, shapes, float(level), freedom, terms[t, i], distances[i])
-                for t, freedom in enumerate(own)
-                for i, level in enumerate(BORROWED)
-            ]
+            distances, terms = scorer.scores(None, None)
+            found.append(Candidate(self, shrinkage, None, None, terms[0], distances[0]))
+        for freedom in tails:
+            found += self._each_level(shrinkage, freedom, *scorer.scores(BORROWED, freedom))
         return found
+
+    @staticmethod
+    def crossed(divisions: list[Division], folds: Ints, shrinkage: float) -> list[Candidate]:
+        """Candidates with their own shapes, for which each fold is scored on its own division."""
+        distances, terms = np.empty((2, len(BORROWED), len(divisions[0].view.slices), len(folds)))
+        for fold, division in enumerate(divisions):
+            shapes, rows = division.shapes(shrinkage), np.flatnonzero(folds == fold)
+            found = _LeaveOneOut(division, shapes, rows).scores(BORROWED, FREEDOM)
+            distances[:, :, rows], terms[:, :, rows] = found
+        return division._each_level(shrinkage, FREEDOM, distances, terms)
+
+    def _each_level(
+        self, shrinkage: float, freedom: float | None, distances: Floats, terms: Floats
+    ) -> list[Candidate]:
+        levels = zip(BORROWED.tolist(), terms, distances, strict=True)
+        return [Candidate(self, shrinkage, level, freedom, *found) for level, *found in levels]
 
 
 class _LeaveOneOut:
-    """Scores with each row taken out of the moments by a rank-one downdate.
+    """Scores of some rows, with each taken out of the moments by a rank-one downdate."""
 
-    The division into subgroups is held fixed, which flatters finer ones a little.
-    """
-
-    def __init__(self, division: Division, shapes: Shapes) -> None:
-        view, groups = division.view, division.groups
-        self.division, self.shapes = division, shapes
-        self.parts = class_slices(groups.owners, len(view.slices))
-        self.rows, self.centres = view.values @ shapes.whitener, groups.centres @ shapes.whitener
-        self.blind = self.rows if view.blind is view.values else view.blind @ shapes.whitener
-        pairs = list(zip(division.weights, self.parts, strict=True))
-        homes = np.concatenate([own.argmax(axis=0) + part.start for own, part in pairs])
-        weights = np.concatenate([own.sum(axis=0) for own in division.weights]) * division.copies
+    def __init__(self, division: Division, shapes: Shapes, rows: Ints) -> None:
+        view, groups, g = division.view, division.groups, len(division.view.slices)
+        self.shapes, self.counts = shapes, groups.counts
+        self.parts, self.slices = class_slices(groups.owners, g), class_slices(view.labels[rows], g)
+        self.rows, self.centres = (
+            view.values[rows] @ shapes.whitener,
+            groups.centres @ shapes.whitener,
+        )
+        self.blind = self.rows if view.blind is view.values else view.blind[rows] @ shapes.whitener
+        self.taken = [
+            own[:, rows[some] - whole.start] * division.copies[rows[some]]
+            for own, some, whole in zip(division.weights, self.slices, view.slices, strict=True)
+        ]
         # Out of the pooled shape, a row takes its residual from its own subgroup.
-        residuals = self.rows - self.centres[homes]
-        rates = (1 - shapes.shrinkage) * weights / groups.freedom
+        residuals = self.rows - self.centres[division.homes[rows]]
+        rates = (1 - shapes.shrinkage) * (division.totals * division.copies)[rows] / groups.freedom
         rates /= np.maximum(1 - rates * squared_norms(residuals), 0.05)
         self.plain = squared_norms(self.blind) + squared_norms(self.centres)[:, None]
         self.plain = np.maximum(self.plain - 2 * self.centres @ self.blind.T, 1e-9)
         towards = np.vecdot(self.blind, residuals) - self.centres @ residuals.T
         self.further = towards**2 * rates / self.plain
 
-    def scores(
-        self, borrowed: Floats | None, tails: tuple[float | None, ...]
-    ) -> tuple[Floats, Floats]:
-        """(levels, classes, rows) distances, and (tails, levels, classes, rows) log densities."""
-        division, (n, p) = self.division, self.rows.shape
-        levels, g = 1 if borrowed is None else len(borrowed), len(self.parts)
-        nearest, terms = np.empty((levels, g, n)), np.empty((len(tails), levels, g, n))
+    def scores(self, borrowed: Floats | None, freedom: float | None) -> tuple[Floats, Floats]:
+        """(levels, classes, rows): distances from the nearest subgroup, and log densities."""
+        (n, p), levels = self.rows.shape, 1 if borrowed is None else len(borrowed)
+        nearest, terms = np.empty((2, levels, len(self.parts), n))
         if borrowed is not None:
             variances, divisors = self.shapes.variances(borrowed)
         volumes: Floats | float
         own_volumes: Floats | float
-        for k, (part, rows) in enumerate(zip(self.parts, division.view.slices, strict=True)):
-            counts = division.groups.counts[part, None]
-            taken = np.minimum(division.weights[k] * division.copies[rows], counts)
+        for k, (part, rows) in enumerate(zip(self.parts, self.slices, strict=True)):
+            counts = self.counts[part, None]
+            taken = np.minimum(self.taken[k], counts)
             stretch = np.maximum(counts / np.maximum(counts - taken, 0.5), 1)[:, None]
             if borrowed is None:
                 distances, volumes, own_volumes = self._pooled(part, rows, stretch), 0.0, 0.0
@@ -176,11 +157,10 @@ class _LeaveOneOut:
             left = (counts - taken + 1e-3) / (counts.sum() - taken.sum(axis=0) + 1e-3 * len(counts))
             own_change = np.log(left * counts.sum() / counts)[:, None] - 0.5 * own_volumes
             nearest[:, k] = distances.min(axis=0)
-            for t, freedom in enumerate(tails):
-                found = log_kernel(distances, freedom, p)
-                found += constants
-                found[:, :, rows] += own_change
-                terms[t, :, k] = log_sum(found)
+            found = log_kernel(distances, freedom, p)
+            found += constants
+            found[:, :, rows] += own_change
+            terms[:, k] = log_sum(found)
         return nearest, terms
 
     def _pooled(self, part: slice, rows: slice, stretch: Floats) -> Floats:

@@ -2,94 +2,114 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints
-from robustda.core.calibration import Calibration
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.calibration import Calibration, promise_keeping
 from robustda.core.densities import Form
 from robustda.core.rows import Block
 from robustda.model.choice import Choice, HeldOutResult
-from robustda.model.flexible.candidates import View
 from robustda.model.flexible.screening import Screened, screen
-from robustda.model.flexible.search import Blend, Search, Tried, best_of
+from robustda.model.flexible.search import Blend, ShapeSearch, Tried, best_of
 from robustda.model.flexible.skew import choose_scales
+from robustda.model.flexible.trials import Result, Trials
+from robustda.model.flexible.views import SampleView
+from robustda.model.model import Model
+from robustda.model.transforms import Transforms
 from robustda.model.transforms.scales import ColumnScales
 
 # A richer form must be ahead by this many standard errors, and this much log likelihood besides.
 # Less wins a little accuracy, and gives up the rule that can be written down more often.
-ERRORS, MARGIN = 1.5, 2.0
-# The same for transforms, which the columns' own likelihood has vouched for already.
-SCALE_ERRORS = 0.0
+ERRORS, MARGIN = 1.0, 1.5
+# Rows are weighed by their labels if wrong ones gain this much log likelihood, at this rate or
+# more. Only at the higher rate do the probabilities allow for them: a poor fit looks much alike.
+WRONG_LABEL_GAIN = 3.0
+SUSPECT_RATE, PLAIN_RATE = 0.04, 0.1
+
+PLAIN_FORMS: tuple[Form, ...] = ("linear", "quadratic")
 
 
-class Chosen(NamedTuple):
-    """`blend`, `search`, `calibration` and `right` describe the mixture, whether it won or not."""
+class Mixture(NamedTuple):
+    """A blend, and what makes probabilities of it.
 
-    scales: ColumnScales | None
-    choice: Choice
-    form: Form
+    Attributes
+    ----------
+    noise
+        The model of wrong labels by which the rows were weighed, if they were.
+    right
+        The chance that each row's label is right.
+    """
+
     blend: Blend
-    search: Search
-    calibration: Calibration
-    noisy: bool
+    sharpness: float
+    shifts: Floats
+    log_shares: Floats
+    noise: Calibration | None
     right: Floats
 
 
-def choose(sample: Block, counts: Floats, free: Ints, form: str, ranks: bool) -> Chosen:
-    """`free` are the columns that may get a scale, and `ranks` allows normal scores."""
-    g, labels, right = len(counts), sample.labels, np.ones(len(sample))
-    screened = screen(sample, counts)
-    raw = view = View(screened, labels, g, ranked=False)
-    scales = _scales(sample, screened, free)
-    if scales is not None:
-        screened = screen(Block(scales.forward(sample.values), labels), counts)
-        view = View(screened, labels, g, ranked=False)
-    search = Search(sample, counts, screened)
-    start = search.whole(view, right, clumps=True)
-    if scales is not None:
-        unscaled = search.whole(raw, right, clumps=True)
-        kind = _linear if form == "linear" else best_of
-        if not search.ahead(kind(start[1]).losses, kind(unscaled[1]).losses, SCALE_ERRORS):
-            scales, view, start, screened = None, raw, unscaled, raw.screened
-    views = [view, *([View(screened, labels, g, ranked=True)] if ranks else [])]
+class Chosen(NamedTuple):
+    """The plain model of the scaled columns: the answer itself, unless there is a `mixture`."""
 
-    def blended(right: Floats) -> Blend:
-        members = search.members(view, right, start)
-        for other in views[1:]:
-            members += search.members(other, right, search.whole(other, right, clumps=True))
-        return search.blend(members)
+    scales: Transforms
+    plain: Model
+    mixture: Mixture | None
+    choice: Choice
 
-    blend = blended(right)
-    noise = search.label_noise(blend.log_densities)
-    for _ in range(1 if noise else 0):
-        right = search.right_labels(noise, blend.log_densities)
-        start = search.whole(view, right, clumps=True)
-        blend = blended(right)
-        noise = search.calibrated(blend.log_densities, True)
-    calibration = noise or search.calibrated(blend.log_densities, False)
 
-    plain = search.whole(view, right, clumps=False)[1] if screened.clumps.any() else start[1]
-    linear = _linear(plain)
-    quadratic = best_of([t for t in plain if t.candidate.freedom is None and t.candidate.borrowed])
-    as_given = linear if view is raw else _linear(search.whole(raw, right, clumps=False)[1])
-    sharpness, losses = search.trials.tempered(blend.log_densities[None][:, :, search.rows])
-    scores = {
-        "linear": (linear.sharpness * linear.candidate.log_densities, linear.losses),
-        "quadratic": (quadratic.sharpness * quadratic.candidate.log_densities, quadratic.losses),
-        "mixture": (sharpness[0] * blend.log_densities, losses[0]),
-    }
-    if form == "auto":
-        form = _plainest(search, {name: pair[1] for name, pair in scores.items()})
-    if form == "linear" and view is not raw and not search.ahead(linear.losses, as_given.losses, 0):
-        scales, scores["linear"] = (
-            None,
-            (as_given.sharpness * as_given.candidate.log_densities, as_given.losses),
-        )
-    given = as_given.sharpness * as_given.candidate.log_densities, as_given.losses
-    choice = Choice(len(search.rows), _result(search, *given), _result(search, *scores[form]))
-    return Chosen(scales, choice, form, blend, search, calibration, noise is not None, right)
+def choose(
+    sample: Block,
+    counts: Floats,
+    free: Ints,
+    asked: str,
+    fit_plain: Callable[[Transforms, Form], Model],
+) -> Chosen:
+    """Choose the form, unless one is `asked` for. The `free` columns may be scaled and ranked."""
+    g, labels = len(counts), sample.labels
+    views = {SampleView(screen(sample, counts), labels, g): Transforms()}
+    given = view = next(iter(views))
+    if (scales := _scales(sample, given.screened, free)) is not None:
+        view = SampleView(screen(Block(scales.forward(sample.values), labels), counts), labels, g)
+        views[view] = Transforms((scales,))
+    search, ordinary = ShapeSearch(sample, counts, view.screened), view.screened.ordinary
+    trials, mixture = search.trials, None
+    best: dict[Form, Tried] = {}
+
+    if asked in ("auto", "mixture"):
+        wholes = [search.whole(each) for each in views]
+        helps = best_of(wholes[-1]).result.ahead(best_of(wholes[0]).result, ordinary)
+        whole, large = wholes[-1 if helps else 0], counts.sum() > 2 * len(sample)
+        mixture = _mixture(search, whole, ranks=bool(len(free)), thrifty=large)
+        best["mixture"] = Tried(whole[0].candidate, *trials.results([mixture.blend.log_densities]))
+    plain = [search.plain(each, quadratic=asked in ("auto", "quadratic")) for each in views]
+    for form in PLAIN_FORMS:
+        if asked in ("auto", form):
+            unscaled, scaled = _best_plain(plain[0], form), _best_plain(plain[-1], form)
+            helps = scaled.result.ahead(unscaled.result, ordinary, margin=MARGIN)
+            best[form] = scaled if helps else unscaled
+
+    form = _plainest({form: tried.result for form, tried in best.items()}, ordinary)
+    (candidate, result), baseline = best[form], _best_plain(plain[0], "linear").result
+    model = fit_plain(views[candidate.view], form)
+    held_out = model.held_out
+    if form != "mixture" and held_out and np.array_equal(held_out.positions, sample.index):
+        # The plain fit has its own way with dirt, so it is held to what its form promised.
+        result = trials.results([held_out.log_densities])[0]
+        if form == "linear" and candidate.view is given:
+            baseline = result
+        whole_rows = ordinary & ~view.screened.unknown.any(axis=1, where=~np.isnan(sample.values))
+        if (
+            mixture
+            and _plainest({"mixture": best["mixture"].result, form: result}, whole_rows) != form
+        ):
+            form, (candidate, result) = "mixture", best["mixture"]
+            model = fit_plain(views[candidate.view], form)
+    rows = int(np.count_nonzero(trials.weights))
+    choice = Choice(rows, _summary(trials, baseline), _summary(trials, result))
+    return Chosen(views[candidate.view], model, mixture if form == "mixture" else None, choice)
 
 
 def _scales(sample: Block, screened: Screened, free: Ints) -> ColumnScales | None:
@@ -99,22 +119,50 @@ def _scales(sample: Block, screened: Screened, free: Ints) -> ColumnScales | Non
     return ColumnScales(found) if found else None
 
 
-def _linear(tried: list[Tried]) -> Tried:
-    return best_of([t for t in tried if t.candidate.borrowed is None])
+def _mixture(search: ShapeSearch, whole: list[Tried], ranks: bool, thrifty: bool) -> Mixture:
+    """Blend; and if many labels look wrong, weigh the rows by that and blend once more."""
+    views, trials = [whole[0].candidate.view], search.trials
+    if ranks:
+        views.append(
+            SampleView(views[0].screened, trials.labels, len(trials.log_shares), ranked=True)
+        )
+    blend = search.blend([whole, *map(search.whole, views[1:])], thrifty)
+    sound, noise = (trials.calibrated(blend.log_densities, wrong) for wrong in (False, True))
+    gain = (sound.losses - noise.losses) @ trials.weights[trials.weights > 0]
+    rate = 1 - noise.tally.trace() / noise.tally.sum()
+    weighed = gain > WRONG_LABEL_GAIN and rate > SUSPECT_RATE
+    plain = weighed and rate > PLAIN_RATE
+    if weighed:
+        joint = noise.joint(blend.log_densities, trials.log_shares, trials.labels)
+        search.right = np.maximum(joint[trials.labels, np.arange(len(trials.labels))], 1e-4)
+        blend = search.blend(list(map(search.whole, views)), thrifty)
+        sound, noise = (trials.calibrated(blend.log_densities, wrong) for wrong in (False, True))
+    fit, scale = noise if plain else sound, 1.0
+    if not plain:
+        scores = fit.log_chances(blend.log_densities, trials.log_shares)
+        scale = promise_keeping(scores, trials.labels, trials.weights)
+    shifts = scale * (fit.shifts + trials.log_shares) - trials.log_shares
+    noise_used = noise if weighed else None
+    return Mixture(
+        blend, scale * fit.sharpness, shifts, trials.log_shares, noise_used, search.right
+    )
 
 
-def _plainest(search: Search, losses: dict[str, Floats]) -> Form:
-    def ahead(richer: str, plainer: str) -> bool:
-        return search.ahead(losses[richer], losses[plainer], ERRORS, MARGIN)
-
-    if ahead("quadratic", "linear") and not search.ahead(
-        losses["mixture"], losses["quadratic"], ERRORS, MARGIN
-    ):
-        return "quadratic"
-    return "mixture" if ahead("mixture", "linear") or ahead("quadratic", "linear") else "linear"
+def _best_plain(tried: list[Tried], form: Form) -> Tried:
+    return best_of([t for t in tried if (t.candidate.borrowed is None) == (form == "linear")])
 
 
-def _result(search: Search, scores: Floats, losses: Floats) -> HeldOutResult:
-    labels, weights, log_shares = search.trials
-    hits = (scores[:, search.rows] + log_shares[:, None]).argmax(axis=0) == labels
-    return HeldOutResult(*(float(weights @ x / weights.sum()) for x in (100 * hits, losses)))
+def _plainest(results: dict[Form, Result], ordinary: Mask) -> Form:
+    """Each form must beat the plainer one that stands. Far rows have no say, or dirt would."""
+    forms: tuple[Form, ...] = (*PLAIN_FORMS, "mixture")
+    standing, *richer = (form for form in forms if form in results)
+    for form in richer:
+        # Only a linear rule can be written down, so less is at stake between the other two.
+        errors = ERRORS if standing == "linear" else ERRORS / 2
+        if results[form].ahead(results[standing], ordinary, errors, MARGIN):
+            standing = form
+    return standing
+
+
+def _summary(trials: Trials, result: Result) -> HeldOutResult:
+    return HeldOutResult(trials.hit_ratio(result.scores), result.total / trials.weights.sum())

@@ -21,8 +21,9 @@ from robustda.core.softmax import softmax
 from robustda.core.spread import class_slices
 from robustda.model.disclosure import as_discreet
 from robustda.model.flexible.candidates import Candidate
-from robustda.model.flexible.choosing import Chosen
+from robustda.model.flexible.choosing import Mixture
 from robustda.model.flexible.screening import taper
+from robustda.model.flexible.splines import fit_splines, summed
 from robustda.model.flexible.subgroups import Memberships, Shapes, Subgroups
 from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut, Posteriors
@@ -33,46 +34,46 @@ CUTOFF_QUANTILE = 0.99
 
 
 def as_mixture(
-    linear: Model, chosen: Chosen, rows: Rows, sample: Block, more: Block | None
+    linear: Model, chosen: Mixture, rows: Rows, sample: Block, more: Block | None
 ) -> Model:
     """The linear model with the blend in the place of its rule.
 
     The search saw the `sample`. If there are `more` rows, the components are estimated from those.
     """
-    blend, calibration = chosen.blend, chosen.calibration
-    first = blend.candidates[0]
+    blend = chosen.blend
+    first, (shaped, spline_weights) = (
+        blend.candidates[0],
+        np.split(blend.weights, [len(blend.candidates)]),
+    )
     screened = first.view.screened
     used = [
-        (float(w), c)
-        for w, c in zip(blend.weights, blend.candidates, strict=True)
-        if w or c is first
+        (w, c) for w, c in zip(shaped.tolist(), blend.candidates, strict=True) if w or c is first
     ]
-    ranks = next((c.view.ranks for _, c in used if c.view.ranks), None)
     members = tuple(Member(w, c.components(), c.view.ranks is not None) for w, c in used)
-    densities = MixtureDensities(linear.densities.normal, members, ranks)
+    splines = summed(blend.splines, spline_weights) if spline_weights.any() else None
+    ranks = blend.candidates[-1].view.ranks if splines or any(m.ranked for m in members) else None
+    densities = MixtureDensities(linear.densities.normal, members, ranks, splines)
     weights = screened.weights * chosen.right
     assert linear.limits is not None
     limits = _widened(linear.limits, densities.main, screened.filled[weights >= 0.5])
     held_out = _held_out(densities, chosen, sample, weights)
     own = first.distances[sample.labels, np.arange(len(sample))]
     cutoff = max(float(np.quantile(own[weights >= 0.5 * weights.max()], CUTOFF_QUANTILE)), 1.0)
-    log_shares = chosen.search.trials.log_shares
-    weigher = Weigher(densities, limits, cutoff, calibration if chosen.noisy else None, log_shares)
+    weigher = Weigher(densities, limits, cutoff, chosen.noise, chosen.log_shares)
     if more is not None:
         values, unknown = weigher.cells(more.values)
         filled = Block(densities.expected_cells(values, more.labels, unknown), more.labels)
-        filled, lost = filled.weighted(weigher(more)), unknown.mean(axis=0)
+        weights_more = weigher(more)
+        filled, lost = filled.weighted(weights_more), unknown.mean(axis=0)
         members = tuple(
             member._replace(components=_refitted(candidate, member.components, filled, lost))
             for member, (_, candidate) in zip(members, used, strict=True)
         )
-    members = tuple(
-        m._replace(
-            components=replace(m.components, scatters=as_discreet(m.components.scatters, linear))
-        )
-        for m in members
-    )
-    densities = MixtureDensities(densities.normal, members, ranks)
+        if splines is not None and ranks is not None:
+            rows_used = ranks.forward(filled.values), unknown, more.labels, weights_more
+            splines = summed(fit_splines(*rows_used), spline_weights)
+    members = tuple(_discreet(member, linear) for member in members)
+    densities = MixtureDensities(densities.normal, members, ranks, splines)
 
     nearest = chi2.equivalent(held_out.distances.min(axis=0), held_out.cells, rows.n_columns)
     weigh: Callable[[Block], Floats] = weigher
@@ -88,12 +89,17 @@ def as_mixture(
     return replace(
         linear,
         densities=densities,
-        posteriors=Posteriors(priors, calibration.sharpness, calibration.shifts),
+        posteriors=Posteriors(priors, chosen.sharpness, chosen.shifts),
         limits=limits,
         tail=tail_of(nearest, weights, np.zeros_like(limits.low)),
         weigh=weigh,
         held_out=held_out,
     )
+
+
+def _discreet(member: Member, linear: Model) -> Member:
+    scatters = as_discreet(member.components.scatters, linear)
+    return member._replace(components=replace(member.components, scatters=scatters))
 
 
 def _widened(limits: Limits, main: Components, sound: Floats) -> Limits:
@@ -110,7 +116,7 @@ def _widened(limits: Limits, main: Components, sound: Floats) -> Limits:
 
 
 def _held_out(
-    densities: MixtureDensities, chosen: Chosen, sample: Block, weights: Floats
+    densities: MixtureDensities, chosen: Mixture, sample: Block, weights: Floats
 ) -> HeldOut:
     """Distances are those of a new row: on all the cells that it has, repaired or not."""
     first, blank = chosen.blend.candidates[0], np.isnan(sample.values)
@@ -169,7 +175,7 @@ def _refitted(candidate: Candidate, start: Components, rows: Block, lost: Floats
     slices = class_slices(rows.labels, len(start.slices))
     for own, part in zip(start.by_class, slices, strict=True):
         shares.append(softmax(own.measure(values[part])[1]) * rows.weights[part])
-    groups = Subgroups.of((values - view.origin) / view.units, slices, shares)
+    groups = Subgroups.of((values - view.origin) / view.units, slices, shares, private=True)
     # The noise that shrinkage makes up for falls as the rows grow.
-    shrinkage = candidate.shapes.shrinkage * (len(view.labels) / len(rows)) ** 0.5
+    shrinkage = candidate.shrinkage * (len(view.labels) / len(rows)) ** 0.5
     return candidate.components(Shapes(groups, shrinkage, lost, view.floor))

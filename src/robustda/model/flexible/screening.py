@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.blanks import row_counts
+from robustda.core.blanks import complete, row_counts
 from robustda.core.densities import LinearDensities
 from robustda.core.distances import class_distances
 from robustda.core.estimate import Estimate
-from robustda.core.impute import expected_values
+from robustda.core.impute import expected_values, surprises
 from robustda.core.limits import cell_limits
 from robustda.core.rows import Block
-from robustda.core.scatter import squared_norms
+from robustda.core.scatter import Scatter, squared_norms
 from robustda.core.softmax import softmax
 from robustda.core.spread import class_slices
 from robustda.methods.auto.growth import core_rows, grow
@@ -25,6 +25,8 @@ from robustda.methods.auto.workspace import Workspace
 FULL, GROSS = 4.0, 16.0
 # Cells are repaired in a row with one impossible cell, or up to this share of them.
 REPAIRABLE = 0.2
+# A cell is stray if it is this many deviations from its class, and from what its row predicts.
+STRAY, MOST_STRAYS = 7.0, 3
 # A clump has at least this many rows, and this share of its class.
 CLUMP_ROWS, CLUMP_SHARE = 8, 0.05
 # Its centre is at least this many cut-offs from every class, and this many times as far as its
@@ -50,6 +52,8 @@ class Screened(NamedTuple):
         From 1, down to 0 for a gross row.
     clumps
         0 for the body of a class, and from 1 up for its clumps that lie apart.
+    ordinary
+        The rows that are in a clump, or within the cut-off of some class.
     """
 
     filled: Floats
@@ -57,6 +61,7 @@ class Screened(NamedTuple):
     unknown: Mask
     weights: Floats
     clumps: Ints
+    ordinary: Mask
 
 
 def taper(distances: Floats) -> Floats:
@@ -91,6 +96,11 @@ def screen(sample: Block, counts: Floats) -> Screened:
     limits = cell_limits(judge, sample, space.standard.spread)
     most = max(int(REPAIRABLE * values.shape[1]), values.shape[1] > 2)
     unknown = blank | (limits.outside(values, most) & (clumps == 0)[:, None])
+    if len(far := np.flatnonzero((farness > 1) & (clumps == 0))):
+        residuals, spare = values[far] - judge.centres[labels[far]], most + row_counts(blank[far])
+        unknown[far] = _with_strays(
+            judge.pooled, residuals, unknown[far], spare, cutoffs[labels[far]]
+        )
     blind = filled
     if len(rows_with_gaps := np.flatnonzero(row_counts(unknown))):
         places = np.concatenate(centres)
@@ -101,7 +111,22 @@ def screen(sample: Block, counts: Floats) -> Screened:
         blind[rows_with_gaps] = _blindly(parts, values[rows_with_gaps], unknown[rows_with_gaps])
     weights = np.where(clumps > 0, 1.0, taper(farness))
     weights[row_counts(unknown) == values.shape[1]] = 0.0
-    return Screened(filled, blind, unknown, weights, clumps)
+    return Screened(filled, blind, unknown, weights, clumps, (farness <= 1) | (clumps > 0))
+
+
+def _with_strays(
+    scatter: Scatter, residuals: Floats, unknown: Mask, most: Ints, cutoffs: Floats
+) -> Mask:
+    """The unknown cells, and those few stray ones without which a row would fit its class."""
+    found, stray = unknown.copy(), np.abs(residuals) > STRAY * scatter.deviations
+    for _ in range(MOST_STRAYS):
+        sizes = np.abs(surprises(scatter, residuals, found)[1]) * (stray & ~found)
+        rows = np.flatnonzero(sizes.max(axis=1) > STRAY)
+        if not len(rows):
+            break
+        found[rows, sizes[rows].argmax(axis=1)] = True
+    fits = scatter.distances(complete(scatter, residuals, found).residuals) <= cutoffs
+    return np.where((fits & (row_counts(found) <= most))[:, None], found, unknown)
 
 
 def _blindly(parts: Estimate, values: Floats, unknown: Mask) -> Floats:

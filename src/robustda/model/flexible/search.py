@@ -1,154 +1,182 @@
-"""The search for the classes' shapes, and the choice between a plain rule and a rich one."""
+"""The search for descriptions of the classes, and for the best blend of them."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.calibration import Calibration, calibrate
 from robustda.core.copies import copies
-from robustda.core.estimate import Estimate
 from robustda.core.rows import Block
-from robustda.core.scatter import DenseScatter
-from robustda.methods.shared.tuning import ledoit_wolf
-from robustda.model.flexible.blending import Trials
-from robustda.model.flexible.candidates import FREEDOM, Candidate, Division, View
+from robustda.model.flexible.candidates import FREEDOM, Candidate, Division
 from robustda.model.flexible.screening import Screened
-from robustda.model.flexible.subgroups import split
+from robustda.model.flexible.splines import PENALTIES, SplineFit, fit_splines
+from robustda.model.flexible.subgroups import Memberships, settled, split
+from robustda.model.flexible.trials import Result, Trials
+from robustda.model.flexible.views import SampleView
 
 # Besides the level that the data's own noise suggests, this shrinkage is tried.
 STRONG_SHRINKAGE = 0.3
 # Subgroups are halved at most this often, and while the sums stay within these many operations.
-MOST_SPLITS, MOST_OPERATIONS = 4, 2e9
-# Held-out rows had a say in where the subgroups lie. That flatters the log likelihood by about
-# this much for each halving, as measured on real tables against rows that had none.
-FLATTERY = 4.0
-# The log likelihood by which wrong labels must beat none: in all, and for each row.
-WRONG_LABEL_GAIN, WRONG_LABEL_GAIN_PER_ROW = 3.0, 0.002
-# A member with less weight than this in the blend is not worth its time.
+MOST_SPLITS, MOST_OPERATIONS = 4, 1e9
+# Subgroups are drawn without each of this many folds. More is steadier, and slower.
+FOLDS = 4
+# The log likelihood that each halving must gain.
+SPLIT_COST = 1.0
+# The splines' share of a blend before the rows have their say, and the most columns that get them.
+SPLINE_SHARE, MOST_SPLINES = 0.4, 100
+# A part with less weight than this in the blend is not worth its time.
 LEAST_WEIGHT = 0.03
+# Where scoring will take long, parts are dropped until this much log loss for each row is lost.
+THRIFT = 0.001
 
 
 class Tried(NamedTuple):
-    """A candidate, the sharpness that suits it, and each trial row's loss at that."""
-
     candidate: Candidate
-    sharpness: float
-    losses: Floats
-    total: float
-
-
-class Blend(NamedTuple):
-    """Candidates with their weights, and their summed held-out log densities."""
-
-    candidates: list[Candidate]
-    weights: Floats
-    log_densities: Floats
-
-
-class Search:
-    """Tries descriptions of a screened sample, and scores each on the rows that are not gross."""
-
-    def __init__(self, sample: Block, counts: Floats, screened: Screened) -> None:
-        self.labels, self.n_classes = sample.labels, len(counts)
-        sets = copies(sample)
-        self.copies = np.ones(len(sample)) if sets is None else 1.0 * np.bincount(sets)[sets]
-        rates = counts / np.bincount(self.labels)
-        self.rows = np.flatnonzero(screened.weights > 0)
-        weights = ((rates / rates.max())[self.labels] / self.copies)[self.rows]
-        shares = np.bincount(self.labels[self.rows], weights, len(counts)) + 1e-3
-        self.trials = Trials(self.labels[self.rows], weights, np.log(shares / shares.sum()))
-
-    def tried(self, candidates: list[Candidate], splits: int = 0) -> list[Tried]:
-        scores = np.array([candidate.log_densities[:, self.rows] for candidate in candidates])
-        sharpness, losses = self.trials.tempered(scores)
-        totals = losses @ self.trials.weights + FLATTERY * splits
-        return list(map(Tried, candidates, sharpness.tolist(), losses, totals.tolist()))
-
-    def whole(self, view: View, right: Floats, clumps: bool) -> tuple[Division, list[Tried]]:
-        """With one component for each class, and one for each clump or none for any."""
-        members = view.bodies_and_clumps() if clumps else view.whole_classes()
-        division = Division.of(view, members, view.screened.weights * right, self.copies)
-        tails = (FREEDOM,) if view.ranks else (FREEDOM, None)
-        found = []
-        for shrinkage in self._shrinkages(division):
-            found += division.candidates(shrinkage, pooled=True, own=tails)
-        return division, self.tried(found)
-
-    def _shrinkages(self, division: Division) -> list[float]:
-        groups, view = division.groups, division.view
-        homes = np.concatenate([own.argmax(axis=0) for own in division.weights])
-        homes += groups.owners.searchsorted(view.labels)
-        weights = np.concatenate([own.sum(axis=0) for own in division.weights])
-        pooled = DenseScatter(groups.products.sum(axis=0) / groups.freedom)
-        kept = Block(view.values, homes).take(weights > 1e-6)
-        estimate = Estimate(groups.centres, (pooled,), groups.counts)
-        least = ledoit_wolf(estimate, kept, weights[weights > 1e-6])
-        return [least, max(STRONG_SHRINKAGE, 2 * least)]
-
-    def divided(self, division: Division, right: Floats, whole: Tried) -> list[Tried]:
-        """Ever finer subgroups, until two halvings in a row bring nothing."""
-        view, found, best, misses = division.view, [], whole.total, 0
-        weights, (n, p) = view.screened.weights * right, view.values.shape
-        for splits in range(1, MOST_SPLITS + 1):
-            if 2 * len(division.groups.owners) * p * p * (n + 10 * p) > MOST_OPERATIONS:
-                break
-            members = split(view.values, view.slices, weights, division.members, division.groups)
-            if members is None:
-                break
-            division = Division.of(view, members, weights, self.copies)
-            candidates = division.candidates(whole.candidate.shapes.shrinkage, own=(FREEDOM,))
-            found.append(best_of(self.tried(candidates, splits)))
-            misses = 0 if found[-1].total < best else misses + 1
-            best = min(best, found[-1].total)
-            if misses == 2:
-                break
-        return found
-
-    def members(
-        self, view: View, right: Floats, start: tuple[Division, list[Tried]]
-    ) -> list[Tried]:
-        """The view's best candidates: with own shapes, split if it can be, and with one shape."""
-        division, whole = start
-        own = best_of([t for t in whole if t.candidate.freedom is not None])
-        pooled = best_of([t for t in whole if t.candidate.borrowed is None])
-        divided = self.divided(division, right, own)
-        shaped = sorted([own, *([best_of(divided)] if divided else [])], key=lambda t: t.total)
-        return [*shaped, pooled]
-
-    def blend(self, members: list[Tried]) -> Blend:
-        scores = np.array([t.sharpness * t.candidate.log_densities for t in members])
-        weights = self.trials.blended(scores[:, :, self.rows])
-        weights *= weights >= min(LEAST_WEIGHT, weights.max())
-        if not weights.any():
-            weights[0] = 1.0
-        sharpness = np.array([t.sharpness for t in members])
-        candidates = [t.candidate for t in members]
-        return Blend(candidates, weights * sharpness, np.tensordot(weights, scores, 1))
-
-    def calibrated(self, log_densities: Floats, wrong_labels: bool) -> Calibration:
-        return calibrate(log_densities[:, self.rows], *self.trials, wrong_labels=wrong_labels)
-
-    def label_noise(self, log_densities: Floats) -> Calibration | None:
-        """The calibration with wrong labels, if it clearly beats the one without."""
-        found, without = (self.calibrated(log_densities, flag) for flag in (True, False))
-        weights = self.trials.weights
-        least = max(WRONG_LABEL_GAIN, WRONG_LABEL_GAIN_PER_ROW * weights.sum())
-        return found if (without.losses - found.losses) @ weights > least else None
-
-    def right_labels(self, noise: Calibration, log_densities: Floats) -> Floats:
-        """The chance that each row's label is right."""
-        joint = noise.joint(log_densities, self.trials.log_shares, self.labels)
-        return np.maximum(joint[self.labels, np.arange(len(self.labels))], 1e-4)
-
-    def ahead(self, losses: Floats, plainer: Floats, errors: float, margin: float = 0.0) -> bool:
-        """Whether the losses are lower by that many standard errors, and that much besides."""
-        gains = self.trials.weights * (plainer - losses)
-        return bool(gains.sum() > errors * np.sqrt(len(gains)) * gains.std() + margin)
+    result: Result
 
 
 def best_of(tried: list[Tried]) -> Tried:
     """The lowest total loss. Rounding keeps the first of equals, whatever the columns' units."""
-    return min(tried, key=lambda t: round(t.total, 6))
+    return min(tried, key=lambda t: round(t.result.total, 6))
+
+
+class Blend(NamedTuple):
+    """Candidates and splines, the weight of each in turn, and their summed held-out scores.
+
+    The first candidate is the best one of the columns themselves.
+    """
+
+    candidates: list[Candidate]
+    splines: list[SplineFit]
+    weights: Floats
+    log_densities: Floats
+
+
+class ShapeSearch:
+    """Tries descriptions of a screened sample, and scores each on the rows that are not gross.
+
+    Attributes
+    ----------
+    right
+        The chance that each row's label is right, by which it is weighed in every fit.
+    """
+
+    def __init__(self, sample: Block, counts: Floats, screened: Screened) -> None:
+        sets, labels = copies(sample), sample.labels
+        self.copies = np.ones(len(sample)) if sets is None else 1.0 * np.bincount(sets)[sets]
+        rates = counts / np.bincount(labels)
+        weights = (rates / rates.max())[labels] / self.copies * (screened.weights > 0)
+        self.trials = Trials(labels, weights, len(counts))
+        self.right: Floats = np.ones(len(sample))
+
+    def _tried(self, candidates: list[Candidate]) -> list[Tried]:
+        results = self.trials.results([candidate.log_densities for candidate in candidates])
+        return list(map(Tried, candidates, results))
+
+    def _division(self, view: SampleView, members: Memberships) -> Division:
+        return Division(view, members, view.screened.weights * self.right, self.copies)
+
+    def plain(self, view: SampleView, quadratic: bool) -> list[Tried]:
+        """Linear and perhaps quadratic rules, from the ordinary rows, and with the tails."""
+        members, ordinary = view.whole_classes(), view.screened.ordinary
+        divisions = [self._division(view, members)]
+        if view.screened.weights[~ordinary].any():
+            divisions.append(Division(view, members, ordinary * self.right, self.copies))
+        return self._tried(list(self._whole(divisions, (None,) if quadratic else ())))
+
+    @staticmethod
+    def _whole(divisions: list[Division], tails: tuple[float | None, ...]) -> Iterator[Candidate]:
+        for division in divisions:
+            least = division.least_shrinkage()
+            for shrinkage in (least, max(STRONG_SHRINKAGE, 2 * least)):
+                yield from division.candidates(shrinkage, pooled=True, tails=tails)
+
+    def whole(self, view: SampleView) -> list[Tried]:
+        """One component for each class and each clump: the best with own shapes, and with one."""
+        tried = self._tried(list(self._whole([self._division(view, view.clumps())], (FREEDOM,))))
+        own = [t for t in tried if t.candidate.borrowed is not None]
+        return [best_of(own), best_of([t for t in tried if t.candidate.borrowed is None])]
+
+    def divided(self, whole: Tried) -> Tried | None:
+        """The best of ever finer subgroups, until two halvings in a row bring nothing.
+
+        Rows that had a say in where the subgroups lie would flatter them, even when left out of
+        their moments. So each fold is scored on subgroups that the other folds drew.
+        """
+        view, shrinkage = whole.candidate.view, whole.candidate.shrinkage
+        weights, (n, p) = view.screened.weights * self.right, view.values.shape
+        folds = view.folds(FOLDS)
+        # The other folds stand in for the held-out one, so that subgroups have their true sizes.
+        drawing = [weights * (folds != fold) * FOLDS / (FOLDS - 1) for fold in range(FOLDS)]
+        drawn, totals = [view.clumps()] * FOLDS, [whole.result.total]
+        found: list[tuple[Tried, Memberships]] = []
+        for splits in range(1, MOST_SPLITS + 1):
+            if 2 * sum(map(len, drawn[0])) * p * p * (n + 10 * p) > MOST_OPERATIONS:
+                break
+            halved = [
+                split(view.values, view.slices, *pair) for pair in zip(drawing, drawn, strict=True)
+            ]
+            if not any(halved):
+                break
+            drawn = [new or old for new, old in zip(halved, drawn, strict=True)]
+            divisions = [self._division(view, members) for members in drawn]
+            found.append(
+                (best_of(self._tried(Division.crossed(divisions, folds, shrinkage))), drawn[0])
+            )
+            totals.append(round(found[-1][0].result.total + SPLIT_COST * splits, 6))
+            if splits - np.argmin(totals) >= 2:
+                break
+        if not found:
+            return None
+        best, members = found[int(np.argmin(totals[1:]))]
+        for _ in range(2):
+            members = settled(view.values, view.slices, weights, members)
+        return Tried(replace(best.candidate, division=self._division(view, members)), best.result)
+
+    def blend(self, wholes: list[list[Tried]], thrifty: bool) -> Blend:
+        """Of each view's whole classes and its subgroups, and of splines if a view is of ranks."""
+        tried, splines = [], []
+        for own, pooled in wholes:
+            shaped, view = [own, *filter(None, [self.divided(own)])], own.candidate.view
+            tried += [*sorted(shaped, key=lambda t: round(t.result.total, 6)), pooled]
+            if view.ranks is not None and view.values.shape[1] <= MOST_SPLINES:
+                scores, weights = view.ranks.forward(view.screened.filled), view.screened.weights
+                unknown = view.screened.unknown
+                splines = fit_splines(
+                    scores, unknown, view.labels, weights * self.right, self.copies
+                )
+        results = [t.result for t in tried] + self.trials.results(
+            [c.log_densities for c in splines]
+        )
+        usual = np.r_[
+            np.full(len(tried), (1 - SPLINE_SHARE) / len(tried)),
+            [SPLINE_SHARE / len(PENALTIES)] * len(splines),
+        ]
+        scores = np.array([result.scores for result in results])
+        weights = self.trials.blended(scores, usual / usual.sum())
+        if thrifty:
+            sizes = [t.candidate.size for t in tried] + [np.inf] * len(splines)
+            weights = self._thinned(scores, weights, np.argsort(sizes, kind="stable")[::-1])
+        weights *= weights >= min(LEAST_WEIGHT, weights.max())
+        sharpness = np.array([result.sharpness for result in results])
+        candidates = [t.candidate for t in tried]
+        return Blend(candidates, splines, weights * sharpness, np.tensordot(weights, scores, 1))
+
+    def _thinned(self, scores: Floats, weights: Floats, order: np.ndarray) -> Floats:
+        """Without the parts that the others can make up for, trying the costliest first."""
+
+        def loss(weights: Floats) -> float:
+            return self.trials.results([np.tensordot(weights, scores, 1)])[0].total
+
+        allowed = loss(weights) + THRIFT * self.trials.weights.sum()
+        for part in order.tolist():
+            kept = (weights > 0) & (np.arange(len(weights)) != part)
+            if weights[part] and kept.any():
+                fewer = np.zeros(len(weights))
+                fewer[kept] = self.trials.blended(scores[kept], weights[kept] / weights[kept].sum())
+                weights = fewer if loss(fewer) <= allowed else weights
+        return weights

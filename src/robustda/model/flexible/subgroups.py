@@ -22,9 +22,8 @@ EM_STEPS = 3
 BORROWED, FREEDOM = 2.0, 6.0
 # The variance that every standardised column keeps.
 RIDGE = 1e-6
-# A column is split along, in place of the main axis, if its kurtosis less its squared skewness is
-# under this. That is 3 for a normal, 1.8 for an even spread and 1 for two points.
-TWO_HUMPS = 1.7
+# One row makes a column vary if it has this share of the column's sum of squares.
+LONE_SHARE = 0.8
 
 #: For each class, (subgroups, rows): the share of each of its rows that is in each subgroup.
 Memberships = list[Floats]
@@ -39,7 +38,14 @@ class Subgroups(NamedTuple):
     products: Floats
 
     @staticmethod
-    def of(values: Floats, slices: Sequence[slice], weights: Memberships) -> Subgroups:
+    def of(
+        values: Floats, slices: Sequence[slice], weights: Memberships, private: bool = False
+    ) -> Subgroups:
+        """If `private`, a column that one row makes vary is taken to be unrelated to the others.
+
+        Its cross-products would else be that row, times a number. Those of two rows would give
+        both away, and are dropped.
+        """
         counts, centres, products = [], [], []
         for rows, own in zip(slices, weights, strict=True):
             counts.append(own.sum(axis=1) + 1e-9)
@@ -47,6 +53,13 @@ class Subgroups(NamedTuple):
             roots = values[rows] - centres[-1][:, None]
             roots *= np.sqrt(own)[:, :, None]
             products.append(roots.swapaxes(1, 2) @ roots)
+            if private:
+                squares = np.square(roots, out=roots)
+                shared = squares.max(axis=1) <= LONE_SHARE * squares.sum(axis=1)
+                products[-1][counts[-1] < 2.5] = 0.0
+                products[-1] *= shared[:, None] & shared[:, :, None] | np.eye(
+                    shared.shape[1], dtype=bool
+                )
         owners = np.repeat(np.arange(len(slices)), [len(own) for own in weights])
         return Subgroups(owners, *map(np.concatenate, (counts, centres, products)))
 
@@ -124,9 +137,9 @@ def split(
     slices: Sequence[slice],
     weights: Floats,
     members: Memberships,
-    groups: Subgroups,
 ) -> Memberships | None:
     """Halve each subgroup that is large enough, then let the rows settle. None if none is."""
+    groups = Subgroups.of(values, slices, weighted(members, slices, weights))
     large = groups.counts >= 2.5 * LEAST_ROWS
     if not large.any():
         return None
@@ -143,7 +156,7 @@ def split(
             parts += [share * side, share * (1 - side)]
         halved.append(np.array(parts))
     for _ in range(EM_STEPS):
-        halved = _settled(values, slices, weights, halved)
+        halved = settled(values, slices, weights, halved)
     return halved if sum(map(len, halved)) > len(large) else None
 
 
@@ -157,7 +170,7 @@ def weighted(members: Memberships, slices: Sequence[slice], weights: Floats) -> 
     return [own * weights[rows] for own, rows in zip(members, slices, strict=True)]
 
 
-def _settled(
+def settled(
     values: Floats, slices: Sequence[slice], weights: Floats, members: Memberships
 ) -> Memberships:
     """One EM step. A subgroup that has become too small gives its rows to the others."""
@@ -169,12 +182,12 @@ def _settled(
     blends /= (groups.counts + rows_borrowed)[:, None, None]
     whiteners = np.linalg.inv(np.linalg.cholesky(blends)).swapaxes(1, 2)
     constants = np.log(groups.counts) + np.log(whiteners.diagonal(axis1=1, axis2=2)).sum(axis=1)
-    settled = []
+    shared = []
     for k, rows in enumerate(slices):
         kept = np.flatnonzero((groups.owners == k) & (groups.counts >= 0.7 * LEAST_ROWS))
         if len(kept) < 2:
-            settled.append(np.ones((1, rows.stop - rows.start)))
+            shared.append(np.ones((1, rows.stop - rows.start)))
             continue
         distances = squared_norms((values[rows] - groups.centres[kept, None]) @ whiteners[kept])
-        settled.append(softmax(constants[kept, None] + log_kernel(distances, FREEDOM, p)))
-    return settled
+        shared.append(softmax(constants[kept, None] + log_kernel(distances, FREEDOM, p)))
+    return shared

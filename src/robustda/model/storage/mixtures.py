@@ -10,6 +10,7 @@ from robustda.core.components import Components
 from robustda.core.estimate import Estimate
 from robustda.core.mixture import Member, MixtureDensities
 from robustda.core.normal_scores import NormalScores
+from robustda.core.splines import STRETCHES, Splines
 from robustda.errors import InputError
 from robustda.model.fields import Fields
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter
@@ -30,7 +31,11 @@ def mixture_fields(densities: MixtureDensities) -> dict[str, Any]:
     ]
     ranks = densities.ranks
     scores = None if ranks is None else {"knots": ranks.knots, "scores": ranks.scores}
-    return {"members": members, "normal_scores": scores}
+    return {
+        "members": members,
+        "normal_scores": scores,
+        "splines": densities.splines and vars(densities.splines),
+    }
 
 
 def mixture_from(fields: Fields, normal: Estimate) -> MixtureDensities:
@@ -44,7 +49,19 @@ def mixture_from(fields: Fields, normal: Estimate) -> MixtureDensities:
     members = tuple(_member(entry, g, p) for entry in fields.sections("members"))
     if not members or members[0].ranked or (ranks is None and any(m.ranked for m in members)):
         raise InputError("'members' lacks a part")
-    return MixtureDensities(normal, members, ranks)
+    splines = _splines(fields.section("splines"), g, p) if ranks and fields.has("splines") else None
+    return MixtureDensities(normal, members, ranks, splines)
+
+
+def _splines(fields: Fields, g: int, p: int) -> Splines:
+    patterns = fields.array("patterns", -1, STRETCHES * p)
+    return Splines(
+        fields.array("means", STRETCHES * p),
+        fields.array("constants", g),
+        fields.array("slopes", g, STRETCHES * p),
+        patterns,
+        fields.array("products", g, len(patterns), len(patterns)),
+    )
 
 
 def _member(fields: Fields, g: int, p: int) -> Member:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from robustda.core.arrays import Floats
 from robustda.core.components import Components
 from robustda.core.mixture import Member, MixtureDensities
 from robustda.core.normal_scores import NormalScores
+from robustda.core.splines import BENDS, STRETCHES, Splines
 from robustda.model.model import Model
 from robustda.report.sheets.scoring.grid import Grid, at, span
 from robustda.report.sheets.scoring.steps import BOUNDLESS
@@ -57,7 +59,36 @@ def _blended(
         centres = components.centres if ranked else components.centres - origin
         own = _log_densities(grid, components, centres, ranks if ranked else centred, labels)
         parts.append([f"{weights.at(i)}*{at(column)}" for column in own])
+    if isinstance(densities, MixtureDensities) and densities.splines is not None:
+        own = _splines(grid, densities.splines, ranks, model.column_names, labels)
+        scale = grid.keep("weight of the splines", [sharpness]).at(0)
+        parts.append([f"{scale}*{at(column)}" for column in own])
     return ["+".join(terms) for terms in zip(*parts, strict=True)]
+
+
+def _splines(
+    grid: Grid, splines: Splines, ranks: list[int], names: Sequence[str], labels: Sequence[object]
+) -> list[int]:
+    means, edges = grid.keep("mean of each stretch", splines.means), [-BOUNDLESS, *BENDS, BOUNDLESS]
+    held = [f"MIN(MAX({at(x)},{low}),{high})" for low, high in pairwise(edges) for x in ranks]
+    formulas = (f"{formula}-{means.at(j)}" for j, formula in enumerate(held))
+    lines = span(grid.work("a stretch of", list(names) * STRETCHES, formulas))
+
+    def summed(label: str, weights: Floats) -> str:
+        return f"SUMPRODUCT({lines},{grid.keep(label, weights).whole})"
+
+    constants = grid.keep("constants of the splines", splines.constants)
+    formulas_by_class = [
+        f"{constants.at(k)}+{summed(f'slopes of {label}', splines.slopes[k])}"
+        for k, label in enumerate(labels)
+    ]
+    if count := len(splines.patterns):
+        sums = (summed("a pattern", pattern) for pattern in splines.patterns)
+        patterns = span(grid.work("pattern", range(1, count + 1), sums))
+        for k, label in enumerate(labels):
+            products = grid.keep_matrix(f"products of {label}", splines.products[k])
+            formulas_by_class[k] += f"+SUMPRODUCT(MMULT({patterns},{products})*{patterns})"
+    return grid.work("splines of", labels, formulas_by_class)
 
 
 def _normal_scores(
