@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -75,13 +76,20 @@ class Curves:
 
     def chances(self, values: Floats) -> Floats:
         """(classes, rows): how often a member of each class passes these values."""
-        log_odds = np.empty(values.shape)
-        for k, curve in enumerate(self.values):
-            low, high = np.diff(LOG_ODDS)[[0, -1]] / np.diff(curve)[[0, -1]].clip(1e-9)
-            knots = np.r_[curve[0] - FAR, curve, curve[-1] + FAR]
-            heights = np.r_[LOG_ODDS[0] - FAR * low, LOG_ODDS, LOG_ODDS[-1] + FAR * high]
-            log_odds[k] = np.interp(values[k], knots, heights)
-        return 1 / (1 + np.exp(-log_odds.clip(-700, 700)))
+        return np.array([self.of_class(k, row) for k, row in enumerate(values)])
+
+    def of_class(self, k: int, values: Floats) -> Floats:
+        knots, log_odds = self._lines[k]
+        return 1 / (1 + np.exp(-np.interp(values, knots, log_odds).clip(-700, 700)))
+
+    @cached_property
+    def _lines(self) -> Floats:
+        """(classes, 2, knots): values and their log odds, with each end drawn on straight."""
+        values, ends = self.values, [0, -1]
+        slopes = np.diff(LOG_ODDS)[ends] / np.diff(values)[:, ends].clip(1e-9)
+        knots = np.c_[values[:, 0] - FAR, values, values[:, -1] + FAR]
+        low, high = (LOG_ODDS[ends] + np.array([-FAR, FAR]) * slopes).T
+        return np.stack([knots, np.c_[low, np.tile(LOG_ODDS, (len(values), 1)), high]], axis=1)
 
     def limits(self, chance: float) -> Floats:
         """For each class, the value that is passed with that chance."""

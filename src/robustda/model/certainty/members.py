@@ -101,7 +101,7 @@ def within_tails(held: HeldOut, distances: Floats, weights: Floats) -> tuple[Flo
     edge = np.quantile(distances[kept], 0.99, method="lower")
     for k in np.unique(held.labels):
         own = held.labels == k
-        if not (own & kept).any():
+        if not (own & kept).any() or distances[own].max() <= edge:
             continue
         reach = float(max(edge, np.quantile(distances[own & kept], 0.99)))
         end = end_of_tail(distances[own & sound], reach)

@@ -10,6 +10,7 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
+from robustda.core.rows import block_slices
 from robustda.core.softmax import softmax
 from robustda.model.certainty.curves import CHANCES, Curves, Sample
 from robustda.model.certainty.members import rightly_labelled, within_tails
@@ -99,24 +100,29 @@ class TrackRecord:
 
     @staticmethod
     def of(held: HeldOut, posteriors: Posteriors, counts: Floats, n_columns: int) -> TrackRecord:
-        g, rows = len(counts), np.arange(len(held.labels))
-        scores = replace(posteriors, priors=counts / counts.sum()).scores(held.log_densities.copy())
-        log_odds = one_against_rest(scores)
-        right = rightly_labelled(held, log_odds) if g <= MOST_CLASSES else np.ones(len(rows))
-        every = log_distances(held.distances, held.cells, n_columns)
-        own, weights = within_tails(held, np.exp(every[held.labels, rows]), right)
-        every[held.labels, rows] = np.log(own)
-        members = [np.flatnonzero((held.labels == k) & (weights > 0)) for k in range(g)]
+        g, labels = len(counts), held.labels
+        neutral = replace(posteriors, priors=counts / counts.sum())
+        right = np.ones(len(labels))
+        if g <= MOST_CLASSES:
+            scores = neutral.scores(held.log_densities.copy())
+            right = rightly_labelled(held, one_against_rest(scores))
+        own = log_distances(_own(held.distances, labels), held.cells, n_columns)
+        own, weights = within_tails(held, np.exp(own), right)
+        members = [np.flatnonzero((labels == k) & (weights > 0)) for k in range(g)]
         # A heavy row may be in the sample many times, and is still one row.
         sizes = np.array([weights[m][np.unique(held.positions[m], True)[1]].sum() for m in members])
         distances = _distance_curves(_samples(np.log(own), weights, members, sizes), n_columns)
-        typicality = distances.chances(every)
-        against = strangeness(log_odds[held.labels, rows], typicality[held.labels, rows])
+        typicality = np.ones(len(labels))
+        for k, rows in enumerate(members):
+            typicality[rows] = distances.of_class(k, np.log(own[rows]))
+        against = strangeness(_own_log_odds(held, neutral), typicality)
         mixing = None
         if g <= MOST_CLASSES:
-            fitting = weights * np.where(typicality.max(axis=0) >= NO_CLASS, 1, 1e-6)
-            even = softmax(scores - np.log(counts)[:, None])
-            mixing = _mixing(even, fitting, members, sizes)
+            best = distances.chances(log_distances(held.distances, held.cells, n_columns)).max(
+                axis=0
+            )
+            fitting = weights * np.where(best >= NO_CLASS, 1, 1e-6)
+            mixing = _mixing(softmax(scores - np.log(counts)[:, None]), fitting, members, sizes)
         curves = _strangeness_curves(_samples(against, weights, members, sizes))
         return TrackRecord(sizes.round(3), float(np.median(held.cells)), distances, curves, mixing)
 
@@ -140,6 +146,19 @@ class TrackRecord:
         )
         sizes, cells = fields.array("sizes", g, least=0), fields.number("cells", 0)
         return TrackRecord(sizes, cells, distances, against, mixing)
+
+
+def _own(values: Floats, labels: Ints) -> Floats:
+    return values[labels, np.arange(len(labels))]
+
+
+def _own_log_odds(held: HeldOut, posteriors: Posteriors) -> Floats:
+    """In blocks, since there may be thousands of classes."""
+    parts = []
+    for rows in block_slices(len(held.labels), len(held.log_densities)):
+        scores = posteriors.scores(held.log_densities[:, rows].copy())
+        parts.append(_own(one_against_rest(scores), held.labels[rows]))
+    return np.concatenate(parts)
 
 
 def _samples(
