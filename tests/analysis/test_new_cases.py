@@ -199,3 +199,14 @@ def test_validation_honours_weights_and_priors(draw):
     )
     assert found.chance == pytest.approx(100 * shares.max())
     assert validate(FisherLDA(priors="equal"), X, y).chance == pytest.approx(50)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [RobustLDA, RobustQDA, RobustDA])
+def test_training_cells_near_overflow_leave_a_model_that_loads(draw, kind, tmp_path):
+    (X, y), (new, truth) = draw(23, CENTRES, 40), draw(24, CENTRES, 200)
+    X[3, 3], X[5, 1], X[50] = 1e300, -1e140, 1e200
+    kind().fit(X, y).save(tmp_path / "m.json")
+    model = robustda.load(tmp_path / "m.json")
+    assert own(model.predict_set(new), truth).mean() > 0.9
+    assert_allclose(model.proportions(new)["share"], 1 / 3, atol=0.1)

@@ -41,7 +41,7 @@ def log_distances(distances: Floats, cells: Ints, n_columns: int) -> Floats:
     """The logarithms of squared distances, as though every row were complete."""
     if (cells != n_columns).any():
         distances = chi2.equivalent(distances, cells, n_columns)
-    return np.log(np.nan_to_num(distances, nan=1e300).clip(1e-12, 1e300))
+    return np.log(np.nan_to_num(distances, nan=1e300, neginf=1e300).clip(1e-12, 1e300))
 
 
 def one_against_rest(scores: Floats) -> Floats:
@@ -101,6 +101,9 @@ class TrackRecord:
     @staticmethod
     def of(held: HeldOut, posteriors: Posteriors, counts: Floats, n_columns: int) -> TrackRecord:
         g, labels = len(counts), held.labels
+        if (lost := ~np.isfinite(held.log_densities.sum(axis=0))).any():
+            # A cell near overflow leaves its row without scores. Its distances mark it as gross.
+            held = held._replace(log_densities=np.where(lost, 0.0, held.log_densities))
         neutral = replace(posteriors, priors=counts / counts.sum())
         right = np.ones(len(labels))
         if g <= MOST_CLASSES:
