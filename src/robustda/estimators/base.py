@@ -12,8 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
 )
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
@@ -25,7 +23,6 @@ from robustda.core.estimate import row_weights
 from robustda.core.rows import Block
 from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames, inputs
-from robustda.estimators.coefficients import for_selectors
 from robustda.estimators.explaining import ExplainingMixin
 from robustda.estimators.new_cases import NewCasesMixin
 from robustda.methods import Method, options_of, with_options
@@ -442,78 +439,6 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._takes_blanks
         return tags
-
-
-class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
-    """A rule with one pooled scatter, which therefore has coefficients and canonical axes.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (g, p), or (1, p) for two classes
-    intercept_ : ndarray of shape (g,), or (1,) for two classes
-        `X @ coef_.T + intercept_` is `decision_function(X)` on ordinary rows.
-    scalings_ : ndarray of shape (p, min(g - 1, p))
-    xbar_ : ndarray of shape (p,)
-        `(X - xbar_) @ scalings_` is `transform(X)` on ordinary rows.
-    """
-
-    def transform(self, X: ArrayLike) -> Floats:
-        """Canonical scores, with unit pooled variance and the first class on the negative side.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n, p)
-
-        Returns
-        -------
-        ndarray of shape (n, min(g - 1, p))
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from robustda import FisherLDA
-        >>> X, y = load_iris(return_X_y=True)
-        >>> FisherLDA().fit(X, y).transform(X[[0]]).round(1)
-        array([[-8.1, -0.3]])
-        """
-        return self._run(Model.transform, X)
-
-    def _functions(self) -> tuple[Floats, Floats]:
-        rule = self.model_.functions
-        if rule is None:
-            raise AttributeError(
-                f"The rule's form is {self.model_.form}, so it has no coefficients. Fit with "
-                'form="linear" for a rule that can be written out.'
-            )
-        if len(self.classes_) == 2:
-            return np.diff(rule.coefficients, axis=0), np.diff(rule.intercepts)
-        return rule.coefficients.copy(), rule.intercepts.copy()
-
-    @property
-    def coef_(self) -> Floats:
-        return for_selectors(self._functions()[0], self.model_.schema.owners)
-
-    @property
-    def intercept_(self) -> Floats:
-        return self._functions()[1]
-
-    @property
-    def scalings_(self) -> Floats:
-        return self.model_.canonical.scalings
-
-    @property
-    def xbar_(self) -> Floats:
-        return self.model_.canonical.origin
-
-    @property
-    def explained_variance_ratio_(self) -> Floats:
-        """Each canonical axis's share of the separation."""
-        eigenvalues = self.model_.canonical.eigenvalues
-        return eigenvalues / (eigenvalues.sum() or 1.0)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.scalings_.shape[1]
 
 
 def _weigh_columns(weigh: Callable[[Block], Floats], columns: Ints, block: Block) -> Floats:

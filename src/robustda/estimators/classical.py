@@ -7,7 +7,7 @@ from typing import Self
 from numpy.typing import ArrayLike
 
 from robustda.estimators import inputs
-from robustda.estimators.base import LinearDiscriminant
+from robustda.estimators.linear import LinearDiscriminant
 from robustda.methods.reweighted import Reweighted
 from robustda.model.batches import Batches
 from robustda.model.recipe import Costs, Priors, Recipe

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from robustda.estimators.base import LinearDiscriminant
+from robustda.estimators.linear import LinearDiscriminant
 from robustda.model.recipe import AskedTransforms, Costs, Flexible, Missing, Priors, Recipe
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from numpy.typing import ArrayLike
 
-from robustda.estimators.base import Discriminant, LinearDiscriminant
+from robustda.estimators.base import Discriminant
+from robustda.estimators.linear import LinearDiscriminant
 from robustda.methods import Method
 from robustda.model.recipe import Costs, Missing, Priors, Recipe
 

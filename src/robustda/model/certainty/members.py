@@ -43,10 +43,8 @@ def rightly_labelled(held: HeldOut, log_odds: Floats) -> Floats:
     right, marks = np.ones(n), held.labels == np.arange(g)[:, None]
     orders = np.argsort(log_odds, axis=1, kind="stable")
     floors = _floors(held, marks, orders)
-    wrong, mistakes = (
-        floors @ (1 - marks.mean(axis=1)),
-        np.mean(log_odds.argmax(axis=0) != held.labels),
-    )
+    wrong = floors @ (1 - marks.mean(axis=1))
+    mistakes = np.mean(log_odds.argmax(axis=0) != held.labels)
     plausible = 0 < EXPLAINED.get(g, 0.5) * mistakes <= wrong and mistakes < MOST_MISTAKES
     if not plausible or not _shows_wrong_labels(held):
         return right
@@ -63,7 +61,11 @@ def rightly_labelled(held: HeldOut, log_odds: Floats) -> Floats:
 
 
 def _floors(held: HeldOut, marks: Mask, orders: Ints) -> Floats:
-    """Each label's frequency among rows that are unlike its class."""
+    """Each label's frequency among rows that are unlike its class.
+
+    It is also measured on their central half and on their least like half. Wrong labels show in
+    all three, so the lowest counts.
+    """
     nearest = held.distances.min(axis=0)
     found, seen = np.zeros((2, len(marks), 3))
     for k, (mark, order) in enumerate(zip(marks, orders, strict=True)):
