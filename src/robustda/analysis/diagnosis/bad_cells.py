@@ -72,9 +72,9 @@ def explain(judge: Judge, odd: Odd) -> Explanation:
     margin = slips.FITS * deviations
     with np.errstate(over="ignore"):
         low, middle, high = (cells.transforms.inverse(expected + m) for m in (-margin, 0, margin))
-    bounds = np.maximum(low, cells.bars.usual[0]), np.minimum(high, cells.bars.usual[1])
-    slip = slips.likely_slips(given[index, worst], *(bound[index, worst] for bound in bounds))
-    middle = middle.clip(*cells.bars.usual)
+    middle, cell = middle.clip(*cells.bars.usual), (index, worst)
+    sound = np.array([low[cell], high[cell]])
+    slip = slips.likely_slips(given[cell], middle[cell], sound, cells.bars.usual[:, worst])
 
     p_values, rest = _fit(judge, np.where(blamed, middle, given), odd.stretch)
     fits = (p_values >= MISFIT) | ((excess > GROSS) & (rest < 2 * judge.model.tail.distances[-1]))
@@ -82,10 +82,8 @@ def explain(judge: Judge, odd: Odd) -> Explanation:
     pairs = np.flatnonzero(count == 2)
     pairs = pairs[_swapped(judge, given[pairs], classes[pairs], worst[pairs], second[pairs])]
     explained[pairs], slip[pairs] = True, slips.SWAP
-    deviation = (high - low)[index, worst] / (2 * slips.FITS)
-    return Explanation(
-        explained, excess, blamed, worst, second, middle[index, worst], deviation, slip
-    )
+    deviation = (sound[1] - sound[0]) / (2 * slips.FITS)
+    return Explanation(explained, excess, blamed, worst, second, middle[cell], deviation, slip)
 
 
 def _fit(judge: Judge, given: Floats, stretch: Floats | float) -> tuple[Floats, Floats]:

@@ -45,7 +45,7 @@ class Subgroup(NamedTuple):
     def sentence(self, model: Model) -> str:
         names = [model.schema.encoded_names[j] for j in self.columns.tolist()]
         if self.factor is not None:
-            size = significant(max(self.factor, 1 / self.factor), 5)
+            size = f"{max(self.factor, 1 / self.factor):,.7g}"
             verb, way = "is" if len(names) == 1 else "are", "large" if self.factor > 1 else "small"
             return f"{listed(names)} {verb} about {size} times too {way}: another unit?"
         parts = [

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
@@ -27,10 +28,15 @@ GLARING_CHANCE, RARE_CHANCE = 0.0005, 0.03
 # Real tails are longer. So the bar for a glaring cell also lies this many times as far past the
 # rows' upper quantile as that lies past their median, on a log scale.
 UPPER, TAIL_STEPS = 0.85, 2.5
+# A tail may end sooner than that, so the bar is at most this many times a higher quantile.
+TOP, PAST_TOP = 0.96, 1.7
 # A column's tail on each side is measured at this quantile, where a normal one has this length.
 TAIL, NORMAL_TAIL = 0.975, 1.96
 # A cell is far out, in the user's units, at this many times its column's tail.
 FAR_OUT = 3.0
+# Where such cells are common, the bar for them rises until at most this share of the rows has one
+# that is not glaring. More finds more slips in skewed columns, and lists more of their real tails.
+FAR_SHARE = 0.025
 # A class's spread borrows the pooled one with this many rows, and is at least this share of it.
 BORROWED_ROWS, LEAST_SPREAD = 10, 0.7
 # With fewer rows for each column, the rest of a row predicts its own training cells too well.
@@ -115,6 +121,17 @@ class Cells:
         lowest = self.bars.rare * self.bars.spreads.min(axis=0) * self.bars.tails.min(axis=0)
         return np.where(self.numeric, lowest, np.inf)
 
+    @cached_property
+    def _floors(self) -> Floats:
+        """Zero for the columns that are never negative.
+
+        Few rows cannot show that for each of many columns, so then it must hold for them all.
+        """
+        never = self.bars.usual[0] >= 0
+        if not self.scatters and not never[self.numeric].all():
+            never = np.zeros_like(never)
+        return np.where(never, 0.0, -np.inf)
+
     def scaled(self, given: Floats, values: Floats | None = None) -> Floats:
         """The rows on the cells' scales, if they are not at hand as `values`, and within bounds."""
         values = self.transforms.forward(given) if values is None else values
@@ -166,7 +183,7 @@ class Cells:
 
     def impossible(self, given: Floats) -> Mask:
         """Cells that are far out, and negative in a column that never is, whatever its scale."""
-        negative = (given < 0) & (self.bars.usual[0] >= 0)
+        negative = given < self._floors
         return negative & self.beyond_all(given) if negative.any() else negative
 
     def excesses(self, given: Floats, surprises: Floats, classes: Ints, doubted: Mask) -> Floats:
@@ -220,20 +237,31 @@ def learn_cells(model: Model, sound: Block) -> Cells:
 
     reach = FAR_OUT * _raw_tails(given - cells._middles[sound.labels], sound, g)
     cells = Cells(model, cells.bars._replace(reach=reach))
-    unknown = np.isnan(values) | cells.beyond_all(given)
+    # A bad cell would pass its surprise on to the rest of its row, unless each is judged alone.
+    far = cells.beyond_all(given)
+    unknown = np.isnan(values) | far if cells.scatters else np.isnan(values)
     surprises = np.where(unknown, np.nan, cells.surprises(values, sound.labels, unknown)[1])
     spreads = _class_spreads(surprises / least, sound.labels, g) * least
     tails = np.fmax(_tails(surprises / spreads[sound.labels]) / NORMAL_TAIL, 1)
     cells = Cells(model, cells.bars._replace(spreads=_short(spreads), tails=_short(tails)))
 
     largest = np.nan_to_num(cells.sizes(surprises, sound.labels)).max(axis=1)
-    half, upper = np.maximum(np.quantile(largest, [0.5, UPPER]), 1)
+    half, upper, top = np.maximum(np.quantile(largest, [0.5, UPPER, TOP]), 1)
     judged = max(int(cells.numeric.sum()), 1)
     rare, glaring = (unseen * _bar(c / judged, n - g) for c in (RARE_CHANCE, GLARING_CHANCE))
-    glaring = max(glaring, float(upper * (upper / half) ** TAIL_STEPS))
-    usual = _usual(np.where(unknown, np.nan, given))
+    glaring = max(glaring, float(min(upper * (upper / half) ** TAIL_STEPS, PAST_TOP * top)))
+    usual = _usual(np.where(far, np.nan, given))
     bars = cells.bars._replace(glaring=glaring, rare=rare, reach=_short(reach), usual=usual)
-    return replace(cells, bars=bars)
+    return Cells(model, bars._replace(rare=_far_bar(Cells(model, bars), sound)))
+
+
+def _far_bar(cells: Cells, sound: Block) -> float:
+    given, labels, values = sound.values, sound.labels, cells.scaled(sound.values)
+    sizes = cells.sizes(cells.surprises(values, labels, np.isnan(values))[1], labels)
+    largest = (sizes * cells.far_out(given, labels)).max(axis=1)
+    largest[(sizes.max(axis=1) > cells.bars.glaring) | cells.impossible(given).any(axis=1)] = 0
+    passed = np.sort(largest)[max(-1 - math.ceil(FAR_SHARE * len(largest)), -len(largest))]
+    return max(cells.bars.rare, float(passed) * (1 + 1e-6))
 
 
 def _bar(chance: float, freedom: int) -> float:
@@ -255,16 +283,16 @@ def _quantiles(values: Floats, levels: list[float]) -> Floats:
     return np.take_along_axis(ordered, np.outer(levels, last).round().astype(np.intp), axis=0)
 
 
-def _tails(residuals: Floats) -> Floats:
-    """(2, columns): the length of each tail, which the one or two furthest cells do not set."""
-    level = max(min(TAIL, 1 - 2 / len(residuals)), 0.5)
+def _tails(residuals: Floats, beyond: int = 1) -> Floats:
+    """(2, columns): the length of each tail, with at least that many cells beyond it."""
+    level = max(min(TAIL, 1 - beyond / len(residuals)), 0.5)
     return np.maximum(_quantiles(residuals, [1 - level, level]) * [[-1], [1]], 0)
 
 
 def _raw_tails(gaps: Floats, sound: Block, g: int) -> Floats:
     """No tail is shorter than a normal one. A column that mostly ties goes by its usual step."""
     steps = spread(sound, g).steps
-    return np.fmax(_tails(gaps), NORMAL_TAIL / NORMAL_MAD * steps).clip(max=FARTHEST)
+    return np.fmax(_tails(gaps, 2), NORMAL_TAIL / NORMAL_MAD * steps).clip(max=FARTHEST)
 
 
 def _class_spreads(surprises: Floats, labels: Ints, g: int) -> Floats:

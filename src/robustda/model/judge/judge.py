@@ -24,7 +24,7 @@ from robustda.model.transforms import Transforms
 MISFIT = 0.005
 # A label is doubted if its chance of being right is under this. At a half, the last rows to be
 # listed are as likely right as wrong.
-DOUBTED = 0.45
+DOUBTED = 0.4
 # The share of wrong labels that is assumed where there are no held-out rows to show it.
 UNLEARNT_FLIP_RATE = 0.02
 

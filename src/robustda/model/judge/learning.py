@@ -9,19 +9,19 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.calibration import calibrate
 from robustda.core.estimate import full_weight
 from robustda.core.rows import ArrayRows, Block
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, muted
 from robustda.model.certainty.record import one_against_rest
 from robustda.model.dataset import Dataset
-from robustda.model.judge.cells import learn_cells, unlearnt_cells
+from robustda.model.judge.cells import learn_cells
 from robustda.model.judge.judge import DOUBTED, MISFIT, Judge
+from robustda.model.judge.labels import label_judge
 from robustda.model.judge.marks import Marks, guessable
 from robustda.model.judge.subgroups import find_subgroups
 from robustda.model.model import Model
-from robustda.model.posteriors import HeldOut, Posteriors
+from robustda.model.posteriors import HeldOut
 from robustda.model.recipe import Flexible, Recipe
 from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes
@@ -98,7 +98,7 @@ def _learnt(described: Model, rule: Model, sample: Block, whole: bool) -> Judge:
     bare = replace(
         described, weigh=full_weight, held_out=None, saved_record=None, choice=None, judging=None
     )
-    judge = _with_labels(bare, held, rule.counts) if whole else Judge.unlearnt(bare)
+    judge = label_judge(bare, held, rule.counts) if whole else Judge.unlearnt(bare)
     values = judge.model.transforms.forward(sample.values)
     blank, labels = np.isnan(values), sample.labels
     nearest = judge.distances(values, blank).min(axis=0)
@@ -132,18 +132,6 @@ def _learnt(described: Model, rule: Model, sample: Block, whole: bool) -> Judge:
 
 def _sorted(rows: Block, labels: Ints) -> Block:
     return Block(rows.values, labels, None, rows.index).take(np.argsort(labels, kind="stable"))
-
-
-def _with_labels(model: Model, held: HeldOut, counts: Floats) -> Judge:
-    """The judge with the posteriors and flips that best predict the held-out labels."""
-    shares = (counts + 1e-9) / (counts + 1e-9).sum()
-    weights = held.expansion(counts) * (held.cells > 0)
-    # A heavy row may be in the sample many times, and is still one row's evidence.
-    _, places, repeats = np.unique(held.positions, return_inverse=True, return_counts=True)
-    weights /= repeats[places]
-    found = calibrate(held.log_densities, held.labels, weights, np.log(shares), wrong_labels=True)
-    model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
-    return Judge(model, found.flips, unlearnt_cells(model), Marks.none())
 
 
 def _shared_rows(sample: Block, held: HeldOut, own: bool) -> tuple[Ints, Ints]:

@@ -32,8 +32,8 @@ MOST_TIES = 0.25
 SEEDS, STEPS = 12, 4
 # Correlations are used up to this many columns, with this many rows for each.
 MOST_CORRELATED, ROWS_PER_COLUMN = 100, 5
-# A row belongs within this many times the members' median squared distance, plus this much.
-REACH, SPARE = 3.0, 12.0
+# A row belongs within this many times the members' upper decile of squared distance, plus this much.
+REACH, SPARE = 2.5, 12.0
 # The share of a group that must be found again by its centres alone.
 FOUND_AGAIN = 0.8
 FARTHEST = 1e4
@@ -121,7 +121,7 @@ def find_subgroups(sample: Block, g: int, numeric: Mask) -> tuple[Subgroups | No
             scatter.distances(residuals[rows] * units - shift)
             for rows, shift in zip(groups, shifts, strict=True)
         ]
-        reach = REACH * np.array([np.median(distances) for distances in own]) + SPARE
+        reach = REACH * np.array([np.quantile(distances, 0.9) for distances in own]) + SPARE
         subgroups = Subgroups(columns, logged, found.medians, scatter, shifts, parts.T, reach)
         again = subgroups.of(sample.values)
         kept = [rows for i, rows in enumerate(groups) if _alike(rows, np.flatnonzero(again == i))]
