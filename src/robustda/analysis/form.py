@@ -9,6 +9,7 @@ import numpy as np
 from robustda.core.arrays import Floats
 from robustda.core.mixture import Member, MixtureDensities
 from robustda.model.model import Model
+from robustda.model.wide.description import searched_wide, wide_sentences
 from robustda.text.terminal import clip
 from robustda.text.words import counted, listed
 
@@ -80,14 +81,14 @@ def subgroups(model: Model) -> list[Subgroup]:
         rest = (own.shares @ own.centres - shares * own.centres) / np.maximum(1 - shares, 1e-9)
         variances = np.array([own.scatter_of(j).deviations ** 2 for j in range(len(shares))])
         gaps = np.abs(own.centres - rest) / np.sqrt(own.shares @ variances)
-        centres, rest = in_units(own.centres), in_units(rest)
+        centres, others = in_units(own.centres), in_units(rest)
         for number, j in enumerate(np.argsort(-own.shares, kind="stable"), 1):
             apart = [
                 c for c in np.argsort(-gaps[j])[:MOST_TELLING].tolist() if gaps[j, c] > TELLING
             ]
             share = float(own.shares[j])
             found.append(
-                Subgroup(k, number, share * model.counts[k], share, centres[j], rest[j], apart)
+                Subgroup(k, number, share * model.counts[k], share, centres[j], others[j], apart)
             )
     return found
 
@@ -109,6 +110,8 @@ def form_sentences(model: Model) -> list[str]:
     asked = model.settings.recipe.flexible
     if asked is None:
         return []
+    if searched_wide(model):
+        return wide_sentences(model)
     how = "as asked" if asked.form != "auto" else "chosen on held-out rows"
     sentences = [f"The form is {model.form} ({how}): {FORMS[model.form]}."]
     if classes := {s.label for s in subgroups(model)}:

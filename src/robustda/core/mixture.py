@@ -11,7 +11,7 @@ from robustda.core.components import Components
 from robustda.core.densities import Densities
 from robustda.core.estimate import Estimate
 from robustda.core.normal_scores import NormalScores
-from robustda.core.splines import Splines
+from robustda.core.splines import STRETCHES, Splines
 
 
 class Member(NamedTuple):
@@ -41,7 +41,10 @@ class MixtureDensities(Densities):
         super().__init__(normal)
         self.members, self.ranks, self.main = members, ranks, members[0].components
         self.splines = splines
-        self.width = 3 * normal.centres.shape[1] + max(len(m.components.owners) for m in members)
+        per_column = 3 if splines is None else 3 + STRETCHES
+        self.width = per_column * normal.centres.shape[1] + max(
+            len(m.components.owners) for m in members
+        )
 
     def log_densities(self, values: Floats) -> Floats:
         return self._blended(values, None)

@@ -22,7 +22,7 @@ from robustda.model.wide.views import acts_on_rows, named_view
 # The search sees at most this many rows, and fewer where columns and classes make each costly.
 SEARCH_ROWS, SEARCH_OPERATIONS = 4000, 2e8
 # The components that it chooses are then estimated from up to this many rows and cells.
-FITTED_ROWS, FITTED_CELLS = 40_000, 2_000_000
+FITTED_ROWS, FITTED_CELLS = 40_000, 600_000
 # Each class's own shape takes p x p numbers. Past this many in all, the rule is linear.
 MOST_SHAPE_CELLS = 1_000_000
 # The fewest rows of a class in a sample, if it has them.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robustda.core import chi2
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.calibration import Calibration
 from robustda.core.components import Components
@@ -16,14 +16,15 @@ from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import Recorded, row_weights
 from robustda.core.limits import DEVIATIONS, Limits
 from robustda.core.mixture import Member, MixtureDensities
-from robustda.core.rows import Block, Rows
+from robustda.core.rows import ArrayRows, Block, Rows
 from robustda.core.softmax import softmax
 from robustda.core.spread import class_slices
 from robustda.model.disclosure import as_discreet
 from robustda.model.flexible.candidates import Candidate
 from robustda.model.flexible.choosing import Mixture
 from robustda.model.flexible.screening import taper
-from robustda.model.flexible.splines import fit_splines, summed
+from robustda.model.flexible.search import Blend
+from robustda.model.flexible.splines import Ranked
 from robustda.model.flexible.subgroups import Memberships, Shapes, Subgroups
 from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut, Posteriors
@@ -38,42 +39,26 @@ def as_mixture(
 ) -> Model:
     """The linear model with the blend in the place of its rule.
 
-    The search saw the `sample`. If there are `more` rows, the components are estimated from those.
+    The search saw the `sample`. If there are `more` rows, the blend's parts are fitted to those.
     """
-    blend = chosen.blend
-    first, (shaped, spline_weights) = (
-        blend.candidates[0],
-        np.split(blend.weights, [len(blend.candidates)]),
+    first = chosen.blend.candidates[0]
+    densities, weights = (
+        _densities(linear, chosen.blend),
+        first.view.screened.weights * chosen.right,
     )
-    screened = first.view.screened
-    used = [
-        (w, c) for w, c in zip(shaped.tolist(), blend.candidates, strict=True) if w or c is first
-    ]
-    members = tuple(Member(w, c.components(), c.view.ranks is not None) for w, c in used)
-    splines = summed(blend.splines, spline_weights) if spline_weights.any() else None
-    ranks = blend.candidates[-1].view.ranks if splines or any(m.ranked for m in members) else None
-    densities = MixtureDensities(linear.densities.normal, members, ranks, splines)
-    weights = screened.weights * chosen.right
     assert linear.limits is not None
-    limits = _widened(linear.limits, densities.main, screened.filled[weights >= 0.5])
+    limits = _widened(linear.limits, densities.main, first.view.screened.filled[weights >= 0.5])
     held_out = _held_out(densities, chosen, sample, weights)
     own = first.distances[sample.labels, np.arange(len(sample))]
     cutoff = max(float(np.quantile(own[weights >= 0.5 * weights.max()], CUTOFF_QUANTILE)), 1.0)
     weigher = Weigher(densities, limits, cutoff, chosen.noise, chosen.log_shares)
     if more is not None:
         values, unknown = weigher.cells(more.values)
-        filled = Block(densities.expected_cells(values, more.labels, unknown), more.labels)
-        weights_more = weigher(more)
-        filled, lost = filled.weighted(weights_more), unknown.mean(axis=0)
-        members = tuple(
-            member._replace(components=_refitted(candidate, member.components, filled, lost))
-            for member, (_, candidate) in zip(members, used, strict=True)
+        filled = densities.expected_cells(values, more.labels, unknown)
+        more_weights = row_weights(weigher, ArrayRows(more.values, more.labels, rows.n_classes))
+        densities = _densities(
+            linear, chosen.blend, Block(filled, more.labels, more_weights), unknown
         )
-        if splines is not None and ranks is not None:
-            rows_used = ranks.forward(filled.values), unknown, more.labels, weights_more
-            splines = summed(fit_splines(*rows_used), spline_weights)
-    members = tuple(_discreet(member, linear) for member in members)
-    densities = MixtureDensities(densities.normal, members, ranks, splines)
 
     nearest = chi2.equivalent(held_out.distances.min(axis=0), held_out.cells, rows.n_columns)
     weigh: Callable[[Block], Floats] = weigher
@@ -97,9 +82,30 @@ def as_mixture(
     )
 
 
-def _discreet(member: Member, linear: Model) -> Member:
-    scatters = as_discreet(member.components.scatters, linear)
-    return member._replace(components=replace(member.components, scatters=scatters))
+def _densities(
+    linear: Model, blend: Blend, rows: Block | None = None, unknown: Mask | None = None
+) -> MixtureDensities:
+    """As the search found them, or fitted anew to weighted rows whose unknown cells are filled."""
+    shaped, smooth = np.split(blend.weights, [len(blend.candidates)])
+    members, splines, ranks = [], None, blend.candidates[-1].view.ranks
+    for place, (weight, candidate) in enumerate(
+        zip(shaped.tolist(), blend.candidates, strict=True)
+    ):
+        if weight or not place:
+            components = candidate.components()
+            if rows is not None and unknown is not None:
+                components = _refitted(candidate, components, rows, unknown.mean(axis=0))
+            components = replace(components, scatters=as_discreet(components.scatters, linear))
+            members.append(Member(weight, components, candidate.view.ranks is not None))
+    if blend.splines is not None and ranks is not None and smooth.any():
+        if rows is not None and unknown is not None and rows.weights is not None:
+            scores = ranks.forward(rows.values)
+            blend.splines.refit(Ranked(scores, unknown, rows.labels, rows.weights))
+        splines = blend.splines.splines(smooth)
+    ranked = splines is not None or any(member.ranked for member in members)
+    return MixtureDensities(
+        linear.densities.normal, tuple(members), ranks if ranked else None, splines
+    )
 
 
 def _widened(limits: Limits, main: Components, sound: Floats) -> Limits:
@@ -142,7 +148,7 @@ class Weigher:
     noise: Calibration | None
     log_shares: Floats
 
-    def cells(self, values: Floats) -> tuple[Floats, np.ndarray]:
+    def cells(self, values: Floats) -> tuple[Floats, Mask]:
         """The values, moved in if they could overflow, and those that are blank or impossible."""
         if self.limits.inside(values).all():
             return values, np.zeros(values.shape, dtype=bool)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Ints
 from robustda.core.copies import copies
 from robustda.core.rows import Block
 from robustda.model.flexible.candidates import FREEDOM, Candidate, Division
 from robustda.model.flexible.screening import Screened
-from robustda.model.flexible.splines import PENALTIES, SplineFit, fit_splines
+from robustda.model.flexible.splines import Ranked, SplineFit
 from robustda.model.flexible.subgroups import Memberships, settled, split
 from robustda.model.flexible.trials import Result, Trials
 from robustda.model.flexible.views import SampleView
@@ -51,7 +51,7 @@ class Blend(NamedTuple):
     """
 
     candidates: list[Candidate]
-    splines: list[SplineFit]
+    splines: SplineFit | None
     weights: Floats
     log_densities: Floats
 
@@ -139,34 +139,40 @@ class ShapeSearch:
 
     def blend(self, wholes: list[list[Tried]], thrifty: bool) -> Blend:
         """Of each view's whole classes and its subgroups, and of splines if a view is of ranks."""
-        tried, splines = [], []
+        tried: list[Tried] = []
         for own, pooled in wholes:
-            shaped, view = [own, *filter(None, [self.divided(own)])], own.candidate.view
+            shaped = [own, *filter(None, [self.divided(own)])]
             tried += [*sorted(shaped, key=lambda t: round(t.result.total, 6)), pooled]
-            if view.ranks is not None and view.values.shape[1] <= MOST_SPLINES:
-                scores, weights = view.ranks.forward(view.screened.filled), view.screened.weights
-                unknown = view.screened.unknown
-                splines = fit_splines(
-                    scores, unknown, view.labels, weights * self.right, self.copies
-                )
-        results = [t.result for t in tried] + self.trials.results(
-            [c.log_densities for c in splines]
+        results, splines = [t.result for t in tried], self._splines(tried[-1].candidate.view)
+        usual, sizes = (
+            [(1 - SPLINE_SHARE) / len(tried)] * len(tried),
+            [t.candidate.size for t in tried],
         )
-        usual = np.r_[
-            np.full(len(tried), (1 - SPLINE_SHARE) / len(tried)),
-            [SPLINE_SHARE / len(PENALTIES)] * len(splines),
-        ]
+        if splines is not None:
+            results += self.trials.results(splines.held_out)
+            usual += [SPLINE_SHARE / len(splines.held_out)] * len(splines.held_out)
+            sizes += [max(sizes) + 1] * len(splines.held_out)
         scores = np.array([result.scores for result in results])
-        weights = self.trials.blended(scores, usual / usual.sum())
+        weights = self.trials.blended(scores, np.array(usual) / sum(usual))
         if thrifty:
-            sizes = [t.candidate.size for t in tried] + [np.inf] * len(splines)
             weights = self._thinned(scores, weights, np.argsort(sizes, kind="stable")[::-1])
         weights *= weights >= min(LEAST_WEIGHT, weights.max())
         sharpness = np.array([result.sharpness for result in results])
         candidates = [t.candidate for t in tried]
         return Blend(candidates, splines, weights * sharpness, np.tensordot(weights, scores, 1))
 
-    def _thinned(self, scores: Floats, weights: Floats, order: np.ndarray) -> Floats:
+    def _splines(self, view: SampleView) -> SplineFit | None:
+        if view.ranks is None or view.values.shape[1] > MOST_SPLINES:
+            return None
+        filled, unknown, weights = (
+            view.screened.filled,
+            view.screened.unknown,
+            view.screened.weights,
+        )
+        sample = Ranked(view.ranks.forward(filled), unknown, view.labels, weights * self.right)
+        return SplineFit(sample, len(view.slices), self.copies)
+
+    def _thinned(self, scores: Floats, weights: Floats, order: Ints) -> Floats:
         """Without the parts that the others can make up for, trying the costliest first."""
 
         def loss(weights: Floats) -> float:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.rows import block_slices
 from robustda.core.splines import Splines, stretches
 
 # The ridge penalties, for terms whose squares add up to 2 in a usual row, and 1 for the products.
@@ -20,56 +21,96 @@ PATTERNS = 12
 LOG_ODDS = 8.0
 
 
-class SplineFit(NamedTuple):
-    """Splines, and the leave-one-out scores (classes, rows) of the rows that they were fitted to."""
+class Ranked(NamedTuple):
+    """Weighted rows as normal scores, of which the `unknown` cells are not used."""
 
-    splines: Splines
-    log_densities: Floats
+    scores: Floats
+    unknown: Mask
+    labels: Ints
+    weights: Floats
 
-
-def fit_splines(
-    normal_scores: Floats,
-    unknown: Mask,
-    labels: Ints,
-    weights: Floats,
-    copies: Floats | float = 1.0,
-) -> list[SplineFit]:
-    """A fit for each penalty. They share their means and patterns."""
-    found, shares, seen = stretches(normal_scores), weights / weights.sum(), ~unknown.T
-    means = (found * seen) @ shares / np.maximum(seen @ shares, 1e-9)
-    lines = ((found - means[:, :, None]) * seen).reshape(means.size, -1)
-    lengths, axes = np.linalg.eigh((lines * shares) @ lines.T)
-    leading = np.flatnonzero(lengths > 1e-9 * lengths[-1])[-PATTERNS:]
-    patterns = axes[:, leading].T / np.sqrt(lengths[leading].sum() + 1e-12)
-    along, unit = patterns @ lines, np.sqrt(2 / (lengths.sum() + 1e-12))
-    first, second = np.triu_indices(len(leading))
-    twice = np.where(first == second, 1.0, np.sqrt(2))
-    products = along[first] * along[second] * twice[:, None]
-    usual = products @ shares
-    design = np.concatenate([unit * lines, products - usual[:, None]])
-
-    targets = 1.0 * (labels == np.arange(labels.max() + 1)[:, None])
-    targets -= (targets @ shares)[:, None]
-    gram, pulls, fits = (design * weights) @ design.T, (LOG_ODDS * targets * weights) @ design.T, []
-    for penalty in PENALTIES:
-        inverse = np.linalg.inv(gram + penalty * np.eye(len(gram)))
-        leverage = np.einsum("ji,ji->i", inverse @ design, design) + 1 / weights.sum()
-        leverage = np.minimum(leverage * weights * copies, 0.95)
-        coefficients = pulls @ inverse
-        left_out = (coefficients @ design - leverage * LOG_ODDS * targets) / (1 - leverage)
-        slopes, paired = np.split(coefficients, [len(lines)], axis=1)
-        matrices = np.zeros((len(targets), len(leading), len(leading)))
-        matrices[:, first, second] = paired * twice
-        splines = Splines(means.ravel(), -paired @ usual, unit * slopes, patterns, matrices)
-        fits.append(SplineFit(splines, left_out))
-    return fits
+    def take(self, rows: slice) -> Ranked:
+        return Ranked(self.scores[rows], self.unknown[rows], self.labels[rows], self.weights[rows])
 
 
-def summed(fits: list[SplineFit], weights: Floats) -> Splines:
-    """The weighted sum of the fits from one call."""
-    parts = [fit.splines for fit in fits]
-    constants, slopes, products = (
-        np.tensordot(weights, [getattr(part, name) for part in parts], 1)
-        for name in ("constants", "slopes", "products")
-    )
-    return Splines(parts[0].means, constants, slopes, parts[0].patterns, products)
+class SplineFit:
+    """A regression for each penalty, on terms that are set by a sample.
+
+    Attributes
+    ----------
+    held_out
+        For each penalty, the sample's leave-one-out scores (classes, rows). `copies` counts the
+        rows that are left out together.
+    """
+
+    def __init__(self, sample: Ranked, n_classes: int, copies: Floats) -> None:
+        self._classes, weights, seen = (
+            np.arange(n_classes)[:, None],
+            sample.weights,
+            ~sample.unknown.T,
+        )
+        shares = weights / weights.sum()
+        self._means = (stretches(sample.scores) * seen) @ shares / np.maximum(seen @ shares, 1e-9)
+        lines = self._lines(sample)
+        lengths, axes = np.linalg.eigh((lines * shares) @ lines.T)
+        leading = np.flatnonzero(lengths > 1e-9 * lengths[-1])[-PATTERNS:]
+        self._patterns = axes[:, leading].T / np.sqrt(lengths[leading].sum() + 1e-12)
+        self._unit = np.sqrt(2 / (lengths.sum() + 1e-12))
+        self._pairs = np.triu_indices(len(leading))
+        self._twice = np.where(np.equal(*self._pairs), 1.0, np.sqrt(2))
+
+        terms, targets = self._terms(lines), LOG_ODDS * (sample.labels == self._classes)
+        self._sums = _sums(terms, targets, weights)
+        self.held_out = []
+        for penalty in PENALTIES:
+            coefficients, inverse = self._solved(penalty)
+            leverage = np.einsum("ji,ji->i", inverse @ terms, terms) * weights * copies
+            leverage = np.minimum(leverage, 0.95)
+            scores = (coefficients @ terms - leverage * targets) / (1 - leverage)
+            self.held_out.append(scores - LOG_ODDS * self._shares[:, None])
+
+    def _lines(self, rows: Ranked) -> Floats:
+        lines = stretches(rows.scores)
+        lines -= self._means[:, :, None]
+        lines *= ~rows.unknown.T
+        return lines.reshape(self._means.size, -1)
+
+    def _terms(self, lines: Floats) -> Floats:
+        """(terms, rows): a constant, the stretches, and the products of the patterns."""
+        along, (first, second) = self._patterns @ lines, self._pairs
+        products = along[first] * along[second] * self._twice[:, None]
+        return np.concatenate([np.ones((1, lines.shape[1])), self._unit * lines, products])
+
+    @property
+    def _shares(self) -> Floats:
+        return self._sums[len(self._sums[0]) :, 0] / (LOG_ODDS * self._sums[0, 0])
+
+    def _solved(self, penalty: float) -> tuple[Floats, Floats]:
+        """The coefficients, and the inverse of the penalised cross-products."""
+        gram, pulls = np.split(self._sums, [len(self._sums[0])])
+        inverse = np.linalg.inv(gram + np.diag(np.r_[0.0, np.full(len(gram) - 1, penalty)]))
+        return pulls @ inverse, inverse
+
+    def refit(self, rows: Ranked) -> None:
+        """Estimate the coefficients from other rows, however many."""
+        self._sums = np.zeros_like(self._sums)
+        for part in map(rows.take, block_slices(len(rows.labels), 2 * len(self._sums))):
+            targets = LOG_ODDS * (part.labels == self._classes)
+            self._sums += _sums(self._terms(self._lines(part)), targets, part.weights)
+
+    def splines(self, weights: Floats) -> Splines:
+        """The sum of the regressions with those weights, less the classes' shares."""
+        coefficients = np.tensordot(weights, [self._solved(p)[0] for p in PENALTIES], 1)
+        constants, slopes, paired = np.split(coefficients, [1, 1 + self._means.size], axis=1)
+        products = np.zeros((len(slopes), len(self._patterns), len(self._patterns)))
+        products[:, *self._pairs] = paired * self._twice
+        constants = constants[:, 0] - weights.sum() * LOG_ODDS * self._shares
+        return Splines(
+            self._means.ravel(), constants, self._unit * slopes, self._patterns, products
+        )
+
+
+def _sums(terms: Floats, targets: Floats, weights: Floats) -> Floats:
+    """The terms' weighted cross-products with themselves, and below those, with the targets."""
+    roots = terms * np.sqrt(weights)
+    return np.concatenate([roots @ roots.T, (targets * np.sqrt(weights)) @ roots.T])

@@ -10,6 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.components import log_kernel
+from robustda.core.rows import BLOCK_CELLS
 from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
 
@@ -46,22 +47,14 @@ class Subgroups(NamedTuple):
         Its cross-products would else be that row, times a number. Those of two rows would give
         both away, and are dropped.
         """
-        counts, centres, products = [], [], []
+        parts = []
         for rows, own in zip(slices, weights, strict=True):
-            counts.append(own.sum(axis=1) + 1e-9)
-            centres.append(own @ values[rows] / counts[-1][:, None])
-            roots = values[rows] - centres[-1][:, None]
-            roots *= np.sqrt(own)[:, :, None]
-            products.append(roots.swapaxes(1, 2) @ roots)
-            if private:
-                squares = np.square(roots, out=roots)
-                shared = squares.max(axis=1) <= LONE_SHARE * squares.sum(axis=1)
-                products[-1][counts[-1] < 2.5] = 0.0
-                products[-1] *= shared[:, None] & shared[:, :, None] | np.eye(
-                    shared.shape[1], dtype=bool
-                )
+            step = max(BLOCK_CELLS // values[rows].size, 1)
+            parts += [
+                _moments(values[rows], own[j : j + step], private) for j in range(0, len(own), step)
+            ]
         owners = np.repeat(np.arange(len(slices)), [len(own) for own in weights])
-        return Subgroups(owners, *map(np.concatenate, (counts, centres, products)))
+        return Subgroups(owners, *map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def freedom(self) -> float:
@@ -70,6 +63,20 @@ class Subgroups(NamedTuple):
     @property
     def shares(self) -> Floats:
         return self.counts / np.bincount(self.owners, self.counts)[self.owners]
+
+
+def _moments(values: Floats, weights: Floats, private: bool) -> tuple[Floats, Floats, Floats]:
+    counts = weights.sum(axis=1) + 1e-9
+    centres = weights @ values / counts[:, None]
+    roots = values - centres[:, None]
+    roots *= np.sqrt(weights)[:, :, None]
+    products = roots.swapaxes(1, 2) @ roots
+    if private:
+        squares = np.square(roots, out=roots)
+        shared = squares.max(axis=1) <= LONE_SHARE * squares.sum(axis=1)
+        products *= shared[:, None] & shared[:, :, None] | np.eye(values.shape[1], dtype=bool)
+        products[counts < 2.5] = 0.0
+    return counts, centres, products
 
 
 class Shapes:
