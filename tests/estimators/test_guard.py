@@ -97,3 +97,11 @@ def test_rows_with_no_measurement_are_counted_and_not_tested(draw):
     found = validate(RobustLDA(), X, y)
     assert (found.hit_ratio, found.lead.hit_ratio.rows) == (100, 70)
     assert "10 rows with no measurement" in str(found)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shifted_batch_in_each_class_is_not_taken_for_a_subgroup(draw, seed):
+    (X, y), rng = draw(seed, np.eye(20)[:3] * 2, 500, 0.2), np.random.default_rng(seed)
+    bad = rng.random(len(y)) < 0.08
+    X[bad] += 5 * rng.normal(size=(3, 20))[y[bad]]
+    assert RobustLDA().fit(X, y).row_weights_[bad].mean() < 0.02

@@ -51,6 +51,8 @@ def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
         loose = strangers.passes(values, space.labels)
         if trial.weights @ ~loose:
             trial = space.fit(trial.weights * loose, trial)
+        else:
+            strangers = None  # The taper drops them, and a pass need not look for them.
     nearest = _nearest(trial, taper)
     near = (nearest <= 1) & loose
     strict = Judged(space, trial, taper, strangers, near | (passed & (nearest <= END)))

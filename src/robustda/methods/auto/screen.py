@@ -27,7 +27,7 @@ CLUMP_SQUARE = 0.05
 RANGE_TRIM = 0.01
 FOREIGN_COLUMNS = 0.15
 # Such batches must also hold this share of the table, since real tables have small ones.
-FOREIGN_SHARE = 0.1
+FOREIGN_SHARE = 0.03
 # Together they must have at most this many times the kept rows' variance: a shift keeps the shape.
 SAME_SHAPE = 1.5
 # A batch's rows are those within this share of the way back to their class.
@@ -93,6 +93,7 @@ def _foreign_batches(space: Workspace, trial: Trial, cutoff: float) -> list[Grou
         return []
     kept, deviations = np.sort(trial.values[~beyond], axis=0), trial.estimate.pooled.deviations
     trim, groups, size, spread = int(RANGE_TRIM * len(kept)), [], 0, 0.0
+    trial = space.unrepaired(trial)
     for k, rows in batches(space, trial, beyond):
         place = np.median(trial.values[rows], axis=0)
         outside = np.mean((place < kept[trim]) | (place > kept[-1 - trim]))

@@ -37,7 +37,7 @@ def swamping_rows(space: Workspace, trial: Trial, cutoff: float) -> tuple[Mask, 
     if not copies.any():
         return None
     # The true rows may have been repaired, since no class reaches them.
-    values = np.where(space.wild, space.standard.residuals + space.offsets[labels], trial.values)
+    values = space.unrepaired(trial).values
     far = class_distances(pooled, values).min(axis=0) > cutoff
     shares = np.bincount(labels, far) / space.sizes
     given = trial._replace(values=values, estimate=pooled)

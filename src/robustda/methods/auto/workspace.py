@@ -101,6 +101,13 @@ class Workspace:
         wider._mark(self.limits.along_tails(self.sample.values, self.standard.spread.medians))
         return wider
 
+    def unrepaired(self, trial: Trial) -> Trial:
+        """The trial with its wild cells as they were given, and only its blanks filled."""
+        if not self.wild.any():
+            return trial
+        given = self.standard.residuals + self.offsets[self.labels]
+        return trial._replace(values=np.where(self.wild, given, trial.values))
+
     def log_densities(self, trial: Trial, marks: Workspace | None = None) -> Floats:
         """Leave-one-out, on the cells that are not marked here or, if given, in `marks`."""
         marks, scores = marks or self, trial.left_out.log_densities
