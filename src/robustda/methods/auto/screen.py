@@ -28,6 +28,8 @@ RANGE_TRIM = 0.01
 FOREIGN_COLUMNS = 0.15
 # Such batches must also hold this share of the table, since real tables have small ones.
 FOREIGN_SHARE = 0.03
+# One in a single class, and outside in under half the columns, is likelier a subgroup.
+LONE_BATCH_SHARE = 0.1
 # Together they must have at most this many times the kept rows' variance: a shift keeps the shape.
 SAME_SHAPE = 1.5
 # A batch's rows are those within this share of the way back to their class.
@@ -93,7 +95,7 @@ def _foreign_batches(space: Workspace, trial: Trial, cutoff: float) -> list[Grou
         return []
     kept, deviations = np.sort(trial.values[~beyond], axis=0), trial.estimate.pooled.deviations
     trim, groups, size, spread = int(RANGE_TRIM * len(kept)), [], 0, 0.0
-    trial = space.unrepaired(trial)
+    trial, outside_alone = space.unrepaired(trial), 0.0
     for k, rows in batches(space, trial, beyond):
         place = np.median(trial.values[rows], axis=0)
         outside = np.mean((place < kept[trim]) | (place > kept[-1 - trim]))
@@ -103,5 +105,8 @@ def _foreign_batches(space: Workspace, trial: Trial, cutoff: float) -> list[Grou
         ):
             way = np.linalg.norm((place - trial.estimate.centres[k]) / deviations)
             groups.append(Group(k, place - space.offsets[k], BATCH_RADIUS * way * deviations))
+            outside_alone = outside
             size, spread = size + len(rows), spread + len(rows) * own
+    if len(groups) == 1 and outside_alone < 0.5:
+        least = LONE_BATCH_SHARE * len(space.labels)
     return groups if size >= least and spread <= SAME_SHAPE * size else []
