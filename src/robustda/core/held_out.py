@@ -13,6 +13,7 @@ from robustda.core.estimate import Estimate
 from robustda.core.limits import Limits
 from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, LowRankScatter
+from robustda.core.spread import LARGEST
 
 
 def as_new_rows(
@@ -31,6 +32,13 @@ def as_new_rows(
         projected = Block(evidence.values @ rule.axes.T, evidence.labels, evidence.weights)
         left_out = leave_one_out(along, projected)
     scores = left_out.log_densities
+    # A row whose squares overflow is far from every class, and says nothing of which.
+    overflowed = ~np.isfinite(scores.sum(axis=0) + distances.sum(axis=0))
+    if overflowed.any():
+        scores, distances = (
+            np.where(overflowed, 0.0, scores),
+            np.where(overflowed, LARGEST, distances),
+        )
     if evidence.values is sample.values:
         return scores, distances
     rows = np.flatnonzero(row_counts(evidence.values != sample.values))

@@ -24,7 +24,7 @@ class NormalScores:
         """From rows in which NaN is a blank. Tied values share their middle rank."""
         from scipy.special import ndtr, ndtri
 
-        levels = ndtr(np.linspace(1, -1, KNOTS) * ndtri(min(1.5 / len(values), 0.25)))
+        levels = ndtr(np.linspace(1, -1, KNOTS) * ndtri(min(1.5 / max(len(values), 1), 0.25)))
         knots, ranks = np.zeros((values.shape[1], KNOTS)), np.full((values.shape[1], KNOTS), 0.5)
         for j, column in enumerate(np.sort(values.T)):
             if len(seen := column[: column.searchsorted(np.inf)]):

@@ -165,4 +165,6 @@ def _plainest(results: dict[Form, Result], ordinary: Mask) -> Form:
 
 
 def _summary(trials: Trials, result: Result) -> HeldOutResult:
-    return HeldOutResult(trials.hit_ratio(result.scores), result.total / trials.weights.sum())
+    return HeldOutResult(
+        trials.hit_ratio(result.scores), float(result.total / trials.weights.sum())
+    )

@@ -33,6 +33,12 @@ CLUMP_ROWS, CLUMP_SHARE = 8, 0.05
 # rows usually are from that centre. Less takes the far end of a tail for a clump.
 APART, TIGHT = 1.5, 3.0
 MOST_CLUMPS = 3
+# The rows about it, out to halfway to the class, usually lie within this share of the cut-off.
+# Else it is the middle of a cloud of gross rows.
+WIDEST = 0.75
+# A clump whose variance is under this share of its class's looks more like a stuck instrument
+# than a subgroup. It keeps a component, but its rows count for this little, as if set aside.
+TIGHTEST, TIGHT_WEIGHT = 0.15, 0.04
 # Clumps are looked for among at most this many rows of a class.
 MOST_OUTSIDERS = 400
 # Cells are moved in to this many deviations, so that their squares keep some digits.
@@ -86,12 +92,15 @@ def screen(sample: Block, counts: Floats) -> Screened:
     filled = expected_values(judge, values, labels, blank) if blank.any() else values
     farness = (class_distances(judge, filled) / cutoffs[:, None]).min(axis=0)
     clumps, groups, centres = np.zeros(len(labels), dtype=np.intp), labels.copy(), [judge.centres]
+    tight = np.zeros(len(labels), dtype=bool)
     for k, rows in enumerate(slices):
         outsiders = rows.start + np.flatnonzero(farness[rows] > 1)
         least = max(CLUMP_ROWS, CLUMP_SHARE * (rows.stop - rows.start))
         for number, members in enumerate(_clumps(judge, filled, outsiders, least, cutoffs, k), 1):
             clumps[members], groups[members] = number, sum(map(len, centres))
             centres.append(filled[members].mean(axis=0, keepdims=True))
+            spread = judge.pooled.distances(filled[members] - centres[-1]).mean()
+            tight[members] = spread < TIGHTEST * usual[k]
 
     limits = cell_limits(judge, sample, space.standard.spread)
     most = max(int(REPAIRABLE * values.shape[1]), values.shape[1] > 2)
@@ -109,8 +118,10 @@ def screen(sample: Block, counts: Floats) -> Screened:
         farness = (class_distances(judge, filled) / cutoffs[:, None]).min(axis=0)
         blind = filled.copy()
         blind[rows_with_gaps] = _blindly(parts, values[rows_with_gaps], unknown[rows_with_gaps])
-    weights = np.where(clumps > 0, 1.0, taper(farness))
+    weights = np.select([tight, clumps > 0], [TIGHT_WEIGHT, 1.0], taper(farness))
     weights[row_counts(unknown) == values.shape[1]] = 0.0
+    # A class must have rows to be described by, however odd they are.
+    weights[np.bincount(labels, weights)[labels] == 0] = 1.0
     return Screened(filled, blind, unknown, weights, clumps, (farness <= 1) | (clumps > 0))
 
 
@@ -160,7 +171,8 @@ def _clumps(
         members = outsiders[near]
         apart = class_distances(judge, values[members].mean(axis=0, keepdims=True))[:, 0]
         separate = (apart > APART * cutoffs).all() and apart[label] > TIGHT * spreads[near].mean()
-        if len(members) >= least and separate:
+        compact = np.median(spreads[near | (spreads < apart[label] / 4)]) <= WIDEST * cutoff
+        if len(members) >= least and separate and compact:
             found.append(members)
         points, outsiders = points[~near], outsiders[~near]
     return found
