@@ -20,6 +20,8 @@ MOST_UNEVEN = 2.0
 # with two or three classes, and the mistakes must be fewer than this.
 EXPLAINED = {2: 0.85, 3: 0.6}
 MOST_MISTAKES = 0.45
+# Frequencies up to this times the floor are chance. More makes sets smaller, and risks the level.
+FLOOR_MARGIN = 1.1
 # At most this share of the labels is discounted. Any more only make the sets larger.
 MOST_WRONG = 0.24
 # Where more than this share of a class lies past the end of its tail, it may be a real subgroup, so
@@ -54,7 +56,7 @@ def rightly_labelled(held: HeldOut, log_odds: Floats) -> Floats:
     floors *= min(wrong - max(mistakes - wrong, 0) / (2 * g - 2), MOST_WRONG) / wrong
     for floor, mark, order in zip(floors, marks, orders, strict=True):
         frequencies = isotonic_regression(mark[order].astype(float)).x[mark[order]]
-        chances = (1 - floor / frequencies).clip(0) / (1 - floor)
+        chances = (1 - FLOOR_MARGIN * floor / frequencies).clip(0) / (1 - floor)
         if chances.sum() >= 1:
             right[order[mark[order]]] = chances.clip(max=1)
     return right

@@ -105,7 +105,7 @@ class TrackRecord:
             # A cell near overflow leaves its row without scores. Its distances mark it as gross.
             held = held._replace(log_densities=np.where(lost, 0.0, held.log_densities))
         neutral = replace(posteriors, priors=counts / counts.sum())
-        right = np.ones(len(labels))
+        right: Floats = np.ones(len(labels))
         if g <= MOST_CLASSES:
             scores = neutral.scores(held.log_densities.copy())
             right = rightly_labelled(held, one_against_rest(scores))
