@@ -131,8 +131,12 @@ def _held_out(
     weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
     present = ~np.isnan(sample.values)
     mended = row_counts(present & (evidence.values != sample.values)) > 0
-    scores = as_new_rows(rule, left_out, sample, evidence, limits)
-    return HeldOut(*scores, sample.labels, weights, row_counts(present), sample.index, mended)
+    log_densities, distances = as_new_rows(rule, left_out, sample, evidence, limits)
+    # A cell near overflow leaves its row without scores. Its distances mark it as gross.
+    log_densities[:, ~np.isfinite(log_densities.sum(axis=0))] = 0
+    return HeldOut(
+        log_densities, distances, sample.labels, weights, row_counts(present), sample.index, mended
+    )
 
 
 def check_classes(data: Dataset) -> None:

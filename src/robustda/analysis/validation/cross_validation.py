@@ -282,7 +282,7 @@ def _unmeasured(measured: Mask) -> tuple[str, ...]:
     count = np.count_nonzero(~measured)
     if not count:
         return ()
-    return (f"Left out of the hit ratio: {counted(count, 'row')} with no measurement.",)
+    return (f"Left out of the hit ratio: {counted(int(count), 'row')} with no measurement.",)
 
 
 def _weights(block: Block, counts: Floats | None) -> Floats:

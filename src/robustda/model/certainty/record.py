@@ -101,9 +101,6 @@ class TrackRecord:
     @staticmethod
     def of(held: HeldOut, posteriors: Posteriors, counts: Floats, n_columns: int) -> TrackRecord:
         g, labels = len(counts), held.labels
-        if (lost := ~np.isfinite(held.log_densities.sum(axis=0))).any():
-            # A cell near overflow leaves its row without scores. Its distances mark it as gross.
-            held = held._replace(log_densities=np.where(lost, 0.0, held.log_densities))
         neutral = replace(posteriors, priors=counts / counts.sum())
         right: Floats = np.ones(len(labels))
         if g <= MOST_CLASSES:
