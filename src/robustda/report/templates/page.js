@@ -139,8 +139,11 @@ function forPaper(table) {
       const align = classList.contains("span") ? "center" : classList.contains("text") ? "left" : "right";
       const cell = row.appendChild(made(tagName, { textContent, align }));
       if (colSpan * rowSpan > 1) Object.assign(cell, { colSpan, rowSpan });
+      cell.style.padding = "2px 6px";
       if (i === 0) cell.style.borderTop = rule;
       if (i < headings || i === lines.length - 1) cell.style.borderBottom = rule;
+      // Excel's own mark for a cell that is text, whatever it looks like.
+      if (inert(textContent) !== textContent) cell.setAttribute("style", `${cell.style.cssText} mso-number-format: "\\@"`);
     }
   });
   return copy;
