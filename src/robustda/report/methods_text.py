@@ -32,6 +32,9 @@ REFERENCES = {
     "American Statistical Association 84, 165-175.",
     "Hastie and Tibshirani, 1996": "Hastie, T. and Tibshirani, R. (1996). Discriminant analysis "
     "by Gaussian mixtures. Journal of the Royal Statistical Society B 58, 155-176.",
+    "Hastie, Tibshirani and Buja, 1994": "Hastie, T., Tibshirani, R. and Buja, A. (1994). Flexible "
+    "discriminant analysis by optimal scoring. Journal of the American Statistical Association 89, "
+    "1255-1270.",
     "Rao, 1948": "Rao, C. R. (1948). The utilization of multiple measurements in problems of "
     "biological classification. Journal of the Royal Statistical Society B 10, 159-203.",
 }
@@ -149,7 +152,7 @@ def _choices(model: Model) -> Iterator[str]:
         yield "Here clr is the centred log-ratio (Aitchison, 1982)."
     if asked.form == "auto" and model.choice is not None:
         yield (
-            "The form was chosen among linear, quadratic and mixture rules by leave-one-out log "
+            "The form was chosen among linear, quadratic and mixture rules by held-out log "
             "loss, a richer form being taken only if it was ahead by more than noise."
         )
 
@@ -169,9 +172,15 @@ def _mixture(model: Model, densities: MixtureDensities) -> Iterator[str]:
     )
     if ranked := sum(member.ranked for member in members):
         yield f"The variables' normal scores took the place of their values in {ranked} of these."
+    if densities.splines is not None:
+        yield (
+            "To this was added a ridge regression of the classes on piecewise linear functions of "
+            "the normal scores and on products of such functions (after Hastie, Tibshirani and "
+            "Buja, 1994)."
+        )
     yield (
         "The components' covariances were blended with the pooled one (Friedman, 1989), and the "
-        "mixtures and their weights were chosen by leave-one-out log loss."
+        "mixtures and their weights were chosen by held-out log loss."
     )
     if found := subgroups(model):
         yield f"The subgroups reported are {len(found):,} components of one of these mixtures."

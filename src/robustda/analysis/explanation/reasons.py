@@ -3,8 +3,8 @@
 A row's log odds, of its predicted class against the next likeliest, are shared out among the
 columns. Start at the centre of one of the two classes, and move to the row a column at a time:
 each column is credited with the change that it makes. The credits are averaged over both centres
-and over orders of the columns, which estimates Shapley's values. For a linear rule a credit is
-the coefficient times the cell's distance from midway between the centres.
+and over orders of the columns, which gives Shapley's values. For a linear rule a credit is the
+coefficient times the cell's distance from midway between the centres.
 """
 
 from __future__ import annotations
@@ -29,10 +29,10 @@ from robustda.text.words import joined, percent
 if TYPE_CHECKING:
     import pandas as pd
 
-# Orders for each centre, each also taken backwards. One is exact for a quadratic rule.
-MIXTURE_ORDERS = 2
+# A mixture's orders for each centre, each also taken backwards. More are steadier, and slower.
+ORDERS = 2
 # A report explains as many rows as take about this many multiplications, and at least a few.
-EFFORT, LEAST_ROWS = 2e9, 30
+EFFORT, LEAST_ROWS = 4e9, 24
 # A sentence names this many columns, less those under this share of the first.
 NAMED, MINOR = 3, 0.15
 SHOWN_ROWS, TYPICAL = 10, 1000
@@ -155,10 +155,10 @@ def used_cells(model: Model, values: Floats) -> Floats:
 
 def affordable_rows(model: Model, most: int) -> int:
     """How many rows can be explained in about a second."""
-    p, walks = model.n_columns, 2 * len(_orders(model))
-    if model.functions is not None:
+    if model.form != "mixture":
         return most
-    effort = walks * (len(model.schema.features) + 1) * (p + 30) ** 2 * model.densities.width
+    stops = 4 * ORDERS * (len(model.schema.features) + 1)
+    effort = stops * (model.n_columns + 30) ** 2 * model.densities.width
     return int(min(max(EFFORT / effort, LEAST_ROWS), most))
 
 
@@ -177,24 +177,40 @@ def reasons(model: Model, values: Floats) -> Reasons:
         rivals = scores.clip(-1e300)
         rivals[predicted, index] = -np.inf
         against = rivals.argmax(axis=0)
-        credit = _walked if model.functions is None else _linear
+        credit = _walked if model.form == "mixture" else _from_slopes
         credits = credit(bare, cells, predicted, against)
         log_odds = scores[predicted, index] - scores[against, index]
     return Reasons(model, predicted, against, log_odds, np.nan_to_num(credits))
 
 
-def _linear(model: Model, cells: Floats, first: Ints, second: Ints) -> Floats:
-    assert model.functions is not None
-    coefficients, centres = model.functions.coefficients, model.moments.centres
-    slopes, blank = coefficients[first] - coefficients[second], np.isnan(cells)
-    if (gaps := blank.any(axis=1)).any():
-        # The columns that a blank one is correlated with take over its part.
-        scatter = model.densities.normal.pooled
-        apart = complete(scatter, scatter.times(slopes[gaps]), blank[gaps]).residuals
-        slopes[gaps] = scatter.solve(apart)
-    credits = np.where(blank, 0.0, slopes * (cells - (centres[first] + centres[second]) / 2))
-    starts = model.schema.owners.searchsorted(np.arange(len(model.schema.features)))
-    return np.add.reduceat(credits, starts, axis=1)
+def _from_slopes(model: Model, cells: Floats, first: Ints, second: Ints) -> Floats:
+    """The exact credits for a linear or quadratic rule: each move times its slope at half way."""
+    middle = (model.moments.centres[first] + model.moments.centres[second]) / 2
+    blank, credits = np.isnan(cells), np.zeros(cells.shape)
+    starts = [middle] if model.functions else [model.moments.centres[k] for k in (first, second)]
+    for start in starts:
+        half_way = (cells + start) / 2
+        slopes = _slopes(model, half_way, blank, first) - _slopes(model, half_way, blank, second)
+        credits += np.where(blank, 0.0, slopes * (cells - start)) / len(starts)
+    owners = model.schema.owners
+    return np.add.reduceat(credits, owners.searchsorted(np.arange(owners[-1] + 1)), axis=1)
+
+
+def _slopes(model: Model, cells: Floats, blank: Mask, classes: Ints) -> Floats:
+    """Of each row's score in one class. Columns tied to a blank one take over its part."""
+    normal, rule = model.densities.normal, model.functions
+    if rule is not None:
+        slopes, gaps = rule.coefficients[classes], blank.any(axis=1)
+        if gaps.any():
+            pulls = complete(normal.pooled, normal.pooled.times(slopes[gaps]), blank[gaps])
+            slopes[gaps] = normal.pooled.solve(pulls.residuals)
+        return slopes
+    slopes = np.empty(cells.shape)
+    for k in np.unique(classes).tolist():
+        own, scatter = classes == k, normal.scatters[k]
+        pulls = complete(scatter, normal.centres[k] - cells[own], blank[own])
+        slopes[own] = model.posteriors.sharpness * scatter.solve(pulls.residuals)
+    return slopes
 
 
 def _orders(model: Model) -> list[Ints]:
@@ -202,8 +218,7 @@ def _orders(model: Model) -> list[Ints]:
     count, rng = len(model.schema.features), np.random.default_rng(0)
     # Dealt over the sorted names, so that the order of the user's columns does not matter.
     places = np.argsort(np.argsort(model.schema.names, kind="stable"))
-    pairs = MIXTURE_ORDERS if model.form == "mixture" else 1
-    forwards = [rng.permutation(count)[places] for _ in range(pairs)]
+    forwards = [rng.permutation(count)[places] for _ in range(ORDERS)]
     return forwards + [count - 1 - turns for turns in forwards]
 
 
