@@ -11,6 +11,7 @@ nav:
       - diagnose.md
       - validation.md
       - new-cases.md
+      - explaining.md
       - report.md
       - scale.md
   - Statistics:
