@@ -2,7 +2,8 @@
 
 Filling a row's blanks with their conditional means gives it the Mahalanobis distance that it has
 under the marginal scatter. That needs only a k x k system for k blanks, so all rows with the same
-number of blanks are solved together, whatever their patterns.
+number of blanks are solved together, whatever their patterns. Rows with the same many blanks share
+one system.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.scatter import Scatter
+from robustda.core.scatter import FEW_BLANKS, Scatter
 
 # Bounds the memory of the systems that are solved together.
 SYSTEM_CELLS = 2**21
@@ -36,10 +37,23 @@ def row_counts(cells: Mask) -> Ints:
     return np.dot(cells.astype(np.float32), np.ones(cells.shape[1], np.float32)).astype(np.int32)
 
 
-def _by_count(blank: Mask) -> Iterator[tuple[Ints, Ints]]:
-    """Rows (n,) that have the same number k of blanks, and the blanks' columns (k, n)."""
-    cells, counts = np.flatnonzero(blank), row_counts(blank)
-    ends = counts.cumsum()
+def _systems(blank: Mask) -> Iterator[tuple[Ints, Ints]]:
+    """Rows (n,) that have the same number k of blanks, and the blanks' columns.
+
+    Those are (k, n), or (k, 1) for rows that share many blanks, as the levels of a text column are.
+    """
+    counts = row_counts(blank)
+    many = np.flatnonzero(counts > FEW_BLANKS)
+    if len(many):
+        bits = np.packbits(np.ascontiguousarray(blank[many]), axis=1)
+        patterns = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)[1]
+        ordered, sizes = many[np.argsort(patterns, kind="stable")], np.bincount(patterns)
+        for rows in np.split(ordered, sizes.cumsum()[:-1]):
+            if len(rows) > 1:
+                yield rows, np.flatnonzero(blank[rows[0]])[:, None]
+                counts[rows] = 0
+        blank = blank & (counts > 0)[:, None]
+    cells, ends = np.flatnonzero(blank), counts.cumsum()
     for k in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
         members = np.flatnonzero(counts == k)
         step = max(SYSTEM_CELLS // k**2, 1)
@@ -48,14 +62,20 @@ def _by_count(blank: Mask) -> Iterator[tuple[Ints, Ints]]:
             yield part, cells.take(ends[part] + np.arange(-k, 0)[:, None]) - part * blank.shape[1]
 
 
+def _stacked(vectors: Floats, columns: Ints) -> Floats:
+    """(k, m, n) vectors, as those of a single row if the rows share their columns."""
+    return vectors.reshape(len(vectors), -1, columns.shape[1])
+
+
 def complete(scatter: Scatter, residuals: Floats, blank: Mask) -> Completed:
     """Replace the blank cells of the residuals by their means given the rest of the row."""
     filled = np.where(blank, 0.0, residuals)
     pulls, log_determinants = scatter.solve(filled), np.zeros(len(blank))
-    for rows, columns in _by_count(blank):
+    for rows, columns in _systems(blank):
         cells = rows * blank.shape[1] + columns
-        means, log_determinants[rows] = scatter.conditional(columns, -pulls.take(cells)[:, None])
-        filled.put(cells, means[:, 0])
+        vectors = _stacked(-pulls.take(cells), columns)
+        means, log_determinants[rows] = scatter.conditional(columns, vectors)
+        filled.put(cells, means.reshape(cells.shape))
     return Completed(filled, log_determinants)
 
 
@@ -65,9 +85,16 @@ def marginal_gains(scatter: Scatter, residuals: Floats, blank: Mask, pulls: Floa
     The residuals have zeros in their blanks, and `pulls` is the solve of each centre's residual.
     """
     solved, gains = scatter.solve(residuals), np.zeros((len(pulls), len(blank)))
-    for rows, columns in _by_count(blank):
-        vectors = solved.take(rows * blank.shape[1] + columns) - pulls.take(columns, axis=1)
-        gains[:, rows] = scatter.conditional_variances(columns, vectors.swapaxes(0, 1))
+    for rows, columns in _systems(blank):
+        own, centres = solved.take(rows * blank.shape[1] + columns), pulls.take(columns, axis=1)
+        if columns.shape[1] == len(rows):
+            gains[:, rows] = scatter.conditional_variances(columns, (own - centres).swapaxes(0, 1))
+            continue
+        # With one C for all, (v - c)'C(v - c) takes a product for each row and each centre.
+        vectors, n = np.c_[own, centres[:, :, 0].T], len(rows)
+        products = scatter.conditional(columns, vectors[:, :, None])[0][:, :, 0]
+        squares = (vectors * products).sum(axis=0)
+        gains[:, rows] = squares[:n] + squares[n:, None] - 2 * products[:, n:].T @ own
     return gains
 
 
@@ -75,8 +102,9 @@ def unseen_products(scatter: Scatter, blank: Mask, weights: Floats) -> Floats:
     """The weighted sum of the blanks' conditional covariances, which filling them leaves out."""
     p = blank.shape[1]
     total = np.zeros(p * p)
-    for rows, columns in _by_count(blank):
-        units = np.eye(len(columns))[:, :, None] * weights[rows]
+    for rows, columns in _systems(blank):
+        counts = weights[rows].reshape(-1, columns.shape[1]).sum(axis=0)
+        units = np.eye(len(columns))[:, :, None] * counts
         cells = columns[:, None] * p + columns
         total += np.bincount(cells.ravel(), scatter.conditional(columns, units)[0].ravel(), p * p)
     return total.reshape(p, p)

@@ -12,6 +12,8 @@ from robustda.core.arrays import Floats, Ints, Mask
 
 # Up to this many blanks in a row, elimination across all rows at once beats LAPACK row by row.
 FEW_BLANKS = 16
+# Past this many, and this share of the row, it is quicker to factor the cells that are seen.
+MANY_BLANKS, MOST_BLANKS = 100, 0.6
 
 
 def squared_norms(rows: Floats) -> Floats:
@@ -168,7 +170,21 @@ class DenseScatter(Scatter):
             ]
         return system[:, :k], system.diagonal().T, system[:, k:]
 
+    def _given_few(self, missing: Ints, vectors: Floats) -> tuple[Floats, float]:
+        """One row's `conditional`, as S_MM - S_MO S_OO^-1 S_OM, where O are the few cells seen."""
+        seen = np.setdiff1d(np.arange(len(self.ridge)), missing, assume_unique=True)
+        padded = np.zeros((vectors.shape[1], len(self.ridge)))
+        padded[:, missing] = vectors.T
+        products, known = self.times(padded), self.marginal(seen)
+        if not len(seen):
+            return products.T, self.log_determinant
+        products -= known.solve(products[:, seen]) @ self.matrix[seen]
+        return products[:, missing].T, self.log_determinant - known.log_determinant
+
     def conditional(self, columns: Ints, vectors: Floats) -> tuple[Floats, Floats]:
+        if len(columns) > max(MOST_BLANKS * len(self.ridge), MANY_BLANKS):
+            rows = [self._given_few(own, vectors[:, :, i]) for i, own in enumerate(columns.T)]
+            return np.stack([row[0] for row in rows], axis=2), np.array([row[1] for row in rows])
         if len(columns) > FEW_BLANKS:
             blocks = self._blocks(columns).transpose(2, 0, 1)
             solved = np.linalg.solve(blocks, vectors.transpose(2, 0, 1))

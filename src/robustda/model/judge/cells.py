@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustda.core import impute
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.blanks import complete
 from robustda.core.rows import Block
 from robustda.core.scatter import Scatter
 from robustda.core.spread import NORMAL_MAD, spread
@@ -147,11 +147,11 @@ class Cells:
             residuals[unknown] = 0.0
             return residuals, residuals
         if len(self.scatters) == 1:
-            return _conditional(self.scatters[0], residuals, unknown)
+            return impute.surprises(self.scatters[0], residuals, unknown)
         surprises = np.empty_like(residuals)
         for k in np.unique(classes).tolist():
             at = np.flatnonzero(classes == k)
-            residuals[at], surprises[at] = _conditional(
+            residuals[at], surprises[at] = impute.surprises(
                 self.scatters[k], residuals[at], unknown[at]
             )
         return residuals, surprises
@@ -199,14 +199,6 @@ class Cells:
         rows = np.unique(np.flatnonzero(marked) // given.shape[1])
         excesses = self.excesses(given[rows], surprises[rows], classes[rows], blank[rows])
         return rows[((excesses > 1) | self.impossible(given[rows])).any(axis=1)]
-
-
-def _conditional(scatter: Scatter, residuals: Floats, unknown: Mask) -> tuple[Floats, Floats]:
-    if unknown.any():
-        residuals = complete(scatter, residuals, unknown).residuals
-    surprises = scatter.solve(residuals)
-    surprises /= np.sqrt(scatter.precisions)
-    return residuals, surprises
 
 
 def _cellwise(transforms: Transforms) -> Transforms:

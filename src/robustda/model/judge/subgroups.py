@@ -32,7 +32,7 @@ MOST_TIES = 0.25
 SEEDS, STEPS = 12, 4
 # Correlations are used up to this many columns, with this many rows for each.
 MOST_CORRELATED, ROWS_PER_COLUMN = 100, 5
-# A row belongs within this many times the members' upper decile of squared distance, plus this much.
+# A row belongs within this many times the members' upper decile of squared distance, plus this.
 REACH, SPARE = 2.5, 12.0
 # The share of a group that must be found again by its centres alone.
 FOUND_AGAIN = 0.8
