@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.scatter import FEW_BLANKS, Scatter
+from robustda.core.scatter import FEW_BLANKS, MANY_BLANKS, MOST_BLANKS, DenseScatter, Scatter
 
 # Bounds the memory of the systems that are solved together.
 SYSTEM_CELLS = 2**21
@@ -37,21 +37,35 @@ def row_counts(cells: Mask) -> Ints:
     return np.dot(cells.astype(np.float32), np.ones(cells.shape[1], np.float32)).astype(np.int32)
 
 
+def _patterns(blank: Mask, rows: Ints) -> list[Ints]:
+    """Those rows, grouped by their pattern of blanks."""
+    if not len(rows):
+        return []
+    bits = np.packbits(np.ascontiguousarray(blank[rows]), axis=1)
+    patterns = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)[1]
+    return np.split(rows[np.argsort(patterns, kind="stable")], np.bincount(patterns).cumsum()[:-1])
+
+
+def mostly_blank(blank: Mask) -> list[tuple[Ints, Ints]]:
+    """Rows that are quicker to judge on the few cells that they have, and those cells' columns."""
+    if blank.shape[1] <= MANY_BLANKS:
+        return []
+    counts, p = row_counts(blank), blank.shape[1]
+    rows = np.flatnonzero((counts > max(MOST_BLANKS * p, MANY_BLANKS)) & (counts < p))
+    return [(own, np.flatnonzero(~blank[own[0]])) for own in _patterns(blank, rows)]
+
+
 def _systems(blank: Mask) -> Iterator[tuple[Ints, Ints]]:
     """Rows (n,) that have the same number k of blanks, and the blanks' columns.
 
     Those are (k, n), or (k, 1) for rows that share many blanks, as the levels of a text column are.
     """
     counts = row_counts(blank)
-    many = np.flatnonzero(counts > FEW_BLANKS)
-    if len(many):
-        bits = np.packbits(np.ascontiguousarray(blank[many]), axis=1)
-        patterns = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)[1]
-        ordered, sizes = many[np.argsort(patterns, kind="stable")], np.bincount(patterns)
-        for rows in np.split(ordered, sizes.cumsum()[:-1]):
-            if len(rows) > 1:
-                yield rows, np.flatnonzero(blank[rows[0]])[:, None]
-                counts[rows] = 0
+    shared = [own for own in _patterns(blank, np.flatnonzero(counts > FEW_BLANKS)) if len(own) > 1]
+    for rows in shared:
+        yield rows, np.flatnonzero(blank[rows[0]])[:, None]
+        counts[rows] = 0
+    if shared:
         blank = blank & (counts > 0)[:, None]
     cells, ends = np.flatnonzero(blank), counts.cumsum()
     for k in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
@@ -70,7 +84,17 @@ def _stacked(vectors: Floats, columns: Ints) -> Floats:
 def complete(scatter: Scatter, residuals: Floats, blank: Mask) -> Completed:
     """Replace the blank cells of the residuals by their means given the rest of the row."""
     filled = np.where(blank, 0.0, residuals)
-    pulls, log_determinants = scatter.solve(filled), np.zeros(len(blank))
+    log_determinants = np.zeros(len(blank))
+    if isinstance(scatter, DenseScatter) and (sparse := mostly_blank(blank)):
+        rest = np.ones(len(blank), dtype=bool)
+        for rows, seen in sparse:
+            known, cells = scatter.marginal(seen), filled[np.ix_(rows, seen)]
+            filled[rows] = known.solve(cells) @ scatter.matrix[seen]
+            filled[np.ix_(rows, seen)], rest[rows] = cells, False
+            log_determinants[rows] = scatter.log_determinant - known.log_determinant
+        filled[rest], log_determinants[rest] = complete(scatter, filled[rest], blank[rest])
+        return Completed(filled, log_determinants)
+    pulls = scatter.solve(filled)
     for rows, columns in _systems(blank):
         cells = rows * blank.shape[1] + columns
         vectors = _stacked(-pulls.take(cells), columns)

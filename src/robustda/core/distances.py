@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.blanks import complete
+from robustda.core.blanks import complete, mostly_blank
 from robustda.core.estimate import Estimate
 from robustda.core.rows import Block
 from robustda.core.scatter import Scatter, squared_norms
@@ -24,6 +24,14 @@ def _distances(scatter: Scatter, residuals: Floats, blank: Mask | None) -> Float
 
 def class_distances(estimate: Estimate, values: Floats, blank: Mask | None = None) -> Floats:
     """(classes, rows): the distance of each row from each class, on the cells not blank."""
+    if blank is not None and (sparse := mostly_blank(blank)):
+        distances, rest = np.empty((len(estimate.centres), len(values))), np.ones(len(values), bool)
+        for own, seen in sparse:
+            scatters = tuple(scatter.marginal(seen) for scatter in estimate.scatters)
+            narrow = Estimate(estimate.centres[:, seen], scatters, estimate.counts)
+            distances[:, own], rest[own] = class_distances(narrow, values[np.ix_(own, seen)]), False
+        distances[:, rest] = class_distances(estimate, values[rest], blank[rest])
+        return distances
     if estimate.quadratic or (blank is not None and blank.any()):
         pairs = enumerate(estimate.centres)
         return np.array([_distances(estimate.scatter_of(k), values - c, blank) for k, c in pairs])

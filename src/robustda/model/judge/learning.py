@@ -15,6 +15,7 @@ from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, muted
 from robustda.model.certainty.record import one_against_rest
 from robustda.model.dataset import Dataset
+from robustda.model.flexible import MOST_SHAPE_CELLS
 from robustda.model.judge.cells import learn_cells
 from robustda.model.judge.judge import DOUBTED, MISFIT, Judge
 from robustda.model.judge.labels import label_judge
@@ -74,6 +75,8 @@ class Judging:
         data, form = Dataset(model.schema, model.classes, rows), "mixture"
         if suits(data, "auto"):
             form = "auto"
+        elif g * rows.n_columns**2 > MOST_SHAPE_CELLS:
+            return None
         elif g * rows.n_columns**2 > MIXTURE_CELLS:
             form = "linear"
         elif model.counts.sum() > MIXTURE_ROWS:
