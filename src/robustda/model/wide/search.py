@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.calibration import Calibration, calibrate
+from robustda.core.calibration import Calibration, calibrate, promise_keeping
 from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
 from robustda.model.schema import Schema
@@ -27,6 +27,8 @@ STEP_COST = 2.0
 # The shares of the columns that the focused candidates keep, and the fewest columns.
 FOCUS, FEWEST = (0.1, 0.01), 5
 FOLDS = 5
+# The rows' worth of evidence that the choices use up. More is safer on the smallest tables.
+SPENT_ROWS = 6
 # The usual log odds between the best and the worst class at which calibration starts.
 FIRST_GAP = 4.0
 # The log loss that each narrower focus must save.
@@ -164,9 +166,22 @@ def search(schema: Schema, block: Block, fixed: Transforms | None) -> tuple[Tune
     trust = np.maximum(joint[view.labels, np.arange(len(block))], 1e-3)
     gain, g = float((trusting.losses - doubting.losses) @ view.counted), len(view.members)
     if trust[view.counted > 0].min() > TRUSTED or gain < REWEIGHING_COST * (g - 3):
-        return choice, trusting
+        return choice, _cautious(choice, trusting, False)
     choice = _tuned(replace(view, weights=view.counted * trust), focus)
-    return choice, view.calibrated(choice.scores, wrong_labels=gain > DOUBTING_COST * (g - 1))
+    doubts = gain > DOUBTING_COST * (g - 1)
+    return choice, _cautious(choice, view.calibrated(choice.scores, doubts), doubts)
+
+
+def _cautious(choice: Tuned, found: Calibration, wrong_labels: bool) -> Calibration:
+    """With all log odds scaled down, since the rows that calibrate the rule also chose it."""
+    view = choice.view
+    scale, offsets = 1 / (1 + SPENT_ROWS / view.counted.sum()), found.shifts + view.log_shares
+    if not wrong_labels:
+        scores = found.sharpness * choice.scores + offsets[:, None]
+        scale = min(scale, promise_keeping(scores, view.labels, view.counted))
+    return found._replace(
+        sharpness=scale * found.sharpness, shifts=scale * offsets - view.log_shares
+    )
 
 
 def _best_view(schema: Schema, block: Block, spectrum: Axis | None) -> View:
