@@ -126,7 +126,7 @@ class View:
         return RidgePath(scores, np.mean(shifts, axis=0))
 
     def calibrated(self, scores: Floats, wrong_labels: bool) -> Calibration:
-        # The scores' scale follows the ridge, and the fit needs a start that is not far too flat.
+        # The scores' scale follows the ridge, and where the fit starts decides whom it doubts.
         scale = FIRST_GAP / (float(np.median(np.ptp(scores, axis=0))) or 1.0)
         given = scale * scores, self.labels, self.counted, self.log_shares
         found = calibrate(*given, wrong_labels=wrong_labels)
