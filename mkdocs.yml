@@ -6,6 +6,7 @@ nav:
   - index.md
   - tutorial.md
   - coming-from.md
+  - wide-tables.md
   - Guides:
       - files.md
       - diagnose.md
