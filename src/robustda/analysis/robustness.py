@@ -32,7 +32,7 @@ SOFTENINGS = np.geomspace(1 / 64, 1, 13)
 
 @dataclass(frozen=True)
 class _Control(Classical):
-    blanks = "filled"
+    blanks = "filled"  # type: ignore[assignment]
 
 
 class Verdict(NamedTuple):

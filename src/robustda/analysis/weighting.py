@@ -32,7 +32,7 @@ def heavy_losses(study: Study) -> str:
     block, g = study.data.block, len(study.model.classes)
     given = np.isfinite(study.row_weights) * (1.0 if block.weights is None else block.weights)
     lost = np.bincount(block.labels, given * (1 - np.nan_to_num(study.row_weights)), g)
-    lost /= np.bincount(block.labels, given, g).clip(1e-300)
+    lost = lost / np.bincount(block.labels, given, g).clip(1e-300)
     worst = [k for k in np.argsort(-lost, kind="stable") if lost[k] > HEAVY_LOSS]
     if not worst:
         return ""

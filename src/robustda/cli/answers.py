@@ -12,6 +12,7 @@ import polars as pl
 
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import VERDICTS, Diagnosis
+from robustda.analysis.explanation.reasons import reasons
 from robustda.analysis.new_cases import Assessor, spelt_sets
 from robustda.core.arrays import Floats, Ints
 from robustda.core.threads import one_blas_thread
@@ -34,6 +35,7 @@ class Answers:
     model: Model
     details: bool = False
     level: float | None = None
+    explain: bool = False
 
     @cached_property
     def _assessor(self) -> Assessor:
@@ -46,6 +48,9 @@ class Answers:
         """
         model, found = self.model, diagnose(self.model, values)
         columns = _called(model, found.predicted, found.probabilities) | _judged(found, slice(None))
+        if self.explain:
+            decided = map(reasons(model, values).decided_by, range(len(values)))
+            columns["decided_by"] = pl.Series(list(decided), dtype=pl.String)
         if not self.details and self.level is None:
             return columns, found.left_out
         with muted(), one_blas_thread():

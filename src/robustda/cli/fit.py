@@ -228,6 +228,7 @@ def _write(output: str, path: str, study: Study, data: Labelled) -> None:
 def _findings(study: Study) -> dict[str, Any]:
     from robustda.analysis.diagnosis.findings import CAUTION, shared_findings
     from robustda.analysis.tables.summary import study_summary
+    from robustda.analysis.weighting import prior_source
 
     model, suspects = study.model, study.suspects()
     return {
@@ -244,6 +245,7 @@ def _findings(study: Study) -> dict[str, Any]:
         "choice": model.choice and model.choice.saved(),
         "quadratic": model.form == "quadratic",
         "priors": dict(zip(study.class_counts, model.priors, strict=True)),
+        "prior_source": prior_source(model),
         "hit_ratio": {name: s.hit_ratio.percent for name, s in study.validation.scores.items()},
         "separation": study.least_separations,
         "separation_held_out": bool(study.held_out_scores),

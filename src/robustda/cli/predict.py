@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="0.95",
         help="add the classes that cannot be ruled out at this level",
     )
+    parser.add_argument(
+        "--explain", action="store_true", help="add the columns that decided each row"
+    )
     add_reading_arguments(parser, fitting=False)
 
 
@@ -45,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     check_outputs([output], [args.model, *input_files(args.data)])
     if args.level is not None:
         check_level(args.level)
-    answers = Answers(load_model(args.model), args.details, args.level)
+    answers = Answers(load_model(args.model), args.details, args.level, args.explain)
     answers.names()  # A model that cannot give them is refused before the data are read.
     rows = NewRows(args.data, answers.model, reading_options(args))
     options.notify(rows.notices)

@@ -62,7 +62,7 @@ def drawn(plate: Plate, size: tuple[float, float], salt: str) -> Drawing:
     body = re.sub(r"<text [^>]*>", _common_font, body)
     width, height = (72 * inches for inches in size)
     smallest = min(map(float, re.findall(r"<text [^>]*?([\d.]+)px", body)), default=LEAST_TEXT)
-    points = []
+    points: list[tuple[float, float, int]] = []
     for found in figure.findobj(Points):
         places = np.round(found.get_transform().transform(found.places) * [1, -1] + [0, height], 1)
         points += zip(*places.T.tolist(), found.rows.tolist(), strict=True)

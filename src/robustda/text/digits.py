@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,12 +19,12 @@ def significant(value: float, digits: int) -> str:
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
 
 
-def rounded(numbers: NDArray[np.float64], digits: int) -> NDArray[np.float64]:
+def rounded(numbers: NDArray[Any], digits: int) -> NDArray[Any]:
     values = [float(f"{value:.{digits}g}") for value in numbers.ravel().tolist()]
     return np.reshape(values, numbers.shape)
 
 
-def enough_digits(functions: NDArray[np.float64], reach: NDArray[np.float64]) -> int:
+def enough_digits(functions: NDArray[Any], reach: NDArray[Any]) -> int:
     """The fewest that keep each function's sum right, for cells up to `reach` in size.
 
     A function is a row of coefficients that ends in its constant.

@@ -256,7 +256,7 @@ def _html(table: ResultTable, rows: Sequence[int] = ()) -> str:
         styles.append([name for name in applies if applies[name]])
     *upper, lower = table.headings()
     titles = [column.name for column in table.stub] + [text for text, _ in lower]
-    over, under, start = [], [], 0
+    over, under, start = list[str](), list[str](), 0
     for text, span in [("", len(table.stub)), *upper[0]] if upper else [("", len(columns))]:
         if text:
             over.append(_html_cell("th", ["span"], text, f' colspan="{span}"'))

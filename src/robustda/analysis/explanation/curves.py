@@ -60,11 +60,14 @@ def curves(model: Model, values: Floats, feature: int) -> Curves:
         if levels is not None:
             indicators = np.eye(len(own) + 1)[: min(len(levels), MOST_LEVELS), 1:]
             found = mean_probabilities(_transformed(model, values[0], own, indicators))
-            return Curves(name, np.arange(len(indicators)), found, list(levels[:MOST_LEVELS]))
+            return Curves(
+                name, np.arange(len(indicators), dtype=float), found, list(levels[:MOST_LEVELS])
+            )
         j = own[0]
         seen, alone = np.isfinite(cells[:, j]), _stands_alone(model, values, j)
         column = (values if alone else cells)[seen, j] if seen.any() else np.zeros(1)
-        places = np.linspace(*np.quantile(column, [EDGE, 1 - EDGE]), POINTS)
+        low, high = np.quantile(column, [EDGE, 1 - EDGE])
+        places = np.linspace(low, high, POINTS)
         if len(distinct := np.unique(column)) <= MOST_LEVELS:
             places = distinct
         settings = _transformed(model, values[0], own, places[:, None]) if alone else places

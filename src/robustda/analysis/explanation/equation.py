@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robustda.analysis.explanation.reasons import used_cells
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Ints
 from robustda.model.model import Model
 from robustda.model.transforms.scales import ColumnScales
 from robustda.text.digits import ALL_DIGITS, enough_digits, rounded, significant
@@ -128,13 +128,13 @@ def equation(model: Model, values: Floats | None = None) -> Equation | None:
     numbers, cutoff = (
         (np.diff(exact, axis=0), cutoff_between(model, 0, 1)) if two else (exact, None)
     )
-    rows = np.zeros((0, model.n_columns))
+    rows: Floats = np.zeros((0, model.n_columns))
     if values is not None:
         rows = used_cells(model, values[: TRIED_CELLS // model.n_columns + 1])
     bends = tuple(_bends(model, rows))
     rows = rows[np.isfinite(rows).all(axis=1)]
 
-    def classes(found: Equation) -> Floats:
+    def classes(found: Equation) -> Ints:
         scores = found.numbers[:, :-1] @ rows.T + found.numbers[:, -1:]
         if found.cutoff is not None:
             return scores[0] > rounded(np.array([found.cutoff]), found.digits)

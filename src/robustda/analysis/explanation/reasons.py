@@ -218,7 +218,7 @@ def _orders(model: Model) -> list[Ints]:
     count, rng = len(model.schema.features), np.random.default_rng(0)
     # Dealt over the sorted names, so that the order of the user's columns does not matter.
     places = np.argsort(np.argsort(model.schema.names, kind="stable"))
-    forwards = [rng.permutation(count)[places] for _ in range(ORDERS)]
+    forwards: list[Ints] = [rng.permutation(count)[places] for _ in range(ORDERS)]
     return forwards + [count - 1 - turns for turns in forwards]
 
 

@@ -147,7 +147,7 @@ def study_summary(study: Study) -> Summary:
     """The tables of the `fit` job, with its validation, under the file's row numbers."""
     model, block, source = study.model, study.data.block, study.source
     classical = None if study.classical is model else study.classical
-    rows = np.arange(len(block))
+    rows: Ints = np.arange(len(block))
     if len(block) > STUDY_CASES:
         rows = telling_rows(study.diagnosis, block.labels)
     tables = case_tables.validation_tables(study.validation, "", "Hit ratios")

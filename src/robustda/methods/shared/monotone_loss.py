@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 from robustda.core.arrays import Floats
 from robustda.methods.mcd import MCD
@@ -25,7 +26,7 @@ class Monotone(Search):
     gross: float = 0.1
 
     tolerated_ties = 0.6
-    references = MCD.references
+    references: ClassVar[tuple[str, ...]] = MCD.references
 
     def __post_init__(self) -> None:
         check_number(self, "gross", 0, 0.5)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -62,13 +63,19 @@ def effect(ax: Axes, model: Model, values: Floats, feature: int) -> None:
     moving = np.argsort(-np.ptp(found.probabilities, axis=1), kind="stable")
     entries: list[tuple[Artist, str]] = []
     for place, k in enumerate(np.sort(moving[:5] if many else moving).tolist()):
-        look = {"color": colour(place), "ls": DASHES[place % len(DASHES)], "lw": 1.6}
+        look: dict[str, Any] = {
+            "color": colour(place),
+            "ls": DASHES[place % len(DASHES)],
+            "lw": 1.6,
+        }
         if len(found.places) <= BARS:
             look |= {"marker": shape(place), "ms": 4.5, "lw": 0.8}
         entries.append((ax.plot(found.places, found.probabilities[k], **look)[0], names[k]))
     if found.levels is not None:
         levels = short(found.levels, 12)
-        slanted = {"rotation": 30, "ha": "right"} if sum(map(len, levels)) > 36 else {}
+        slanted: dict[str, Any] = {}
+        if sum(map(len, levels)) > 36:
+            slanted = {"rotation": 30, "ha": "right"}
         ax.set_xticks(found.places, levels, **literal(*levels), **slanted)
         ax.set_xlim(-0.4, len(levels) - 0.6)
     elif found.deciles is not None:

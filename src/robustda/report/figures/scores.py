@@ -166,7 +166,16 @@ def _outlines(
         return [centre]
     places = model.centred(*model.as_used(np.array([part.centre for part in found]))) @ axes.T
     tints = [colour(part.label) for part in found]
-    ax.scatter(*places.T, 70, tints, marker="X", edgecolors=INK, linewidths=0.7, zorder=4.5)
+    ax.scatter(
+        places[:, 0],
+        places[:, 1],
+        70,
+        tints,
+        marker="X",
+        edgecolors=INK,
+        linewidths=0.7,
+        zorder=4.5,
+    )
     return [centre, (key("X", "white", INK, 7), "subgroup")]
 
 

@@ -15,7 +15,7 @@ from robustda.analysis.weighting import weights_sentence
 from robustda.report.figures import performance
 from robustda.report.material import Material
 from robustda.report.methods_text import FLEXIBLE_GIST
-from robustda.report.parts import HALF, WHOLE, Finding, Plate, Section
+from robustda.report.parts import HALF, WHOLE, Finding, Part, Plate, Section
 from robustda.text.tables import Column, ResultTable, names
 
 #: The tables of the summary that stand here, by how their names start.
@@ -27,7 +27,11 @@ FEW_CLASSES, LISTED_PAIRS = 4, 10
 def section(material: Material) -> Section:
     study = material.study
     tables = [table for key, table in material.summary.tables.items() if key.startswith(TABLES)]
-    parts = [tables[0].noted(*_glossary(study).values()), *_plates(study.validation), *tables[1:]]
+    parts: list[Part] = [
+        tables[0].noted(*_glossary(study).values()),
+        *_plates(study.validation),
+        *tables[1:],
+    ]
     if len(study.model.classes) > FEW_CLASSES:
         parts[1:1] = _confused(study.validation)
     answer, evidence = study.robustness
