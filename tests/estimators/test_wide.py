@@ -8,8 +8,10 @@ import pytest
 from scipy.signal import savgol_filter
 
 from robustda import InputError, RobustDA, load
+from robustda.model.schema import Schema
 from robustda.model.transforms.whole_rows import bridged
 from robustda.model.wide.ridge import class_weights, ridge_path
+from robustda.model.wide.spectra import spectrum_of
 
 
 def spectra(n=60, p=120, seed=0):
@@ -60,6 +62,17 @@ def test_spectra_are_preprocessed_in_the_order_of_their_wavelengths():
     mixed = RobustDA().fit(X.sample(frac=1, axis=1, random_state=0)[::-1], y[::-1])
     assert mixed.transforms_ == model.transforms_
     np.testing.assert_allclose(mixed.predict_proba(new), model.predict_proba(new), atol=1e-5)
+
+
+def test_ties_sorting_dilution_and_mixed_units_do_not_make_a_spectrum():
+    rng, amounts = np.random.default_rng(0), omics()[0]
+    tables = [rng.poisson(0.2, (60, 300)), rng.integers(1, 6, (60, 80)), amounts]
+    tables.append(amounts[:, np.argsort(amounts.mean(axis=0))])
+    tables.append(amounts * rng.lognormal(0, 3, (60, 1)))
+    tables.append(spectra()[0].to_numpy() * np.repeat([1e-6, 1, 1e6], 40))
+    assert not any(spectrum_of(Schema.unnamed(X.shape[1]), X) for X in tables)
+    noisy = spectra()[0] + rng.normal(0, 0.2, (60, 120))
+    assert spectrum_of(Schema.unnamed(120), noisy.to_numpy())
 
 
 def test_named_preprocessing_is_scipys():

@@ -18,6 +18,10 @@ LEAST_POINTS = 50
 # Neighbouring columns differ by at most this share of what distant ones do. Against unrelated
 # distant columns, that is a correlation of 0.9.
 SMOOTH = 0.32
+# Columns count as sorted if their levels have this rank correlation with their order.
+SORTED = 0.9
+# Columns whose spreads differ by more than this factor are not in one unit.
+ONE_UNIT = 1e4
 # This many rows are enough to tell.
 ROWS = 30
 
@@ -57,13 +61,24 @@ def spectrum_of(schema: Schema, values: Floats) -> Axis | None:
     with np.errstate(all="ignore"):
         typical = column_medians(run)
         run -= typical
-        run /= column_medians(np.abs(run))
-        if _roughness(run, np.median) < SMOOTH:
-            return axis
-        # Noise can hide that the rows are smooth, but it averages out of the typical row.
-        if not axis.named:
-            typical = typical.argsort().argsort().astype(float)
-        return axis if _roughness(typical[None], _root_mean_square) < SMOOTH else None
+        spreads = column_medians(np.abs(run))
+        # Counts and ratings that mostly tie would look smooth, since their neighbours tie too.
+        if np.mean(spreads > 0) < 0.5 or 4 * len(np.unique(typical)) < min(len(typical), 200):
+            return None
+        least, most = np.quantile(spreads[spreads > 0], [0.05, 0.95])
+        if most > ONE_UNIT * least:
+            return None
+        smooth = _roughness(run / spreads, np.median) < SMOOTH
+        return axis if smooth or _is_curve(typical, axis.named) else None
+
+
+def _is_curve(typical: Floats, named: bool) -> bool:
+    """Noise can hide that the rows are smooth, but it averages out of the typical row."""
+    ranks = np.sort(typical).searchsorted(typical).astype(float)
+    # Columns that were sorted by their level, as in many tables of abundances, are no curve.
+    if abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > SORTED:
+        return False
+    return _roughness((typical if named else ranks)[None], _root_mean_square) < SMOOTH
 
 
 def column_medians(values: Floats) -> Floats:
