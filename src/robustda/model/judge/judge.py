@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.calibration import even_flips
@@ -39,6 +40,8 @@ class Judge:
         The rule itself, or a more flexible fit. Its posteriors are those of a row's true class.
     flips
         [true class, label]: the chance that a row of a class gets each label.
+    worth
+        What each column adds to a usual squared distance: 1, or less if it mostly ties.
     """
 
     model: Model
@@ -46,6 +49,7 @@ class Judge:
     cells: Cells
     marks: Marks
     subgroups: Subgroups | None = None
+    worth: Floats | None = None
 
     @staticmethod
     def unlearnt(model: Model) -> Judge:
@@ -90,8 +94,16 @@ class Judge:
         return stretch
 
     def p_values(self, distances: Floats, blank: Mask) -> Floats:
-        cells = blank.shape[1] - row_counts(blank) if blank.any() else None
-        return self.model.tail.p_values(distances, cells)
+        return self.model.tail.p_values(self.as_complete(distances, blank))
+
+    def as_complete(self, distances: Floats, blank: Mask) -> Floats:
+        """The squared distances that are as rare in rows with no blank."""
+        if not blank.any():
+            return distances
+        worth = np.ones(blank.shape[1]) if self.worth is None else self.worth
+        rows, found = np.flatnonzero(row_counts(blank)), distances.copy()
+        found[rows] = chi2.equivalent(distances[rows], ~blank[rows] @ worth, max(worth.sum(), 1))
+        return found
 
     def label_probabilities(self, scores: Floats, labels: Ints) -> tuple[Floats, Ints]:
         """The chance that each label is right, and the likeliest class if it is not."""

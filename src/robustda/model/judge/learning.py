@@ -8,9 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints
+from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import full_weight
 from robustda.core.rows import ArrayRows, Block
+from robustda.core.spread import tie_slack
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, muted
 from robustda.model.certainty.record import one_against_rest
@@ -28,6 +30,7 @@ from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.model.wide import suits
 from robustda.progress import listening
+from robustda.text.digits import rounded
 
 # A mixture ranks wrong labels best, even where a plain rule predicts as well. But it is slower, so
 # past this many rows it must earn its place; and it takes p x p numbers for each class in the
@@ -90,74 +93,98 @@ class Judging:
             found = self._fit(data, Recipe(missing=None, flexible=Flexible(form, transforms)))
         except InputError:
             return None
+        if found.held_out is None or not np.isfinite(found.held_out.log_densities).all():
+            return None
         codes = (step for step in model.transforms.steps if isinstance(step, MissingCodes))
         return found.behind(Transforms(tuple(codes)))
 
 
 def _learnt(described: Model, rule: Model, sample: Block, whole: bool) -> Judge:
     """Short of `whole`, only what judges rows without labels is learnt."""
-    held = described.held_out
+    held, g, labels = described.held_out, len(rule.classes), sample.labels
     assert held is not None
+    values = described.transforms.forward(sample.values)
     bare = replace(
         described, weigh=full_weight, held_out=None, saved_record=None, choice=None, judging=None
     )
+    if bare.form == "mixture":
+        slack = tie_slack(Block(values, labels), g)
+        bare = replace(bare, tail=replace(bare.tail, slack=slack))
     judge = label_judge(bare, held, rule.counts) if whole else Judge.unlearnt(bare)
-    values = judge.model.transforms.forward(sample.values)
-    blank, labels = np.isnan(values), sample.labels
+    judge, blank = replace(judge, worth=_worth(bare)), np.isnan(values)
     nearest = judge.distances(values, blank).min(axis=0)
+    positions = sample.index if described is rule else np.arange(len(sample))
+    here, there = np.intersect1d(positions, held.positions, return_indices=True)[1:]
+    # One row has no pull on a fit to many more than were held out.
+    pulls = described.counts.sum() < 2 * len(held.labels)
+    weights = 1.0 * (judge.p_values(nearest, blank) >= MISFIT)
+    weights[here], stretch = held.weights[there], np.ones(len(sample))
+    if bare.settings.method not in TEXTBOOK:
+        if pulls:
+            # Held-out distances have no slack for ties.
+            plain = bare.densities.distances(values[here], blank[here]).min(axis=0)
+            stretch[here] = np.nan_to_num(held.distances[:, there].min(axis=0) / plain, posinf=1.0)
+            stretch = np.maximum(stretch, 1)
+        judge = _with_tail(judge, nearest * stretch, blank, weights)
+    sound = judge.p_values(nearest * stretch, blank) >= MISFIT
     if whole:
         scores = judge.scores(values)
-        here, there = _shared_rows(sample, held, own=described is rule)
-        # One row has no pull on a fit to many more than were held out.
-        pulls = described.counts.sum() < 2 * len(held.labels)
-        if pulls and len(here) and not guessable(sample.values):
-            seen = values[here], nearest[here], scores[:, here]
+        if pulls and not guessable(sample.values):
+            seen = blank[here], nearest[here], stretch[here], scores[:, here]
             judge = replace(judge, marks=_marks(judge, held, there, *seen))
         judge.hold_out(nearest, scores)
         right, other = judge.label_probabilities(scores, labels)
-    else:
-        right, other = np.ones(len(labels)), labels
-        here, there = _shared_rows(sample, held, own=True)
-        right[here] = held.weights[there]
-    fits = judge.p_values(nearest, blank) >= MISFIT
-    labels = np.where(fits & (right < DOUBTED), other, labels)
-    sound = fits & (whole | (right >= DOUBTED))
-    if whole:
-        numeric = judge.cells.numeric
-        subgroups, members = find_subgroups(_sorted(sample, labels), len(rule.classes), numeric)
+        moved = sound & (right < DOUBTED)
+        labels = np.where(moved & ~_whole_class(moved, labels), other, labels)
+        subgroups, members = find_subgroups(_sorted(sample, labels), g, judge.cells.numeric)
         judge = replace(judge, subgroups=subgroups)
         sound &= ~np.isin(sample.index, members)
-    # A class keeps its rows if it would have none.
-    sound |= (np.bincount(labels, sound) == 0)[labels]
+    else:
+        sound &= weights >= 0.5
+    sound |= _whole_class(~sound, labels)
     rows = _sorted(sample.take(sound), labels[sound])
     return replace(judge, cells=learn_cells(judge.model, rows))
+
+
+def _whole_class(marked: Mask, labels: Ints) -> Mask:
+    """The rows of the classes in which every row is marked."""
+    return (np.bincount(labels, ~marked) == 0)[labels]
 
 
 def _sorted(rows: Block, labels: Ints) -> Block:
     return Block(rows.values, labels, None, rows.index).take(np.argsort(labels, kind="stable"))
 
 
-def _shared_rows(sample: Block, held: HeldOut, own: bool) -> tuple[Ints, Ints]:
-    """The places in the sample, and among the held-out rows, of the rows that are in both."""
-    positions = sample.index if own else np.arange(len(sample))
-    return np.intersect1d(positions, held.positions, return_indices=True)[1:]
+def _worth(model: Model) -> Floats:
+    """The share of each column's variance, given the others, that is not slack."""
+    scatter = model.densities.normal.with_slack(model.tail.slack).pooled
+    return rounded(np.clip(1 - model.tail.slack * scatter.precisions, 0, 1), 3)
+
+
+def _with_tail(judge: Judge, distances: Floats, blank: Mask, weights: Floats) -> Judge:
+    complete = judge.as_complete(distances, blank)
+    seen = ~blank.all(axis=1) & np.isfinite(complete)
+    if not seen.any():
+        return judge
+    tail = tail_of(complete[seen], weights[seen], judge.model.tail.slack)
+    return replace(judge, model=replace(judge.model, tail=tail))
 
 
 def _marks(
-    judge: Judge, held: HeldOut, rows: Ints, values: Floats, nearest: Floats, scores: Floats
+    judge: Judge,
+    held: HeldOut,
+    rows: Ints,
+    blank: Mask,
+    nearest: Floats,
+    stretch: Floats,
+    scores: Floats,
 ) -> Marks:
     """For those of the held-out rows that vouch for themselves enough to matter."""
-    model, labels, blank = judge.model, held.labels[rows], np.isnan(values)
-    held_scores = model.posteriors.scores(held.log_densities[:, rows])
+    labels = held.labels[rows]
+    held_scores = judge.model.posteriors.scores(held.log_densities[:, rows])
     own = labels, np.arange(len(rows))
     shift = one_against_rest(held_scores)[own] - one_against_rest(scores)[own]
-    stretch = np.ones(len(rows))
-    if model.settings.method not in TEXTBOOK:
-        # Held-out distances have no slack for ties.
-        plain = model.densities.distances(values, blank).min(axis=0)
-        stretch = np.fmax(held.distances[:, rows].min(axis=0) / plain, 1)
     seen, unseen = (judge.label_probabilities(s, labels)[0] for s in (scores, held_scores))
-    marked = np.abs(seen - unseen) > LABEL_CHANGE
     before, after = (judge.p_values(d, blank) for d in (nearest, nearest * stretch))
-    marked |= after < (1 - P_CHANGE) * before
+    marked = (np.abs(seen - unseen) > LABEL_CHANGE) | (after < (1 - P_CHANGE) * before)
     return Marks.of(nearest[marked], labels[marked], shift[marked], stretch[marked])

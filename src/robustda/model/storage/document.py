@@ -125,7 +125,7 @@ def model_from(fields: Fields) -> Model:
         costs=costs,
         moments=moments,
         limits=None if fields.value("limits") is None else _limits(fields.section("limits"), p),
-        tail=_tail(fields.section("tail"), p),
+        tail=tail_from(fields.section("tail"), p),
         choice=Choice.restored(fields.section("choice")) if fields.has("choice") else None,
         source=dict(fields.section("source").entries),
         saved_record=TrackRecord.restored(fields.section("record"), g)
@@ -202,7 +202,7 @@ def _limits(fields: Fields, p: int) -> Limits:
     return Limits(fields.array("low", p), fields.array("high", p))
 
 
-def _tail(fields: Fields, p: int) -> DistanceTail:
+def tail_from(fields: Fields, p: int) -> DistanceTail:
     distances = fields.array("distances", -1, least=1e-300)
     if not len(distances):
         raise InputError("'distances' is empty")

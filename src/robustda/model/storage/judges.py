@@ -15,7 +15,7 @@ from robustda.model.judge.marks import Marks
 from robustda.model.judge.subgroups import Subgroups
 from robustda.model.model import Model
 from robustda.model.posteriors import Posteriors
-from robustda.model.storage.document import document_of, model_from
+from robustda.model.storage.document import document_of, model_from, tail_from
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter
 
 # The judge's own fit takes these from the model, so that a name stands once in the file.
@@ -38,6 +38,8 @@ def judge_fields(model: Model) -> dict[str, Any] | None:
         "sharpness": posteriors.sharpness,
         "shifts": posteriors.shifts,
         "flips": judge.flips,
+        "tail": vars(judge.model.tail) if fit is None else None,
+        "worth": judge.worth,
         "cells": judge.cells.bars._asdict(),
         "marks": judge.marks._asdict(),
         "subgroups": subgroups and _subgroup_fields(subgroups),
@@ -61,10 +63,11 @@ def with_saved_judge(model: Model, document: Fields) -> Model:
     if not document.has("judge"):
         return model
     fields, g, p = document.section("judge"), len(model.classes), model.n_columns
-    fit = replace(model, saved_record=None)
     if fields.has("fit"):
         shared = {key: document.value(key) for key in SHARED}
         fit = model_from(Fields({**fields.section("fit").entries, **shared}))
+    else:
+        fit = replace(model, saved_record=None, tail=tail_from(fields.section("tail"), p))
     shares, shifts = fields.array("shares", g, least=TINY), fields.array("shifts", g)
     fit = replace(fit, posteriors=Posteriors(shares, fields.number("sharpness", 0), shifts))
     judge = Judge(
@@ -73,6 +76,7 @@ def with_saved_judge(model: Model, document: Fields) -> Model:
         Cells(fit, _bars(fields.section("cells"), g, p)),
         _marks(fields.section("marks"), g),
         _subgroups(fields.section("subgroups"), g, p) if fields.has("subgroups") else None,
+        fields.array("worth", p, least=0),
     )
     return replace(model, saved_judge=judge)
 
