@@ -42,8 +42,8 @@ class Fields:
             array = np.array(given, dtype=float)
         except (TypeError, ValueError, OverflowError):
             array = np.array(np.nan)
-        if not array.size and len(shape) > 1 and shape[0] in (-1, 0):
-            array = array.reshape(0, *(max(length, 0) for length in shape[1:]))
+        if not array.size and min(shape, default=1) <= 0:
+            array = array.reshape([max(length, 0) for length in shape])
         fits = array.ndim == len(shape) and all(
             want in (-1, got) for want, got in zip(shape, array.shape, strict=True)
         )

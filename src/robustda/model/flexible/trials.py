@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.calibration import Calibration, calibrate
+from robustda.core.calibration import LARGEST_GAP, Calibration, calibrate
 
 # Some labels are always taken to be drawn at random, so that one row cannot decide a choice.
 LEAST_NOISE, FIRST_NOISE, MOST_NOISE = 0.003, 0.05, 0.7
@@ -67,7 +67,7 @@ class Trials:
         if not sets:
             return []
         gaps = np.array(sets)
-        gaps -= gaps.max(axis=1, keepdims=True)
+        gaps = np.maximum(gaps - gaps.max(axis=1, keepdims=True), -LARGEST_GAP)
         own = self._own(gaps)
         surprise = np.minimum(-own, 20) @ self.weights / self.weights.sum()
         sharpness = 0.7 / np.maximum(surprise, 1)
