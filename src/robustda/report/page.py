@@ -16,6 +16,10 @@ def write_report(study: Study, path: PathLike) -> None:
     labels, classes = study.data.block.labels, study.model.classes.tolist()
 
     def describe(i: int) -> str:
+        if i < 0 and study.unknowns:
+            found = {name: column[-1 - i] for name, column in study.unknowns.columns.items()}
+            name = "" if found.get("id") is None else f" ({found['id']})"
+            return f"row {found['row']}{name}, no label: predicted {found['predicted']}"
         row = f"{study.where(i)}, {classes[labels[i]]}"
         return f"{row}: {study.diagnosis.sentence(i)}" if study.diagnosis.verdict[i] else row
 

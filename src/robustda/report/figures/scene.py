@@ -28,7 +28,10 @@ LEGEND_CLASSES = 8
 
 
 class Points(Artist):
-    """Draws nothing, but tells the page where rows are, so that pointing at one names it."""
+    """Draws nothing, but tells the page where rows are, so that pointing at one names it.
+
+    `rows` are positions in the study's data. The rows without a label count down from -1.
+    """
 
     def __init__(self, places: Floats, rows: Ints) -> None:
         super().__init__()

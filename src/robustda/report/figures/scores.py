@@ -140,9 +140,11 @@ def canonical_plane(ax: Axes, scene: Scene) -> None:
         entries = [*_outlines(ax, scene, flat, ellipses, axes, spans), *entries]
         _centres(ax, scene, centres)
     if scene.unknowns:
-        step = len(scene.unknowns.values) // POINTS + 1
-        places = model.centred(*model.as_used(scene.unknowns.values[::step])) @ axes.T
-        entries.append(sureness.unknowns(ax, places, scene.unknowns.rows[::step].tolist(), spans))
+        count = len(scene.unknowns.values)
+        drawn = np.arange(0, count, count // POINTS + 1)
+        places = model.centred(*model.as_used(scene.unknowns.values[drawn])) @ axes.T
+        numbers = scene.unknowns.rows[drawn].tolist()
+        entries.append(sureness.unknowns(ax, places, numbers, spans, drawn))
     shares = 100 * model.canonical.eigenvalues / (model.canonical.eigenvalues.sum() or 1)
     titles = [f"Canonical axis {j + 1} ({s:.1f}% of separation)" for j, s in enumerate(shares)]
     if len(titles) == 1:

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from robustda.analysis.validation.reliability import Calls
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Ints
 from robustda.report.figures.labels import Labels
+from robustda.report.figures.scene import Points
 from robustda.report.figures.style import GREY, INK, Span, colour, dress, key, legend
 from robustda.text.terminal import clip
 
@@ -36,12 +37,13 @@ def reliability(ax: Axes, bands: Sequence[Calls]) -> None:
 
 
 def unknowns(
-    ax: Axes, scores: Floats, names: Sequence[object], spans: Sequence[Span]
+    ax: Axes, scores: Floats, names: Sequence[object], spans: Sequence[Span], rows: Ints
 ) -> tuple[Artist, str]:
     """Draw the rows as stars, far ones at the margin. Gives their legend entry."""
     places = np.column_stack(
         [span.place(axis)[0] for span, axis in zip(spans, scores.T, strict=True)]
     )
+    ax.add_artist(Points(places, -1 - rows))
     few = len(places) <= NAMED
     ax.plot(
         *places.T, "*", ms=9 if few else 5, mfc="white", mec=INK, mew=0.9 if few else 0.5, zorder=4

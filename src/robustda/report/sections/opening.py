@@ -24,7 +24,12 @@ def section(material: Material) -> Section:
     if losses := heavy_losses(study):
         advice = "Those rows may be dirt, or a real part of their class. See the rows to check."
         findings.append(Finding(losses, advice))
-    return Section("opening", "", findings=[*findings, _separation(study)])
+    findings.append(_separation(study))
+    if study.source.sampled:
+        sample = counted(study.data.rows.n_rows, "row")
+        evidence = f"A sample of {sample} gives the hit ratios, the figures and the rows to check."
+        findings.append(Finding("The rule was fitted on all rows.", evidence))
+    return Section("opening", "", findings=findings)
 
 
 def _separation(study: Study) -> Finding:

@@ -30,7 +30,7 @@ def section(material: Material) -> Section | None:
     return Section(
         "unknowns",
         table.title,
-        [Listing(table)],
+        [Listing(table, range(-1, -1 - len(table), -1))],
         [Finding(answer, f"{evidence} {unknowns.sentence}")],
         [METHODS],
         [REFERENCE],
