@@ -24,7 +24,7 @@ from robustda.core.blanks import row_counts
 from robustda.core.rows import over_slices
 from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
-from robustda.model.judge.judge import DOUBTED, MISFIT, Judge
+from robustda.model.judge.judge import MISFIT, Judge
 from robustda.model.model import Model
 from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes
@@ -75,7 +75,7 @@ def diagnose(
         seen = _joined(
             over_slices(lambda at: [screen(values[at], given[at])], n, p + len(model.classes))
         )
-        doubted, misfit = seen.label_probability < DOUBTED, seen.p_value < MISFIT
+        doubted, misfit = seen.label_probability < judge.doubt, seen.p_value < MISFIT
         rows = np.flatnonzero(seen.odd & (seen.subgroup < 0))
 
         def examined(part: slice) -> list[Explanation]:

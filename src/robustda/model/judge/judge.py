@@ -23,9 +23,8 @@ from robustda.model.transforms import Transforms
 
 # A row does not fit a class below this p-value. Lower makes fewer false alarms, and finds less.
 MISFIT = 0.005
-# A label is doubted if its chance of being right is under this. At a half, the last rows to be
-# listed are as likely right as wrong.
-DOUBTED = 0.4
+# The chance of being right under which a label is doubted, where nothing better is known.
+UNLEARNT_DOUBT = 0.3
 # The share of wrong labels that is assumed where there are no held-out rows to show it.
 UNLEARNT_FLIP_RATE = 0.02
 
@@ -42,6 +41,8 @@ class Judge:
         [true class, label]: the chance that a row of a class gets each label.
     worth
         What each column adds to a usual squared distance: 1, or less if it mostly ties.
+    doubt
+        A label is doubted if its chance of being right is under this.
     """
 
     model: Model
@@ -50,6 +51,7 @@ class Judge:
     marks: Marks
     subgroups: Subgroups | None = None
     worth: Floats | None = None
+    doubt: float = UNLEARNT_DOUBT
 
     @staticmethod
     def unlearnt(model: Model) -> Judge:

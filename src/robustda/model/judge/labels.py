@@ -21,6 +21,13 @@ UNLIKE = 0.25
 # Their count is lowered by this many standard errors, so that a few do not raise the rate.
 WARINESS = 0.5
 LEAST_RATE, MOST_RATE = 0.002, 0.4
+# Those pairs are too few to show a rate under this, so there the likelihood has the say.
+SMALL_RATE = 0.05
+# Labels are doubted, least likely first, while at most this share of them is expected to be right.
+# More finds more wrong labels, and makes the list longer.
+RIGHT_AFTER_ALL = 0.22
+# Whatever the list, a label is doubted under the first chance, and not over the second.
+DOUBT = (0.3, 0.5)
 
 
 def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
@@ -35,11 +42,21 @@ def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
     # and the start matters.
     scores = Posteriors(shares, first.sharpness, first.shifts).scores(held.log_densities.copy())
     rate = _rate_among_unlike(one_against_rest(scores), held.labels, weights)
+    rate = max(rate, min(1 - first.tally.trace() / (weights.sum() + 1e-300), SMALL_RATE))
     found = calibrate(
         *given, wrong_labels=True, start=first._replace(flips=even_flips(rate, shares))
     )
     model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
-    return Judge(model, found.flips, unlearnt_cells(model), Marks.none())
+    judge = Judge(model, found.flips, unlearnt_cells(model), Marks.none())
+    scores = model.posteriors.scores(held.log_densities.copy())
+    return replace(judge, doubt=_doubt(judge.label_probabilities(scores, held.labels)[0]))
+
+
+def _doubt(chances: Floats) -> float:
+    ordered = np.sort(np.nan_to_num(chances, nan=1.0))
+    listed = np.count_nonzero(ordered.cumsum() <= RIGHT_AFTER_ALL * np.arange(1, len(ordered) + 1))
+    # Between two rows, so that rounding cannot put either on the other side.
+    return float(np.clip(ordered[max(listed - 1, 0) : listed + 1].mean(), *DOUBT))
 
 
 def _rate_among_unlike(log_odds: Floats, labels: Ints, weights: Floats) -> float:

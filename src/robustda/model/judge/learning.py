@@ -19,7 +19,7 @@ from robustda.model.certainty.record import one_against_rest
 from robustda.model.dataset import Dataset
 from robustda.model.flexible import MOST_SHAPE_CELLS
 from robustda.model.judge.cells import learn_cells
-from robustda.model.judge.judge import DOUBTED, MISFIT, Judge
+from robustda.model.judge.judge import MISFIT, Judge
 from robustda.model.judge.labels import label_judge
 from robustda.model.judge.marks import Marks, guessable
 from robustda.model.judge.subgroups import find_subgroups
@@ -134,7 +134,7 @@ def _learnt(described: Model, rule: Model, sample: Block, whole: bool) -> Judge:
             judge = replace(judge, marks=_marks(judge, held, there, *seen))
         judge.hold_out(nearest, scores)
         right, other = judge.label_probabilities(scores, labels)
-        moved = sound & (right < DOUBTED)
+        moved = sound & (right < judge.doubt)
         labels = np.where(moved & ~_whole_class(moved, labels), other, labels)
         subgroups, members = find_subgroups(_sorted(sample, labels), g, judge.cells.numeric)
         judge = replace(judge, subgroups=subgroups)

@@ -40,6 +40,7 @@ def judge_fields(model: Model) -> dict[str, Any] | None:
         "flips": judge.flips,
         "tail": vars(judge.model.tail) if fit is None else None,
         "worth": judge.worth,
+        "doubt": judge.doubt,
         "cells": judge.cells.bars._asdict(),
         "marks": judge.marks._asdict(),
         "subgroups": subgroups and _subgroup_fields(subgroups),
@@ -77,6 +78,7 @@ def with_saved_judge(model: Model, document: Fields) -> Model:
         _marks(fields.section("marks"), g),
         _subgroups(fields.section("subgroups"), g, p) if fields.has("subgroups") else None,
         fields.array("worth", p, least=0),
+        fields.number("doubt", 0),
     )
     return replace(model, saved_judge=judge)
 
