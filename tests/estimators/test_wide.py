@@ -164,3 +164,14 @@ def test_the_file_gives_the_same_answers_and_holds_no_row(table, tmp_path):
     residuals = model.model_.transforms.forward(np.array(X)) - model.means_[y]
     axes = (factor / scales)[np.argsort((factor**2).sum(axis=1))[2:-3]]
     assert np.abs(np.corrcoef(axes, residuals / scales)[: len(axes), len(axes) :]).max() < 0.9
+
+
+def test_the_report_draws_the_spectra_and_the_odd_ones(tmp_path):
+    X, y = spectra()
+    X.iloc[4] += np.random.default_rng(0).normal(0, 1, 120)
+    X.iloc[9, 60] += 3
+    RobustDA().fit(X, y).report(X, y).save(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    titles = "spectrum of each class", "weights along the spectrum", "Biomarkers"
+    for words in *titles, "The spectrum of row 5", "The spectrum of row 10", "narrow spikes":
+        assert words in page

@@ -74,8 +74,10 @@ def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model
     divisor = _freedom(moments) / (1 - shrinkage)
     given = view.transforms.forward(block.values)
     given = np.where(np.abs(given) <= LARGEST, given, np.nan)
+    limits, further = _limits(moments, Block(given, block.labels)), _as_new_rows(tuned, given)
+    del given  # The rule's factors need the room.
     distances = leave_one_out(rule, evidence, np.full((1, len(names)), 1 / divisor)).distances
-    distances = np.maximum(distances, 0) * _as_new_rows(tuned, given)
+    distances = np.maximum(distances, 0) * further
     kept = view.weights / (1.0 if block.weights is None else block.weights)
     held_out = HeldOut(
         log_densities=(tuned.scores - tuned.shifts[:, None]) * divisor,
@@ -104,7 +106,7 @@ def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model
         ),
         costs=costs,
         moments=moments.changed(counts=counts),
-        limits=_limits(moments, Block(given, block.labels)),
+        limits=limits,
         tail=tail_of(distances.min(axis=0), kept, np.zeros(rows.n_columns)),
         weigh=Recorded(np.append(kept, 1.0)[places]) if rows.in_memory else full_weight,
         held_out=held_out,
