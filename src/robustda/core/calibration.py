@@ -122,7 +122,7 @@ def calibrate(
         surprise = np.minimum(-gaps[labels, np.arange(len(labels))], 4 * usual) @ weights
         most = max(1.0, 1 / usual)
         sharpness = min(most, (1.0 if wrong_labels else 0.5) * totals.sum() / (surprise + 1e-9))
-        shifts = np.zeros(g)
+        shifts: Floats = np.zeros(g)
     else:
         sharpness, shifts = start.sharpness, start.shifts
     flips = even_flips(FIRST_FLIP_RATE if wrong_labels else LEAST_FLIP_RATE, totals)

@@ -113,7 +113,7 @@ def _candidates(ordered: Floats) -> list[tuple[int, float]]:
 
 def _judged(ordered: Floats, value: float) -> _Pile:
     """How a value stands to the other cells of its sorted column."""
-    size, customary = np.count_nonzero(ordered == value), bool(_customary(value))
+    size, customary = int(np.count_nonzero(ordered == value)), bool(_customary(value))
     rest = ordered[(ordered != value) & (np.abs(ordered) < LARGEST)]
     if len(rest) < PILE:
         return _Pile(False, False, True)
@@ -137,8 +137,8 @@ def _judged(ordered: Floats, value: float) -> _Pile:
     deviation = max(quartile / NORMAL_MAD, min(decile, 4 * quartile + spacing) / NORMAL_DECILE)
     deviation = max(deviation, spacings[0])
     empty = max(deviation, middle / REMOTE, 2.5 * spacing)
-    beyond, strays = np.count_nonzero(gaps < 0), STRAYS * min(size, len(gaps) / 4)
-    far = (
+    beyond, strays = int(np.count_nonzero(gaps < 0)), STRAYS * min(size, len(gaps) / 4)
+    far = bool(
         many
         and len(np.unique(gaps[len(gaps) // 5 : -(len(gaps) // 5) or None])) >= BULK_LEVELS
         and middle >= FAR * deviation
@@ -150,7 +150,7 @@ def _judged(ordered: Floats, value: float) -> _Pile:
     signed = -9 <= value < 0 and rest.min() < 0 and not _customary(rest[rest < 0]).all()
     if not customary or signed or value * inward > 0:
         width = gaps[9 * len(gaps) // 10] - gaps[len(gaps) // 10]
-        alone = np.count_nonzero(gaps < max(width, 2 * middle / 3)) <= strays
+        alone = int(np.count_nonzero(gaps < max(width, 2 * middle / 3))) <= strays
         return _Pile(remote and alone and size >= OTHER_PILE, remote and customary, True)
     inner = gaps[gaps > 0]
     gap = inner[min(size, len(inner)) // 100]  # A slip or two may lie in it.

@@ -80,7 +80,7 @@ def disclosures(model: Model) -> list[str]:
     features: set[int] = set()
     for scatter, columns in zip(moments.scatters, lone, strict=True):
         features |= {
-            schema.owners[j] for j in np.flatnonzero(columns) if _tells(scatter, j, schema)
+            schema.owners[j] for j in np.flatnonzero(columns).tolist() if _tells(scatter, j, schema)
         }
     if features:
         names = quoted(schema.names[j] for j in sorted(features))

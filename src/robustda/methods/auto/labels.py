@@ -115,7 +115,8 @@ def _pooled(trial: Trial, labels: Ints) -> Trial:
     if not trial.estimate.quadratic:
         return trial
     estimate = trial.estimate.changed(scatters=(trial.estimate.pooled,))
-    left_out = leave_one_out(estimate, Block(trial.values, labels, trial.weights))
+    influence = np.full((1, len(estimate.centres)), 1 / max(estimate.freedom, 1))
+    left_out = leave_one_out(estimate, Block(trial.values, labels, trial.weights), influence)
     return trial._replace(estimate=estimate, left_out=left_out)
 
 
@@ -135,7 +136,7 @@ def _plain(
     sober = found._replace(sharpness=min(found.sharpness, 1))
     doubts = -sober.log_chances(scores, log_priors).max(axis=0)
     deep |= doubts < SURE_DOUBT
-    strays = np.flatnonzero(deep & (best != labels))
+    strays: Ints = np.flatnonzero(deep & (best != labels))
     if len(strays) <= NEIGHBOURS:
         return False
     stride = len(strays) // MOST_STRAYS + 1

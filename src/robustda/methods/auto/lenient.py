@@ -65,7 +65,8 @@ def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
         return strict
     lenient, relaxed = _lenient(wider, np.maximum(trial.weights * near, passed), trial, taper)
     gains = _losses(space, trial, space) - _losses(wider, lenient, space)
-    if gains @ (strict.ordinary * space.expansion) <= 0:
+    emptied = lenient.estimate.freedom <= trial.estimate.freedom / 2
+    if emptied or gains @ (strict.ordinary * space.expansion) <= 0:
         return strict
     return Judged(wider, lenient, relaxed, screen, strict.ordinary | (lenient.weights > 0))
 

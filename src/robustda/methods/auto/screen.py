@@ -73,7 +73,15 @@ def screen_for(space: Workspace, trial: Trial, cutoff: float) -> Screen:
         return screen
     found = (*_clumps(space, passed, beyond), *_foreign_batches(space, trial, cutoff))
     groups = (Group(k, spread.medians[k] + centre * scales, r * scales) for k, centre, r in found)
-    return screen._replace(groups=tuple(groups))
+
+    def stands_apart(group: Group) -> bool:
+        """Rows with few cells may all seem to be in a group, which is then the class itself."""
+        alone = Screen(spread.medians, np.full_like(reach, np.inf), (group,))
+        inside = ~alone.passes(space.sample.values, space.labels)
+        size, of_core = space.sizes[group.label], np.count_nonzero(inside & ~beyond)
+        return bool(2 * inside.sum() < size and of_core <= CLUMP_SHARE * size)
+
+    return screen._replace(groups=tuple(filter(stands_apart, groups)))
 
 
 def _clumps(space: Workspace, passed: Mask, beyond: Mask) -> Iterator[Group]:

@@ -22,6 +22,8 @@ RIDGES = np.array([1e-4, 1e-3, 0.01, 0.1, 0.3, 1.0, 10.0, 1e6])
 CLASS_EFFECT_LEVEL = 0.9
 # With fewer degrees of freedom, the cells can agree within classes by chance, and show no effect.
 LEAST_FREEDOM = 6
+# A column keeps this share of its variance for its own, so that the covariance can be inverted.
+LEAST_UNEXPLAINED = 1e-4
 
 
 class _Regression(NamedTuple):
@@ -42,6 +44,7 @@ def with_sparse_columns(space: Workspace, trial: Trial) -> Trial:
         j, known = order[place], order[:place]
         seen = ~space.marked[:, j] & (trial.weights > 0)
         if not seen.any():
+            matrices[:, j, known] = matrices[:, known, j] = 0.0
             continue
         others = values[:, known]
         slopes, intercepts, variance = _regression(
@@ -52,7 +55,7 @@ def with_sparse_columns(space: Workspace, trial: Trial) -> Trial:
         centres[:, j] = centres[:, known] @ slopes + intercepts
         products = matrices[:, known[:, None], known] @ slopes
         matrices[:, j, known] = matrices[:, known, j] = products
-        matrices[:, j, j] = products @ slopes + variance
+        matrices[:, j, j] = products @ slopes * (1 + LEAST_UNEXPLAINED) + variance
     pairs = zip(matrices, estimate.scatters, strict=True)
     scatters = tuple(DenseScatter(matrix, scatter.ridge) for matrix, scatter in pairs)
     start = trial._replace(estimate=estimate.changed(centres=centres, scatters=scatters))

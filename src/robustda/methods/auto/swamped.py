@@ -33,16 +33,16 @@ def swamping_rows(space: Workspace, trial: Trial, cutoff: float) -> tuple[Mask, 
     pooled = estimate.changed(scatters=(estimate.pooled,))
     errors = 1 / np.maximum(estimate.counts, 1)
     chance = SAME * chi2.quantile(0.999, space.n_columns) * (errors + errors[:, None])
-    copies = larger & (class_distances(pooled, estimate.centres) < chance)
+    copies: Mask = larger & (class_distances(pooled, estimate.centres) < chance)
     if not copies.any():
         return None
     # The true rows may have been repaired, since no class reaches them.
     values = space.unrepaired(trial).values
-    far = class_distances(pooled, values).min(axis=0) > cutoff
+    far: Mask = class_distances(pooled, values).min(axis=0) > cutoff
     shares = np.bincount(labels, far) / space.sizes
     given = trial._replace(values=values, estimate=pooled)
     swamping, true = np.zeros((2, len(labels)), dtype=bool)
-    for k, rows in batches(space, given, far & copies.any(axis=1)[labels]):
+    for k, rows in batches(space, given, far & np.asarray(copies.any(axis=1))[labels]):
         share, spread = len(rows) / space.sizes[k], relative_spread(given, k, rows, cutoff)
         if share >= max(TRUE_SHARE, MORE_OFTEN * shares[copies[k]].max()) and (
             1 / COMPACT < spread < COMPACT

@@ -31,6 +31,8 @@ APART = 3.2
 # many times that of all the rows. Less lets the dirt in one class widen that class.
 WIDTH_ROWS = 8
 WIDER = 1.5
+# No real class has more times the others' variance than this.
+WIDEST = 1e4
 
 
 class Taper(NamedTuple):
@@ -60,7 +62,7 @@ def _widths(space: Workspace, distances: Floats) -> Floats:
         distances = np.where(space.ignored, 0.0, distances)
     own = np.array([lower_median(distances[rows]) for rows in space.standard.slices])
     usual = max(lower_median(distances), chi2.quantile(0.5, space.n_columns))
-    return np.where(space.sizes >= WIDTH_ROWS, np.maximum(own / usual / WIDER, 1), 1.0)
+    return np.where(space.sizes >= WIDTH_ROWS, np.clip(own / usual / WIDER, 1, WIDEST), 1.0)
 
 
 def batches(space: Workspace, trial: Trial, beyond: Mask) -> Iterator[tuple[int, Ints]]:
