@@ -84,3 +84,18 @@ def test_mistakes_are_named():
         plots.roc(fitted, X, Y)
     with pytest.raises(ValueError, match="7 is not one of"):
         plots.separation(fitted, X, Y, classes=(0, 7))
+
+
+def test_the_two_classes_of_a_separation_differ_in_colour():
+    y = np.arange(160) % 8
+    values = np.random.default_rng(0).normal(size=(160, 2)) + y[:, None]
+    ax = drawn("separation", FisherLDA().fit(values, y), values, y, classes=(0, 7))
+    assert len({patch.get_facecolor() for patch in ax.patches}) == 2
+    assert len({line.get_color() for line in ax.lines if line.get_marker() in "os"}) == 2
+
+
+def test_the_separation_is_in_the_printed_log_odds():
+    fitted = RobustLDA(priors=[0.8, 0.2]).fit(X[50:], Y[50:])
+    scores, cutoff = pair_scores(fitted.model_, X[50:], (0, 1))
+    np.testing.assert_allclose(scores, X[50:] @ fitted.coef_[0] + fitted.intercept_)
+    assert cutoff == 0

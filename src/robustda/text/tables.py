@@ -193,10 +193,10 @@ class ResultTable(Printable):
 
     def listing(self, rows: Sequence[int]) -> str:
         """One HTML table, whose lines carry those numbers. Its type shrinks to fit the paper."""
-        columns = self.stub + self.columns
-        needed = sum(_width([column], bool(column.fit), WRAPPED_HEADING // 2) for column in columns)
-        prose = " prose" if _width([columns[-1]], False) > LONGEST_CELL else ""
-        fit = min(PAGE_WIDTH / needed, 1)
+        sizes = [[*map(width, column.written(100))] for column in self.stub + self.columns]
+        shown = [[n if n <= LONGEST_CELL else WRAPPED_HEADING for n in own] for own in sizes]
+        fit = min(PAGE_WIDTH / sum(max([WRAPPED_HEADING // 2, *own]) + 2 for own in shown), 1)
+        prose = " prose" if max(sizes[-1], default=0) > LONGEST_CELL else ""
         return f'<div class="scroll{prose}" style="--fit: {fit:.2f}">{_html(self, rows)}</div>'
 
     def _shown(self) -> ResultTable:

@@ -38,8 +38,8 @@ const DPI = 300;
 function standalone(svg) {
   const copy = svg.cloneNode(true), { width, height } = svg.viewBox.baseVal;
   copy.setAttribute("version", "1.1");
-  copy.setAttribute("width", `${width}pt`);
-  copy.setAttribute("height", `${height}pt`);
+  copy.setAttribute("width", `${width.toFixed(1)}pt`);
+  copy.setAttribute("height", `${height.toFixed(1)}pt`);
   copy.removeAttribute("role");
   copy.removeAttribute("aria-label");
   return `<?xml version="1.0" encoding="utf-8"?>\n${new XMLSerializer().serializeToString(copy)}`;
