@@ -94,6 +94,7 @@ def calibrate(
     wrong_labels: bool = False,
     shifted: bool = True,
     start: Calibration | None = None,
+    flips: Floats | None = None,
 ) -> Calibration:
     """The sharpness and shifts that best predict held-out labels, by EM with Newton steps.
 
@@ -113,6 +114,8 @@ def calibrate(
         Whether to fit the shifts, or the sharpness alone.
     start
         A fit to like scores, which saves steps.
+    flips
+        Those to assume, if they are known and not to be fitted.
     """
     g, gaps = len(log_densities), _gaps(log_densities)
     marks = (labels == np.arange(g)[:, None]) * weights
@@ -125,7 +128,8 @@ def calibrate(
         shifts: Floats = np.zeros(g)
     else:
         sharpness, shifts = start.sharpness, start.shifts
-    flips = even_flips(FIRST_FLIP_RATE if wrong_labels else LEAST_FLIP_RATE, totals)
+    if flips is None:
+        flips = even_flips(FIRST_FLIP_RATE if wrong_labels else LEAST_FLIP_RATE, totals)
     if wrong_labels and start is not None and start.flips.trace() < g * (1 - 2 * LEAST_FLIP_RATE):
         flips = start.flips
     least, last = LEAST_SPREAD / usual, np.inf

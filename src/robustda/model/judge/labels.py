@@ -43,9 +43,8 @@ def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
     scores = Posteriors(shares, first.sharpness, first.shifts).scores(held.log_densities.copy())
     rate = _rate_among_unlike(one_against_rest(scores), held.labels, weights)
     rate = max(rate, min(1 - first.tally.trace() / (weights.sum() + 1e-300), SMALL_RATE))
-    found = calibrate(
-        *given, wrong_labels=True, start=first._replace(flips=even_flips(rate, shares))
-    )
+    start = calibrate(*given, start=first, flips=even_flips(rate, shares))
+    found = calibrate(*given, wrong_labels=True, start=start)
     model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
     judge = Judge(model, found.flips, unlearnt_cells(model), Marks.none())
     scores = model.posteriors.scores(held.log_densities.copy())
