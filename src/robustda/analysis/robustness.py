@@ -15,7 +15,6 @@ import numpy as np
 from robustda.analysis.validation.hit_ratios import Difference, Score, Validation
 from robustda.analysis.validation.rivals import CLASSICAL, PAPERS, quietly
 from robustda.core.arrays import Floats
-from robustda.core.softmax import softmax
 from robustda.errors import InputError
 from robustda.methods.classical import Classical
 from robustda.model.fit import fit
@@ -59,9 +58,15 @@ def clear(gap: Difference) -> int:
 
 def _errors(score: Score, sharpness: float = 1.0) -> Floats:
     """Each row's Brier score, from 0 to 1."""
-    chances = softmax(sharpness * np.log(score.probabilities.T.clip(1e-300)))
-    chances[score.tested.labels, np.arange(chances.shape[1])] -= 1
-    return (chances**2).sum(axis=0) / 2
+    # Classes whose probabilities were not kept share what is left evenly.
+    others = score.tested.n_classes - score.probabilities.shape[1]
+    top = score.probabilities.max(axis=1)
+    rest = ((1 - score.probabilities.sum(axis=1)) / max(others, 1) / top).clip(0, 1) ** sharpness
+    odds = (score.probabilities.clip(1e-300) / top[:, None]) ** sharpness
+    total = odds.sum(axis=1) + others * rest
+    return (
+        ((odds / total[:, None] - score.own) ** 2).sum(axis=1) + others * (rest / total) ** 2
+    ) / 2
 
 
 def _gaps(first: Score, second: Score, sharpest: float | None = None) -> _Gaps:

@@ -315,7 +315,9 @@ def fit_all(
                 complete = complete or complete_enough(data)
             rows = complete if complete and refuses_blanks(recipe) else data
             with quietly() if models else nullcontext():
-                models[name] = fit(rows, recipe)
+                model = fit(rows, recipe)
+            # Nothing asks a rival for its held-out scores or its judge, which can be large.
+            models[name] = replace(model, held_out=None, judging=None) if models else model
         except InputError as error:
             if not models:
                 raise

@@ -46,7 +46,7 @@ class Answers:
 
         `brief` keeps seven digits of the details, since writing them as text is most of the work.
         """
-        model, found = self.model, diagnose(self.model, values)
+        model, found = self.model, diagnose(self.model, values, every_class=True)
         columns = _called(model, found.predicted, found.probabilities) | _judged(found, slice(None))
         if self.explain:
             decided = map(reasons(model, values).decided_by, range(len(values)))
@@ -105,17 +105,17 @@ class Answers:
 
 def held_out_answers(study: Study) -> Amend:
     """Give the validated rows their held-out answers, and the verdicts that know their labels."""
-    model, (tested, probabilities) = study.model, study.validation.by_row()
-    predicted = model.decide(np.log(probabilities.T + 1e-300))
-    order = np.argsort(study.source.rows[tested])
-    numbers = study.source.rows[tested][order] - 1
+    model, tested = study.model, np.unique(study.validation.rows)
+    tested = tested[np.argsort(study.source.rows[tested])]
+    numbers = study.source.rows[tested] - 1
 
     def amend(columns: dict[str, Any], start: int) -> None:
         n = len(columns["predicted"])
         here = slice(*numbers.searchsorted([start, start + n]))
-        places, rows = numbers[here] - start, order[here]
-        known = _called(model, predicted[rows], probabilities[rows])
-        known |= _judged(study.diagnosis, tested[rows])
+        places, rows = numbers[here] - start, tested[here]
+        probabilities = study.validation.mean_probabilities(rows)
+        known = _called(model, model.decide(np.log(probabilities.T + 1e-300)), probabilities)
+        known |= _judged(study.diagnosis, rows)
         # The other columns would flatter a row that the model has seen.
         picks = np.arange(n)
         picks[places] = n + np.arange(len(places))

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.classes import MANY_CLASSES, class_sums
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.spread import lower_median
 
@@ -81,8 +82,14 @@ def _gaps(scores: Floats) -> Floats:
 def even_flips(rate: float, totals: Floats) -> Floats:
     """Flips at that rate, spread evenly over the other labels. A rare label has room for few."""
     room = (totals + 1e-9) / totals.sum()
-    flips = (1 - np.eye(len(room))) * np.minimum(max(rate, 1e-9) / (len(room) - 1), room)
-    return flips + np.diag(1 - flips.sum(axis=1))
+    return flips_to(np.minimum(max(rate, 1e-9) / (len(room) - 1), room))
+
+
+def flips_to(chances: Floats) -> Floats:
+    """Flips in which each label has its own chance of being given in error, whatever the class."""
+    flips = np.tile(chances, (len(chances), 1))
+    np.fill_diagonal(flips, 1 - chances.sum() + chances)
+    return flips
 
 
 def calibrate(
@@ -111,15 +118,15 @@ def calibrate(
         Whether to fit the flips too. The probabilities are then those of the true class, and are
         too sure if the labels were right after all.
     shifted
-        Whether to fit the shifts, or the sharpness alone.
+        Whether to fit the shifts, or the sharpness alone, as is done with very many classes.
     start
         A fit to like scores, which saves steps.
     flips
         Those to assume, if they are known and not to be fitted.
     """
     g, gaps = len(log_densities), _gaps(log_densities)
-    marks = (labels == np.arange(g)[:, None]) * weights
-    totals = marks.sum(axis=1) + 1e-300
+    shifted = shifted and g <= MANY_CLASSES
+    totals = np.bincount(labels, weights, g) + 1e-300
     usual = max(lower_median(-gaps.min(axis=0)), 1e-9)
     if start is None:
         surprise = np.minimum(-gaps[labels, np.arange(len(labels))], 4 * usual) @ weights
@@ -138,7 +145,7 @@ def calibrate(
         joint = chances * flips.take(labels, axis=1)
         likelihoods = joint.sum(axis=0)
         joint /= likelihoods
-        tally, losses = joint @ marks.T, -np.log(likelihoods)
+        losses = -np.log(likelihoods)
         move, promise = _newton(gaps, chances, joint, weights, sharpness, shifts, least, shifted)
         loss = float(losses @ weights)
         settled = not wrong_labels or abs(last - loss) < 10 * TOLERANCE
@@ -146,10 +153,16 @@ def calibrate(
             break
         sharpness, shifts, last = sharpness + float(move[0]), shifts + move[1:], loss
         if wrong_labels:
-            rate = max(1 - tally.trace() / totals.sum(), LEAST_FLIP_RATE)
-            flips = tally + PSEUDO_COUNTS * g * even_flips(rate, totals)
-            flips /= flips.sum(axis=1, keepdims=True)
-    return Calibration(sharpness, shifts, flips, tally, losses)
+            right = joint[labels, np.arange(len(labels))] @ weights
+            flips = even_flips(max(1 - right / totals.sum(), LEAST_FLIP_RATE), totals)
+            if g <= MANY_CLASSES:
+                flips = _tally(joint, labels, weights) + PSEUDO_COUNTS * g * flips
+                flips /= flips.sum(axis=1, keepdims=True)
+    return Calibration(sharpness, shifts, flips, _tally(joint, labels, weights), losses)
+
+
+def _tally(joint: Floats, labels: Ints, weights: Floats) -> Floats:
+    return class_sums((joint * weights).T, labels, len(joint)).T
 
 
 def _newton(
@@ -168,20 +181,20 @@ def _newton(
     centred, weighted = gaps - np.einsum("ki,ki->i", chances, gaps), chances * weights
     leaning, totals = weighted * centred, weighted.sum(axis=1)
     information = float(np.vdot(leaning, centred))
-    curvature, slope = np.empty((g + 1, g + 1)), np.empty(g + 1)
+    size = g + 1 if shifted else 1
+    curvature, slope, move = np.empty((size, size)), np.empty(size), np.zeros(g + 1)
     curvature[0, 0] = information + 0.5 / sharpness**2
-    curvature[0, 1:] = curvature[1:, 0] = leaning.sum(axis=1)
-    curvature[1:, 1:] = np.diag(totals + SHIFT_DEVIATION**-2) - weighted @ chances.T
     # Where every chance has underflowed to 0 or 1, the prior's slope is steeply down.
     skew = np.vdot(leaning * centred, centred) / information if information else -2 / sharpness
     slope[0] = np.einsum("ki,ki->i", targets, centred) @ weights + 0.5 * skew
-    slope[1:] = targets @ weights - totals - shifts / SHIFT_DEVIATION**2
+    if shifted:
+        curvature[0, 1:] = curvature[1:, 0] = leaning.sum(axis=1)
+        curvature[1:, 1:] = np.diag(totals + SHIFT_DEVIATION**-2) - weighted @ chances.T
+        slope[1:] = targets @ weights - totals - shifts / SHIFT_DEVIATION**2
     if sharpness <= least * (1 + 1e-9) and slope[0] < 0:
         slope[0] = curvature[0, 1:] = curvature[1:, 0] = 0.0
-    if not shifted:
-        slope[1:] = curvature[0, 1:] = curvature[1:, 0] = 0.0
-    move = np.linalg.solve(curvature, slope)
-    promise = float(move @ slope)
+    move[:size] = np.linalg.solve(curvature, slope)
+    promise = float(move[:size] @ slope)
     move /= max(1, move[0] / sharpness, -2 * move[0] / sharpness, np.abs(move[1:]).max())
     move[0] = max(move[0], least - sharpness)
     return move, promise

@@ -8,6 +8,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.estimate import Estimate
+from robustda.core.scatter import squared_norms
 
 
 class Canonical(NamedTuple):
@@ -40,4 +41,4 @@ def separations(estimate: Estimate) -> Floats:
     """The Mahalanobis distance between each pair of centres, under the pooled scatter."""
     fisher = canonical(estimate)
     centroids = (estimate.centres - fisher.origin) @ fisher.scalings
-    return np.array([np.linalg.norm(centroids - centroid, axis=1) for centroid in centroids])
+    return np.array([np.sqrt(squared_norms(centroids - centroid)) for centroid in centroids])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, mostly_blank
 from robustda.core.estimate import Estimate
-from robustda.core.rows import Block
+from robustda.core.rows import Block, block_slices
 from robustda.core.scatter import Scatter, squared_norms
 
 # A row that alone spans a direction is infinitely far from the others; this keeps it finite.
@@ -35,6 +36,8 @@ def class_distances(estimate: Estimate, values: Floats, blank: Mask | None = Non
     if estimate.quadratic or (blank is not None and blank.any()):
         pairs = enumerate(estimate.centres)
         return np.array([_distances(estimate.scatter_of(k), values - c, blank) for k, c in pairs])
+    if len(blocks := block_slices(len(values), sum(estimate.centres.shape))) > 1:
+        return np.hstack([class_distances(estimate, values[rows]) for rows in blocks])
     origin = estimate.middle
     rows, centres = (estimate.pooled.whiten(v - origin) for v in (values, estimate.centres))
     distances = squared_norms(rows) + (squared_norms(centres)[:, None] - 2 * centres @ rows.T)
@@ -66,51 +69,108 @@ class LeftOut(NamedTuple):
 
     @property
     def log_densities(self) -> Floats:
-        return -0.5 * (self.distances + self.log_determinants)
+        found = self.distances + self.log_determinants
+        found *= -0.5
+        return found
 
     def scores(self, log_priors: Floats) -> Floats:
         return log_priors[:, None] + self.log_densities
 
 
-def leave_one_out(estimate: Estimate, block: Block, influence: Floats | None = None) -> LeftOut:
+class LeavingOut:
     """Closed-form leave-one-out distances of training rows, by a rank-one downdate.
 
     The block's weights are those that its rows had in the fit; one copy of a heavier row is left
     out. `influence[j, k]` is the coefficient of class k's cross-products in scatter j. By default
     that is one over the degrees of freedom of a pooled scatter, and then the result is exact.
-    The only row of a class keeps its distance of zero from it.
+    The only row of a class keeps its distance of zero from it. Nothing is computed until needed.
     """
-    labels, centres, g = block.labels, estimate.centres, len(estimate.centres)
-    weights = np.ones(len(block)) if block.weights is None else np.minimum(block.weights, 1)
-    if influence is None:
-        influence = np.full((1, g), 1 / estimate.freedom)
-    counts = estimate.counts[labels]
-    stretch = counts / np.maximum(counts - weights, 1e-9 * counts + 1e-300)
-    alone = stretch > 1e8
-    stretch[alone], weights[alone] = 1.0, 0.0
-    residuals = block.values - centres.take(labels, axis=0)
 
-    def under(scatter: Scatter, rates: Floats, classes: slice) -> tuple[Floats, Floats]:
-        # With r the residual and e = r + delta the gap to a class, Sherman and Morrison give
-        # e'(S - a r r')^-1 e = e'S^-1 e + a (r'S^-1 e)^2 / (1 - a r'S^-1 r).
-        rows, places = scatter.whiten(residuals), scatter.whiten(centres - estimate.middle)
-        near, lengths = squared_norms(rows), squared_norms(places)
-        towards = np.vecdot(rows, places.take(labels, axis=0)) - places[classes] @ rows.T
-        apart = lengths[classes, None] + lengths - 2 * places[classes] @ places.T
-        same = np.arange(g)[classes, None] == np.arange(g)
-        apart[same] = 0.0
-        apart, same = apart.take(labels, axis=1), same.take(labels, axis=1)
-        lost = rates[labels] * weights
+    def __init__(self, estimate: Estimate, block: Block, influence: Floats | None = None) -> None:
+        self._estimate, self._labels = estimate, block.labels
+        weights = np.ones(len(block)) if block.weights is None else np.minimum(block.weights, 1)
+        if influence is None:
+            influence = np.full((1, len(estimate.centres)), 1 / estimate.freedom)
+        counts = estimate.counts[block.labels]
+        stretch = counts / np.maximum(counts - weights, 1e-9 * counts + 1e-300)
+        alone = stretch > 1e8
+        stretch[alone], weights[alone] = 1.0, 0.0
+        self._influence, self._weights, self._stretch = influence, weights, stretch
+        self._values = block.values
+
+    @cached_property
+    def own(self) -> Floats:
+        """Each row's distance from its own class."""
+        labels, stretch = self._labels, self._stretch
+        near = own_distances(self._estimate, self._values, labels)
+        rates = self._influence.diagonal() if self._estimate.quadratic else self._influence[0]
+        lost = rates[labels] * self._weights
         remainder = np.maximum(1 - lost * stretch * near, LEAST_REMAINDER)
-        found = near + 2 * towards + apart + (near + towards) ** 2 * (lost * stretch / remainder)
-        found *= np.where(same, stretch**2, 1.0)
-        rescale = np.maximum(1 - lost, 0.5)  # the divisor loses the row too
-        return found * rescale, np.log(remainder) - centres.shape[1] * np.log(rescale)
+        found = near + near**2 * (lost * stretch / remainder)
+        return found * stretch**2 * np.maximum(1 - lost, 0.5)
 
-    if not estimate.quadratic:
-        return LeftOut(under(estimate.pooled, influence[0], slice(None))[0], 0.0)
-    parts = [under(s, influence[j], slice(j, j + 1)) for j, s in enumerate(estimate.scatters)]
-    volumes = [
-        part[1] + s.log_determinant for part, s in zip(parts, estimate.scatters, strict=True)
-    ]
-    return LeftOut(np.concatenate([part[0] for part in parts]), np.array(volumes))
+    def nearest(self, enough: float) -> Floats:
+        """Each row's distance from its nearest class, or from its own if that is near enough."""
+        distances, far = self.own.copy(), np.flatnonzero(~(self.own <= enough))
+        for part in self._blocks(far) if len(far) else ():
+            distances[part] = self._of(part).distances.min(axis=0)
+        return distances
+
+    def of(self, rows: slice | Ints = slice(None)) -> LeftOut:
+        """Those rows against every class."""
+        at, g = np.arange(len(self._labels))[rows], len(self._estimate.centres)
+        if len(blocks := self._blocks(at)) == 1:
+            return self._of(rows)
+        distances, done = np.empty((g, len(at))), 0
+        volumes = np.empty_like(distances) if self._estimate.quadratic else 0.0
+        for part in blocks:
+            found, places = self._of(part), slice(done, done + len(part))
+            distances[:, places], done = found.distances, places.stop
+            if not isinstance(volumes, float):
+                volumes[:, places] = found.log_determinants
+        return LeftOut(distances, volumes)
+
+    def _blocks(self, rows: Ints) -> list[Ints]:
+        return [rows[at] for at in block_slices(len(rows), sum(self._estimate.centres.shape))]
+
+    def _of(self, rows: slice | Ints) -> LeftOut:
+        estimate = self._estimate
+        residuals = self._values[rows] - estimate.centres.take(self._labels[rows], axis=0)
+        parts = [self._under(j, rows, residuals) for j in range(len(estimate.scatters))]
+        if not estimate.quadratic:
+            return LeftOut(parts[0][0], 0.0)
+        pairs = zip(parts, estimate.scatters, strict=True)
+        volumes = np.array([part[1] + scatter.log_determinant for part, scatter in pairs])
+        return LeftOut(np.concatenate([part[0] for part in parts]), volumes)
+
+    def _under(self, j: int, at: slice | Ints, residuals: Floats) -> tuple[Floats, Floats]:
+        """Distances from the classes that have scatter j, and the change in its log determinant.
+
+        With r the residual and e = r + delta the gap to a class, Sherman and Morrison give
+        e'(S - a r r')^-1 e = e'S^-1 e + a (r'S^-1 e)^2 / (1 - a r'S^-1 r).
+        """
+        estimate, labels, stretch = self._estimate, self._labels[at], self._stretch[at]
+        scatter, centres = estimate.scatters[j], estimate.centres
+        classes = slice(j, j + 1) if estimate.quadratic else slice(None)
+        rows, places = scatter.whiten(residuals), scatter.whiten(centres - estimate.middle)
+        near, lengths, homes = squared_norms(rows), squared_norms(places), places[labels]
+        along = (near + np.vecdot(rows, homes)) - places[classes] @ rows.T
+        found = (-2 * places[classes]) @ homes.T
+        found += lengths[classes, None]
+        found += lengths[labels] - near
+        # For a row's own class delta is zero, which these sums would only come close to.
+        members = np.flatnonzero(labels == j) if estimate.quadratic else np.arange(len(labels))
+        own = 0 if estimate.quadratic else labels, members
+        along[own], found[own] = near[members], -near[members]
+        lost = self._influence[j][labels] * self._weights[at]
+        remainder = np.maximum(1 - lost * stretch * near, LEAST_REMAINDER)
+        found += along * (2 + along * (lost * stretch / remainder))
+        found[own] *= stretch[members] ** 2
+        rescale = np.maximum(1 - lost, 0.5)  # the divisor loses the row too
+        found *= rescale
+        return found, np.log(remainder) - centres.shape[1] * np.log(rescale)
+
+
+def leave_one_out(estimate: Estimate, block: Block, influence: Floats | None = None) -> LeftOut:
+    """Every row of the block against every class: see `LeavingOut`."""
+    return LeavingOut(estimate, block, influence).of()

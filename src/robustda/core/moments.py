@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.classes import FEW_CLASSES, class_sums, heaviest_rows
 from robustda.core.estimate import Estimate, Recorded
 from robustda.core.rows import Block, Rows
 from robustda.core.scatter import (
@@ -67,14 +68,24 @@ def _about_a_row(block: Block, n_classes: int) -> tuple[Block, Floats, Floats, F
     if not len(labels):
         nothing = np.zeros((n_classes, block.values.shape[1]))
         return block, nothing, np.zeros(n_classes), nothing
-    members = (labels == np.arange(n_classes)[:, None]).astype(float)
-    if weights is not None:
-        members *= weights
-    counts = members.sum(axis=1)
-    origins = np.where(counts[:, None] > 0, block.values[members.argmax(axis=1)], 0.0)
+    if n_classes <= FEW_CLASSES:
+        members = (labels == np.arange(n_classes)[:, None]).astype(float)
+        if weights is not None:
+            members *= weights
+        counts, heaviest = members.sum(axis=1), members.argmax(axis=1)
+    else:
+        counts = np.bincount(labels, weights, n_classes).astype(float)
+        heaviest = heaviest_rows(labels, weights, n_classes, 1)[:, 0]
+    origins = np.where(counts[:, None] > 0, block.values[heaviest], 0.0)
     shifted = origins.take(labels, axis=0)
     np.subtract(block.values, shifted, out=shifted)
-    offsets = np.dot(members, shifted) / np.maximum(counts, 1e-300)[:, None]
+    if n_classes <= FEW_CLASSES:
+        sums = np.dot(members, shifted)
+    else:
+        sums = class_sums(
+            shifted if weights is None else shifted * weights[:, None], labels, n_classes
+        )
+    offsets = sums / np.maximum(counts, 1e-300)[:, None]
     return Block(shifted, labels, weights), origins, counts, offsets
 
 

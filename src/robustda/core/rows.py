@@ -24,11 +24,15 @@ ROW_CELLS = 4
 TILE = 64
 # However many columns there are, a block has enough rows to be worth its p x p summary.
 LEAST_BLOCK_ROWS = 1024
+# Unless that would pass this many cells, as it does in a very wide table or with very many classes.
+MOST_BLOCK_CELLS = 2**21
 # Up to this many columns a p x p matrix is cheap, however few the rows.
 NARROW = 256
 # The standard sample: more rows make steadier choices, and a slower fit.
 SAMPLE_ROWS = 1500
 SAMPLE_ROWS_PER_COLUMN = 15
+# Past this many cells it has fewer rows for each column, but never under the second number.
+SAMPLE_CELLS, LEAST_ROWS_PER_COLUMN = 2_500_000, 3
 LEAST_CLASS_SAMPLE = (10, 100)  # with very many classes, and with few
 
 
@@ -98,7 +102,8 @@ def join(blocks: Sequence[Block]) -> Block:
 
 def block_slices(n_rows: int, width: int) -> list[slice]:
     """`width` counts the numbers that a job holds for each row: its columns, and its classes."""
-    step = max(BLOCK_CELLS // (width + ROW_CELLS) // TILE * TILE, LEAST_BLOCK_ROWS)
+    least = min(LEAST_BLOCK_ROWS, max(MOST_BLOCK_CELLS // max(width, 1), 1))
+    step = max(BLOCK_CELLS // (width + ROW_CELLS) // TILE * TILE, least)
     return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
 
 
@@ -189,7 +194,9 @@ class Rows(ABC):
 
     def _standard_sizes(self) -> Floats:
         whole = np.maximum(self.counts, self.sizes)
-        wanted = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * self.n_columns)
+        p = self.n_columns
+        affordable = max(SAMPLE_CELLS // max(p, 1), LEAST_ROWS_PER_COLUMN * p)
+        wanted = max(SAMPLE_ROWS, min(SAMPLE_ROWS_PER_COLUMN * p, affordable))
         if self.wide:
             wanted = max(NARROW, self.n_rows)
         if whole.sum() <= 2 * wanted:

@@ -14,6 +14,8 @@ from robustda.core.arrays import Floats, Ints, Mask
 FEW_BLANKS = 16
 # Past this many, and this share of the row, it is quicker to factor the cells that are seen.
 MANY_BLANKS, MOST_BLANKS = 100, 0.6
+# A wide factor is rotated in place, this many columns at a time.
+TURNED_COLUMNS = 4096
 
 
 def squared_norms(rows: Floats) -> Floats:
@@ -241,7 +243,10 @@ class LowRankScatter(Scatter):
         root = np.sqrt(self.diagonal + self.ridge)
         axes = self.factor / root
         axes *= np.sqrt(self.loads)[:, None]
-        axes = principal_axes(axes) @ axes
+        turn = principal_axes(axes)
+        for start in range(0, axes.shape[1], TURNED_COLUMNS):
+            part = axes[:, start : start + TURNED_COLUMNS]
+            part[:] = turn @ part
         return root, axes, squared_norms(axes)
 
     @property
@@ -268,7 +273,8 @@ class LowRankScatter(Scatter):
         """Vectors times (I + A'A)^(-1/2), in a form that does not divide by A's lengths."""
         _, axes, lengths = self._parts
         stretch = np.sqrt(1 + lengths)
-        return vectors - (vectors @ axes.T / (stretch * (1 + stretch))) @ axes
+        along = (vectors @ axes.T / (stretch * (1 + stretch))) @ axes
+        return np.subtract(vectors, along, out=along)
 
     def whiten(self, residuals: Floats) -> Floats:
         return self._flatten(residuals / self._parts[0])

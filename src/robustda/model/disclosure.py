@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
+from robustda.core.classes import class_sums, heaviest_rows
 from robustda.core.estimate import Estimate
 from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, combine
@@ -31,14 +32,12 @@ def discreet(estimate: Fitted, rows: Block, schema: Schema) -> Fitted:
     The rows are those that it was made from, with their weights, or a sample of them.
     """
     scatters, g = estimate.scatters, len(estimate.centres)
-    members = (rows.labels == np.arange(g)[:, None]) * (
-        1.0 if rows.weights is None else rows.weights
-    )
     # If one row at most is off its class's usual value, that value is the median of any three.
-    heaviest = np.argsort(-members, axis=1, kind="stable")[:, :3]
-    heaviest = np.where(np.take_along_axis(members, heaviest, 1) > 0, heaviest, heaviest[:, :1])
-    usual = np.sort(rows.values[heaviest], axis=1)[:, heaviest.shape[1] // 2]
-    lone = _by_scatter(estimate, members @ (rows.values != usual[rows.labels])) <= ONE_ROW
+    usual = np.sort(rows.values[heaviest_rows(rows.labels, rows.weights, g, 3)], axis=1)[:, 1]
+    off = (rows.values != usual[rows.labels]) * (
+        1.0 if rows.weights is None else rows.weights[:, None]
+    )
+    lone = _by_scatter(estimate, class_sums(off, rows.labels, g)) <= ONE_ROW
     if lone.any():
         held = _rows_off(estimate, usual)
         lone &= (held > 0) & (held <= ONE_ROW)

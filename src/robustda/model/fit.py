@@ -10,6 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import not_finite, row_counts
+from robustda.core.classes import scored_rows
 from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import distance_tail
 from robustda.core.distances import LeftOut, leave_one_out
@@ -104,6 +105,13 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         slack, limits = columns.slack, cell_limits(rule, sample, columns)
     else:
         slack = tie_slack(sample, rows.n_classes)
+    # Two rows of a class are the fewest that say what its new rows will be like.
+    if not isinstance(scored := scored_rows(sample.labels, rows.n_classes, least=2), slice):
+        sample, evidence = sample.take(scored), evidence.take(scored)
+        if found.checks is not None:
+            found = found.changed(
+                checks=found.checks._replace(ordinary=found.checks.ordinary[scored])
+            )
     left_out = leave_one_out(rule, evidence, tuned.influence)
     held_out = _held_out(rule, left_out, sample, evidence, limits)
     if slack.any():

@@ -10,6 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import calibrate, promise_keeping
+from robustda.core.classes import scored_rows
 from robustda.core.estimate import SearchedEstimate
 
 # Where this share of the rows have a repaired cell, too few are left to calibrate on.
@@ -95,11 +96,13 @@ def calibrated(
     usable = found.checks.ordinary & (held_out.cells > 0) & (counts[held_out.labels] > 1)
     if not usable.any():
         return Posteriors(priors)
-    scores, labels = held_out.log_densities[:, usable], held_out.labels[usable]
-    weights = every = held_out.expansion(counts)[usable]
+    rows = np.flatnonzero(usable)
+    rows = rows[scored_rows(held_out.labels[rows], len(counts))]
+    scores, labels = held_out.log_densities[:, rows], held_out.labels[rows]
+    weights = every = held_out.expansion(counts)[rows]
     # Slips that the fit repaired would blunt the rule, so their rows only check its promises.
-    if held_out.mended is not None and held_out.mended[usable].mean() < MOSTLY_MENDED:
-        weights = every * ~held_out.mended[usable]
+    if held_out.mended is not None and held_out.mended[rows].mean() < MOSTLY_MENDED:
+        weights = every * ~held_out.mended[rows]
     doubted = found.checks.wrong_labels
     fit = calibrate(scores, labels, weights, np.log(given), wrong_labels=doubted)
     sharpness, offsets = fit.sharpness, fit.shifts + np.log(given)

@@ -32,6 +32,7 @@ from robustda.model.transforms.missing_codes import MissingCodes
 
 class _Screened(NamedTuple):
     predicted: Ints
+    probability: Floats
     probabilities: Floats
     nearest: Floats  # the squared distance, held out
     own: Floats
@@ -65,12 +66,16 @@ def sound_rows(model: Model, values: Floats) -> Mask:
 
 
 def diagnose(
-    model: Model, values: Floats, labels: Ints | None = None, judge: Judge | None = None
+    model: Model,
+    values: Floats,
+    labels: Ints | None = None,
+    judge: Judge | None = None,
+    every_class: bool = False,
 ) -> Diagnosis:
     """Judge encoded rows. Labels are positions in the model's classes, with -1 for none."""
     (n, p), judge = values.shape, judge or judge_of(model)
     given = np.full(n, -1) if labels is None else labels
-    screen, groups = _Screen(model, judge), described(judge)
+    screen, groups = _Screen(model, judge, every_class), described(judge)
     with one_blas_thread(n * p * p), np.errstate(over="ignore", invalid="ignore"):
         seen = _joined(
             over_slices(lambda at: [screen(values[at], given[at])], n, p + len(model.classes))
@@ -110,6 +115,7 @@ def diagnose(
         model=model,
         labels=given,
         predicted=seen.predicted,
+        probability=seen.probability,
         probabilities=seen.probabilities,
         distance=np.sqrt(seen.nearest),
         p_value=seen.p_value,
@@ -153,8 +159,8 @@ def _with_units(diagnosis: Diagnosis, values: Floats) -> Diagnosis:
 class _Screen:
     """The rule's answer and the judge's first look, for one block of rows."""
 
-    def __init__(self, model: Model, judge: Judge) -> None:
-        self.model, self.judge = model, judge
+    def __init__(self, model: Model, judge: Judge, every_class: bool) -> None:
+        self.model, self.judge, self.every_class = model, judge, every_class
         self.rule = replace(model, transforms=Transforms())
         steps = model.transforms.steps
         self.codes = Transforms(tuple(step for step in steps if isinstance(step, MissingCodes)))
@@ -201,7 +207,9 @@ class _Screen:
             rows, columns = np.divmod(np.flatnonzero(model.limits.outside(used)), p)
             ignored[rows[::-1]], tallies[0, p] = columns[::-1], len(rows)
         subgroup = np.full(n, -1) if judge.subgroups is None else judge.subgroups.of(given)
-        answers = model.decide(scores), softmax(scores).T
+        predicted, chances = model.decide(scores), softmax(scores).T
+        kept = chances if self.every_class else np.empty((n, 0))
+        answers = predicted, chances[np.arange(n), predicted], kept
         own = distances[classes, np.arange(n)] * stretch
         found = nearest, own, stretch, p_value, right, suggested, subgroup, odd & ~empty, empty
         return _Screened(*answers, *found, coded, ignored, tallies)

@@ -26,6 +26,8 @@ class Diagnosis:
 
     Attributes
     ----------
+    probability, probabilities
+        Of the predicted class and, only if they were asked for, of every class.
     distance, p_value
         The Mahalanobis distance from the nearest class, and the chance that a sound row is as far.
     from_own
@@ -52,6 +54,7 @@ class Diagnosis:
     model: Model
     labels: Ints
     predicted: Ints
+    probability: Floats
     probabilities: Floats
     distance: Floats
     p_value: Floats
@@ -76,10 +79,10 @@ class Diagnosis:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """The findings by name and label, with None or NaN where one does not apply."""
-        classes, rows = self.model.classes, np.arange(len(self.verdict))
+        classes = self.model.classes
         return {
             "predicted": classes[self.predicted],
-            "probability": self.probabilities[rows, self.predicted],
+            "probability": self.probability,
             "distance": self.distance,
             "p_value": self.p_value,
             "verdict": np.array(VERDICTS, dtype=object)[self.verdict],

@@ -51,12 +51,13 @@ def casewise(
 ) -> ResultTable:
     """What the model makes of those rows of the block, which the reader knows by `numbers`."""
     labels = np.array([*model.classes.tolist(), None], dtype=object)
-    probabilities, predicted = diagnosis.probabilities[rows], diagnosis.predicted[rows]
+    with muted():
+        probabilities = model.probabilities(block.values[rows])
+        scores = model.transform(block.values[rows])[:, :CASEWISE_AXES]
+    predicted = diagnosis.predicted[rows]
     own = np.arange(len(rows)), predicted
     chosen = probabilities[own]
     probabilities[own] = -1
-    with muted():
-        scores = model.transform(block.values[rows])[:, :CASEWISE_AXES]
     columns = (
         Column("predicted", labels[predicted], "text"),
         Column("probability", chosen, "share"),

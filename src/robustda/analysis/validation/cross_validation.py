@@ -24,6 +24,7 @@ from robustda.analysis.validation.rivals import (
 )
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.classes import MOST_SCORES
 from robustda.core.distances import leave_one_out
 from robustda.core.rows import Block
 from robustda.core.softmax import softmax
@@ -40,6 +41,8 @@ from robustda.text.words import counted, listed
 
 # A row this far out when left out spans a direction alone, where the closed form loses its digits.
 CLOSED_FORM_REACH = 1e6
+# With very many classes, a row keeps the probabilities of this many: the likeliest, and its own.
+KEPT_CLASSES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,21 +74,35 @@ class Plan:
 class _Answers:
     """One rule's answers, filled in fold by fold."""
 
-    def __init__(self, n_rows: int, n_classes: int, detailed: bool) -> None:
+    def __init__(self, labels: Ints, n_classes: int, detailed: bool) -> None:
+        n_rows, self.labels, self.n_classes = len(labels), labels, n_classes
         self.predicted = np.full(n_rows, -1, dtype=np.int16)
-        self.probabilities = np.zeros((n_rows if detailed else 0, n_classes))
+        self.columns: Ints | None = None
+        if detailed and n_classes > 5 * KEPT_CLASSES and n_rows * n_classes > MOST_SCORES:
+            self.columns = np.zeros((n_rows, KEPT_CLASSES), dtype=np.int16)
+        width = n_classes if self.columns is None else KEPT_CLASSES
+        self.probabilities = np.zeros((n_rows if detailed else 0, width))
         self.seconds: list[float] = []
         self.among_classes: Floats | None = None
 
     def note(self, places: Ints, classes: Ints, predicted: Ints, probabilities: Floats) -> None:
         """`classes` are the positions of the classes that the fold knew."""
         self.predicted[places] = classes[predicted]
-        if len(self.probabilities):
+        if self.columns is not None:
+            every = np.zeros((len(places), self.n_classes))
+            every[:, classes] = probabilities
+            order = -every
+            order[np.arange(len(places)), self.labels[places]] = -np.inf
+            kept = self.columns[places] = order.argpartition(KEPT_CLASSES)[:, :KEPT_CLASSES]
+            self.probabilities[places] = np.take_along_axis(every, kept, axis=1)
+        elif len(self.probabilities):
             self.probabilities[np.ix_(places, classes)] = probabilities
 
     def ask(self, model: Model, values: Floats, places: Ints, classes: Ints) -> None:
-        scores = model.log_probabilities(values)
-        self.note(places, classes, model.decide(scores.T), np.exp(scores))
+        step = MOST_SCORES // len(classes)
+        for rows in (slice(start, start + step) for start in range(0, len(places), step)):
+            scores = model.log_probabilities(values[rows])
+            self.note(places[rows], classes, model.decide(scores.T), np.exp(scores))
         if self.among_classes is not None:
             self.among_classes[places] = 0.0
             self.among_classes[np.ix_(places, classes)] = places_among_classes(model, values)
@@ -93,17 +110,25 @@ class _Answers:
     def score(self, name: str, tested: Tested, ok: Mask) -> Score:
         seconds = float(np.median(self.seconds or [np.nan]))
         return Score(
-            name, tested, ok, self.predicted, self.probabilities, seconds, self.among_classes
+            name,
+            tested,
+            ok,
+            self.predicted,
+            self.probabilities,
+            seconds,
+            self.among_classes,
+            self.columns,
         )
 
 
 class _FoldRunner:
     def __init__(
-        self, data: Dataset, recipes: Mapping[str, Recipe], plan: Plan, n_tests: int, detailed: bool
+        self, data: Dataset, recipes: Mapping[str, Recipe], plan: Plan, labels: Ints, detailed: bool
     ) -> None:
         self.data, self.plan, self.recipes = data, plan, dict(recipes)
+        n_tests = len(labels)
         self.lead = next(iter(recipes)) if detailed else None
-        self.answers = {name: _Answers(n_tests, len(data.classes), detailed) for name in recipes}
+        self.answers = {name: _Answers(labels, len(data.classes), detailed) for name in recipes}
         if detailed and crowded(data):
             for answers in self.answers.values():
                 answers.among_classes = np.full((n_tests, len(data.classes)), np.nan)
@@ -245,7 +270,7 @@ def validate(
         splits = replace(splits, tests=tests)
     rows, ends = np.concatenate(splits.tests), np.cumsum([len(test) for test in splits.tests])
     units = rows if splits.units is None else splits.units[rows]
-    runner = _FoldRunner(data, recipes, plan, len(rows), detailed)
+    runner = _FoldRunner(data, recipes, plan, block.labels[rows], detailed)
     runner.check()
     if plan.scheme.name == "loo" and plan.groups is None and plan.select is None:
         for name in runner.recipes:
@@ -343,7 +368,7 @@ def assess(
     tested = Tested(positions, test.labels, rows, weights, g)
     ok = sound_rows(lead, test.values)
     for name, model in models.items():
-        answers = _Answers(len(test), g, detailed=True)
+        answers = _Answers(test.labels, g, detailed=True)
         with quietly():
             answers.ask(model, test.values, rows, np.arange(g))
         scores[name] = answers.score(name, tested, ok)

@@ -103,11 +103,13 @@ class Score:
     predicted : ndarray of shape (tested,)
         Positions in the classes.
     probabilities : ndarray of shape (tested, g)
-        Empty in a comparison.
+        Empty in a comparison. With hundreds of classes and many rows, a row has only those of its
+        likeliest classes and of its own, and `columns` says which they are.
     seconds : float
         The median time of a fit.
     places : ndarray of shape (tested, g), or None
         With many columns for the rows: where each row fell, as a mix of the classes' centres.
+    columns : ndarray of the shape of `probabilities`, or None
 
     Examples
     --------
@@ -124,6 +126,7 @@ class Score:
     probabilities: Floats
     seconds: float
     places: Floats | None = None
+    columns: Ints | None = None
 
     def __repr__(self) -> str:
         return f"Score({self.name!r}, {self.hit_ratio})"
@@ -131,6 +134,17 @@ class Score:
     @property
     def hits(self) -> Mask:
         return np.asarray(self.predicted == self.tested.labels)
+
+    @property
+    def own(self) -> Mask:
+        """Which of the probabilities are those of each row's label."""
+        classes = np.arange(self.tested.n_classes) if self.columns is None else self.columns
+        return np.asarray(classes == self.tested.labels[:, None])
+
+    @cached_property
+    def likeliest_hits(self) -> Mask:
+        """Whether the likeliest class, whatever the costs, is the row's label."""
+        return self.own[np.arange(len(self.predicted)), self.probabilities.argmax(axis=1)]
 
     @cached_property
     def hit_ratio(self) -> Ratio:
@@ -141,28 +155,35 @@ class Score:
         """Over the rows that looked sound to the fold's model, which did not see their labels."""
         return self.tested.ratio(self.hits, self.ok) if self.ok.any() else None
 
-    def _table(self, weights: Floats | None) -> NDArray[Any]:
-        g = self.tested.n_classes
-        cells = self.tested.labels.astype(np.intp) * g + self.predicted
-        return np.bincount(cells, weights, g * g).reshape(g, g)
-
     @cached_property
+    def _margins(self) -> tuple[Floats, Floats, Floats]:
+        """By class, the weight of its hits, of its rows, and of the rows that were put in it."""
+        labels, weights, g = self.tested.labels, self.tested.weights, self.tested.n_classes
+        right, true = np.bincount(labels, weights * self.hits, g), np.bincount(labels, weights, g)
+        return (
+            right.astype(float),
+            true.astype(float),
+            np.bincount(self.predicted, weights, g).astype(float),
+        )
+
+    @property
     def confusion(self) -> Ints:
         """Counts by true class (rows) and predicted class (columns)."""
-        return self._table(None)
+        g = self.tested.n_classes
+        cells = self.tested.labels.astype(np.intp) * g + self.predicted
+        return np.bincount(cells, minlength=g * g).reshape(g, g)
 
     @cached_property
     def sensitivity(self) -> Floats:
         """The percentage of each class's rows that were put in it."""
-        table = self._table(self.tested.weights)
-        return _percent(table.diagonal(), table.sum(axis=1))
+        right, true, _ = self._margins
+        return _percent(right, true)
 
     @cached_property
     def specificity(self) -> Floats:
         """The percentage of the other classes' rows that were kept out of each class."""
-        table = self._table(self.tested.weights)
-        others = table.sum() - table.sum(axis=1)
-        return 100 - _percent(table.sum(axis=0) - table.diagonal(), others)
+        right, true, called = self._margins
+        return 100 - _percent(called - right, true.sum() - true)
 
 
 def _percent(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
@@ -268,11 +289,18 @@ class Validation(Printable):
             by_reason.setdefault(why, []).append(name)
         return [f"Left out: {listed(names)}. {why}" for why, names in by_reason.items()]
 
-    def by_row(self) -> tuple[Ints, Floats]:
-        """Each tested row once, with the chosen method's mean held-out probabilities."""
-        rows, places, times = np.unique(self.rows, return_inverse=True, return_counts=True)
-        sums = np.array([np.bincount(places, column) for column in self.lead.probabilities.T])
-        return rows, (sums / times).T
+    def mean_probabilities(self, rows: Ints) -> Floats:
+        """The chosen method's mean held-out probabilities of those rows, which were all tested."""
+        lead, g = self.lead, len(self.classes)
+        places = np.full(self.rows.max() + 1, -1)
+        places[rows] = np.arange(len(rows))
+        tests = np.flatnonzero(places[self.rows] >= 0)
+        places = places[self.rows[tests]]
+        cells = places[:, None] * g + (
+            np.arange(g) if lead.columns is None else lead.columns[tests]
+        )
+        sums = np.bincount(cells.ravel(), lead.probabilities[tests].ravel(), len(rows) * g)
+        return sums.reshape(-1, g) / np.bincount(places, minlength=len(rows))[:, None]
 
     def score(self, method: str | None = None) -> Score:
         """That method's results, or else the chosen method's."""

@@ -54,7 +54,7 @@ def _sureness(score: Score) -> Floats:
 
 def _calls(score: Score, among: Mask) -> Calls:
     tested = score.tested
-    hits, weights = score.probabilities.argmax(axis=1) == tested.labels, tested.weights[among]
+    hits, weights = score.likeliest_hits, tested.weights[among]
     promised = 100 * weights @ _sureness(score)[among] / weights.sum() if weights.any() else np.nan
     share = 100 * weights.sum() / tested.weights.sum()
     counts = int(among.sum()), int((hits & among).sum())

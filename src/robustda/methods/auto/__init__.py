@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.core.classes import MOST_SCORES
 from robustda.core.estimate import Checks, Estimate, Recorded, SearchedEstimate
 from robustda.core.rows import Block, Rows
 from robustda.core.scatter import Scatter
@@ -69,7 +70,8 @@ class Auto(Method):
         space, trial = first.judged.space, first.judged.trial
         evidence = space.evidence(trial)
         if rows.sampled:
-            growth = min(SAMPLE_CELLS / evidence.values.size, first.wanted_growth())
+            most = min(SAMPLE_CELLS / rows.n_columns, MOST_SCORES / rows.n_classes)
+            growth = min(most / len(evidence), first.wanted_growth())
             if growth > 2 and rows.counts.sum() > 2 * len(evidence):
                 choices = _choose(rows, rows.sample(growth * space.sizes), quadratic)
             estimate = choices.cleaner().estimate(rows)

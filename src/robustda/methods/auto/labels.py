@@ -8,7 +8,8 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import Calibration, calibrate
-from robustda.core.distances import leave_one_out
+from robustda.core.classes import MANY_CLASSES, scored_rows
+from robustda.core.distances import LeavingOut
 from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
@@ -74,12 +75,15 @@ def weigh_labels(judged: Judged) -> Labels:
     a class by chance. The test comes before any weighing, which makes rows agree with their labels.
     """
     space, trial, taper, _, ordinary = judged
-    fitting = (trial.left_out.distances.min(axis=0) <= taper.cutoff) & ordinary
+    fitting = (trial.left_out.nearest(taper.cutoff) <= taper.cutoff) & ordinary
     rows, log_priors = np.flatnonzero(fitting), space.log_priors
+    rows = rows[scored_rows(space.labels[rows], space.n_classes, least=1)]
     labels, weights = space.labels[rows], space.expansion[rows]
-    scores = space.log_densities(_pooled(trial, space.labels))[:, rows]
+    scores = space.log_densities(_pooled(trial, space.labels), rows)
     if not _surprising(scores + log_priors[:, None], labels, weights):
         return Labels(trial)
+    if space.n_classes > MANY_CLASSES:  # Too few rows of each are scored to tell which are alike.
+        return Labels(trial, doubted=True)
     found = calibrate(scores, labels, weights, log_priors, wrong_labels=True)
     gain = (calibrate(scores, labels, weights, log_priors).losses - found.losses) @ weights
     if gain < max(LEAST_GAIN, GAIN_PER_ROW * len(rows)):
@@ -92,7 +96,7 @@ def weigh_labels(judged: Judged) -> Labels:
         np.maximum(fitting, trial.weights),
     )
     for done in range(ROUNDS):
-        scores = space.log_densities(trial)
+        scores = space.log_densities(trial, slice(None))
         if done or space.quadratic:
             found = calibrate(
                 scores[:, rows], labels, weights, log_priors, wrong_labels=True, start=found
@@ -116,7 +120,7 @@ def _pooled(trial: Trial, labels: Ints) -> Trial:
         return trial
     estimate = trial.estimate.changed(scatters=(trial.estimate.pooled,))
     influence = np.full((1, len(estimate.centres)), 1 / max(estimate.freedom, 1))
-    left_out = leave_one_out(estimate, Block(trial.values, labels, trial.weights), influence)
+    left_out = LeavingOut(estimate, Block(trial.values, labels, trial.weights), influence)
     return trial._replace(estimate=estimate, left_out=left_out)
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Mask
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.classes import scored_rows
 from robustda.core.softmax import softmax
 from robustda.methods.auto.growth import cutoff_for
 from robustda.methods.auto.screen import Screen, screen_for
@@ -64,16 +65,17 @@ def guarded(space: Workspace, trial: Trial, taper: Taper) -> Judged:
     if disputed + np.count_nonzero(row_counts(space.wild & ~wider.wild) * passed) < least:
         return strict
     lenient, relaxed = _lenient(wider, np.maximum(trial.weights * near, passed), trial, taper)
-    gains = _losses(space, trial, space) - _losses(wider, lenient, space)
+    rows = scored_rows(space.labels, space.n_classes)
+    gains = _losses(space, trial, rows, space) - _losses(wider, lenient, rows, space)
     emptied = lenient.estimate.freedom <= trial.estimate.freedom / 2
-    if emptied or gains @ (strict.ordinary * space.expansion) <= 0:
+    if emptied or gains @ (strict.ordinary * space.expansion)[rows] <= 0:
         return strict
     return Judged(wider, lenient, relaxed, screen, strict.ordinary | (lenient.weights > 0))
 
 
 def _nearest(trial: Trial, taper: Taper) -> Floats:
-    """Each row's squared distance from its nearest class, in cut-offs."""
-    return trial.left_out.distances.min(axis=0) / taper.cutoff
+    """Each row's squared distance from its nearest class, in cut-offs, if that is over 1."""
+    return trial.left_out.nearest(taper.cutoff) / taper.cutoff
 
 
 def _lenient(space: Workspace, weights: Floats, strict: Trial, taper: Taper) -> tuple[Trial, Taper]:
@@ -85,8 +87,8 @@ def _lenient(space: Workspace, weights: Floats, strict: Trial, taper: Taper) -> 
     return (trial if (tapered == weights).all() else space.fit(tapered, trial)), taper
 
 
-def _losses(space: Workspace, trial: Trial, marks: Workspace) -> Floats:
+def _losses(space: Workspace, trial: Trial, rows: slice | Ints, marks: Workspace) -> Floats:
     """Each row's held-out Brier score, on the cells that both fits believe."""
-    chances = softmax(space.log_densities(trial, marks) + space.log_priors[:, None])
-    chances[space.own] -= 1
+    chances = softmax(space.log_densities(trial, rows, marks) + space.log_priors[:, None])
+    chances[space.labels[rows], np.arange(chances.shape[1])] -= 1
     return np.einsum("ki,ki->i", chances, chances)

@@ -10,6 +10,7 @@ import numpy as np
 from robustda.core import chi2
 from robustda.core.arrays import Mask
 from robustda.core.distances import class_distances
+from robustda.core.rows import block_slices
 from robustda.core.scatter import squared_norms
 from robustda.methods.auto.tails import COMPACT, batches, relative_spread
 from robustda.methods.auto.workspace import Trial, Workspace
@@ -38,7 +39,9 @@ def swamping_rows(space: Workspace, trial: Trial, cutoff: float) -> tuple[Mask, 
         return None
     # The true rows may have been repaired, since no class reaches them.
     values = space.unrepaired(trial).values
-    far: Mask = class_distances(pooled, values).min(axis=0) > cutoff
+    blocks = block_slices(len(values), space.n_classes)
+    nearest = [class_distances(pooled, values[rows]).min(axis=0) for rows in blocks]
+    far: Mask = np.concatenate(nearest) > cutoff
     shares = np.bincount(labels, far) / space.sizes
     given = trial._replace(values=values, estimate=pooled)
     swamping, true = np.zeros((2, len(labels)), dtype=bool)

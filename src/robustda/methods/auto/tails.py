@@ -91,7 +91,7 @@ def _nearest_batch(space: Workspace, trial: Trial, cutoff: float) -> float:
     """The distance just short of the nearest batch. A tail spreads out; a batch lies one way."""
     distances = trial.distances
     beyond = (trial.weights == 0) & (distances > cutoff) & (distances <= 2 * END * cutoff)
-    beyond &= trial.left_out.distances.min(axis=0) > cutoff  # Wrong labels are weighed later.
+    beyond &= trial.left_out.nearest(cutoff) > cutoff  # Wrong labels are weighed later.
     # The tail of a wide class also lies one way, but fans out.
     found = [
         (k, rows)

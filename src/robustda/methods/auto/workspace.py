@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Mask
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.densities import normal_densities
-from robustda.core.distances import LeftOut, leave_one_out
+from robustda.core.distances import LeavingOut
 from robustda.core.estimate import Estimate
 from robustda.core.held_out import gain_over_filled
 from robustda.core.impute import expected_values, lost_products
@@ -41,7 +41,7 @@ class Trial(NamedTuple):
     weights: Floats
     values: Floats
     estimate: Estimate
-    left_out: LeftOut
+    left_out: LeavingOut
     distances: Floats  # from the row's own class, leaving it out
 
 
@@ -64,7 +64,6 @@ class Workspace:
         self.sample, self.quadratic, self.wide = sample, quadratic, wide
         self.labels, self.n_classes = sample.labels, len(counts)
         n, self.n_columns = sample.values.shape
-        self.own = self.labels, np.arange(n)
         self.counts, self.sizes = counts, np.bincount(self.labels)
         self.log_priors = np.log(counts / counts.sum())
         # A rare class is over-represented in the sample.
@@ -108,13 +107,16 @@ class Workspace:
         given = self.standard.residuals + self.offsets[self.labels]
         return trial._replace(values=np.where(self.wild, given, trial.values))
 
-    def log_densities(self, trial: Trial, marks: Workspace | None = None) -> Floats:
-        """Leave-one-out, on the cells that are not marked here or, if given, in `marks`."""
-        marks, scores = marks or self, trial.left_out.log_densities
+    def log_densities(
+        self, trial: Trial, rows: slice | Ints, marks: Workspace | None = None
+    ) -> Floats:
+        """Of those rows, left out, on the cells not marked here or, if given, in `marks`."""
+        marks, scores = marks or self, trial.left_out.of(rows).log_densities
         if self.unknown is not None or marks.unknown is not None:
-            rows = np.flatnonzero(row_counts(self.marked | marks.marked))
-            parts = marks.values[rows], marks.marked[rows], trial.values[rows]
-            scores[:, rows] += gain_over_filled(normal_densities(trial.estimate), *parts)
+            odd = np.flatnonzero(row_counts(self.marked[rows] | marks.marked[rows]))
+            at = np.arange(len(self.labels))[rows][odd]
+            parts = marks.values[at], marks.marked[at], trial.values[at]
+            scores[:, odd] += gain_over_filled(normal_densities(trial.estimate), *parts)
         return scores
 
     def fit(self, weights: Floats, last: Trial | None = None) -> Trial:
@@ -133,8 +135,8 @@ class Workspace:
         estimate = block_estimate(block, self.n_classes, self.quadratic, False, lost)
         centres = np.where(estimate.counts[:, None] > 0, estimate.centres, self.offsets)
         estimate, influence = self._steadied(estimate, centres)
-        left_out = leave_one_out(estimate, block, influence)
-        return Trial(weights, values, estimate, left_out, left_out.distances[self.own])
+        left_out = LeavingOut(estimate, block, influence)
+        return Trial(weights, values, estimate, left_out, left_out.own)
 
     def _steadied(self, estimate: Estimate, centres: Floats) -> tuple[Estimate, Floats]:
         pooled = estimate.pooled.with_ridge(self.ridge)

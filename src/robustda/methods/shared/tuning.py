@@ -9,6 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.calibration import calibrate
+from robustda.core.classes import scored_rows
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate, SearchedEstimate
 from robustda.core.rows import Block
@@ -63,7 +64,9 @@ def tune(
     )
     weights = weights * (expansion / expansion.max())[rows.labels]
     log_shares = np.log(shares / shares.sum())
-    own, plenty = (rows.labels, np.arange(len(rows))), PLENTY * rows.values.shape[1]
+    picked = scored_rows(rows.labels, len(shares))
+    scored, counted = rows.take(picked), weights[picked]
+    own, plenty = (scored.labels, np.arange(len(scored))), PLENTY * rows.values.shape[1]
 
     few_rows = estimate.freedom <= FEW_ROWS * rows.values.shape[1]
     # Such rules differ most in how sure they are, which says nothing of which is right.
@@ -71,12 +74,12 @@ def tune(
 
     def attempt(shrinkage: float, pooling: float) -> _Candidate:
         fit = regularise(estimate, shrinkage, pooling, penalty)
-        scores = leave_one_out(fit.estimate, rows, fit.influence).log_densities
+        scores = leave_one_out(fit.estimate, scored, fit.influence).log_densities
         if overconfident:
-            doubts = -np.expm1(-calibrate(scores, rows.labels, weights, log_shares).losses)
+            doubts = -np.expm1(-calibrate(scores, scored.labels, counted, log_shares).losses)
         else:
             doubts = 1 - softmax(scores + log_shares[:, None])[own]
-        return _Candidate(shrinkage, pooling, weights * doubts**2, -weights @ scores[own])
+        return _Candidate(shrinkage, pooling, counted * doubts**2, -counted @ scores[own])
 
     # In a table far larger than its sample, the least pooling leaves a large class its own spread
     # and still gives a small one the pooled.

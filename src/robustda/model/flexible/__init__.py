@@ -25,6 +25,9 @@ SEARCH_ROWS, SEARCH_OPERATIONS = 4000, 2e8
 FITTED_ROWS, FITTED_CELLS = 40_000, 600_000
 # Each class's own shape takes p x p numbers. Past this many in all, the rule is linear.
 MOST_SHAPE_CELLS = 1_000_000
+# Every candidate scores each searched row against each class. Past this many such scores a rare
+# class brings fewer rows, and where that leaves under the second number the rule is linear.
+SEARCH_SCORES, FEWEST_CLASS_ROWS = 400_000, 10
 # The fewest rows of a class in a sample, if it has them.
 LEAST_CLASS_ROWS = 100
 
@@ -54,7 +57,8 @@ def _fit_tall(
     assert asked is not None
     data, rows = _transformed(data, fixed), data.rows
     settled = asked.form in ("linear", "quadratic") and not automatic
-    if settled or rows.wide or rows.n_classes * rows.n_columns**2 > MOST_SHAPE_CELLS:
+    crowded = rows.n_classes * min(rows.n_rows, FEWEST_CLASS_ROWS * rows.n_classes) > SEARCH_SCORES
+    if settled or crowded or rows.wide or rows.n_classes * rows.n_columns**2 > MOST_SHAPE_CELLS:
         plain = replace(recipe, quadratic=asked.form == "quadratic")
         return fit_plain(data, plain).behind(fixed)
 
@@ -80,6 +84,8 @@ def _samples(rows: Rows) -> tuple[Block, Block]:
     least = min(LEAST_CLASS_ROWS, max(FITTED_ROWS // rows.n_classes, 10))
     fitted = rows.sample(np.maximum(min(FITTED_ROWS, FITTED_CELLS / p) * shares, least))
     wanted = np.clip(SEARCH_OPERATIONS / (rows.n_classes * p * p), 15 * p, SEARCH_ROWS)
+    wanted = min(wanted, SEARCH_SCORES / rows.n_classes)
+    least = min(least, SEARCH_SCORES // rows.n_classes**2)
     if len(fitted) <= 1.25 * wanted:
         return fitted, fitted
     within = ArrayRows(fitted.values, fitted.labels, rows.n_classes)

@@ -12,6 +12,7 @@ import numpy as np
 
 from robustda.core import impute
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.classes import class_sums
 from robustda.core.rows import Block
 from robustda.core.scatter import Scatter
 from robustda.core.spread import NORMAL_MAD, spread
@@ -292,9 +293,9 @@ def _class_spreads(surprises: Floats, labels: Ints, g: int) -> Floats:
     seen = ~np.isnan(surprises)
     longest = np.fmax(1.5 * _tails(surprises).max(axis=0), 3)
     squares = np.minimum(np.nan_to_num(np.abs(surprises)), longest) ** 2
-    members = (labels == np.arange(g)[:, None]).astype(float)
     pooled = np.maximum(squares.sum(axis=0) / np.maximum(seen.sum(axis=0), 1), 1)
-    own = (members @ squares + BORROWED_ROWS * pooled) / (members @ seen + BORROWED_ROWS)
+    own = class_sums(squares, labels, g) + BORROWED_ROWS * pooled
+    own /= class_sums(seen.astype(float), labels, g) + BORROWED_ROWS
     return np.sqrt(np.maximum(own, LEAST_SPREAD**2 * pooled))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.calibration import calibrate, even_flips
+from robustda.core.classes import scored_rows
 from robustda.model.certainty.record import one_against_rest
 from robustda.model.judge.cells import unlearnt_cells
 from robustda.model.judge.judge import Judge
@@ -36,18 +37,20 @@ def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
     # A heavy row may be in the sample many times, and is still one row's evidence.
     _, places, repeats = np.unique(held.positions, return_inverse=True, return_counts=True)
     weights = held.expansion(counts) * (held.cells > 0) / repeats[places]
-    given = held.log_densities, held.labels, weights, np.log(shares)
+    rows = scored_rows(held.labels, len(counts), least=1)
+    log_densities, labels, weights = held.log_densities[:, rows], held.labels[rows], weights[rows]
+    given = log_densities, labels, weights, np.log(shares)
     first = calibrate(*given, wrong_labels=True)
     # Vague scores and wrong labels explain the same mistakes, so the likelihood has a long ridge
     # and the start matters.
-    scores = Posteriors(shares, first.sharpness, first.shifts).scores(held.log_densities.copy())
-    rate = _rate_among_unlike(one_against_rest(scores), held.labels, weights)
+    scores = Posteriors(shares, first.sharpness, first.shifts).scores(log_densities.copy())
+    rate = _rate_among_unlike(one_against_rest(scores), labels, weights)
     rate = max(rate, min(1 - first.tally.trace() / (weights.sum() + 1e-300), SMALL_RATE))
     start = calibrate(*given, start=first, flips=even_flips(rate, shares))
     found = calibrate(*given, wrong_labels=True, start=start)
     model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
     judge = Judge(model, found.flips, unlearnt_cells(model), Marks.none())
-    scores = model.posteriors.scores(held.log_densities.copy())
+    scores = model.posteriors.scores(log_densities.copy())
     return replace(judge, doubt=_doubt(judge.label_probabilities(scores, held.labels)[0]))
 
 

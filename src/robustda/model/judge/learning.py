@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.classes import scored_rows
 from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import full_weight
 from robustda.core.rows import ArrayRows, Block
@@ -56,7 +57,9 @@ class Judging:
     """Holds the sample until the judge is asked for."""
 
     def __init__(self, model: Model, sample: Block, fit: FitFunction) -> None:
-        self._model, self._sample, self._fit = model, sample, fit
+        self._model, self._fit = model, fit
+        self._sample = sample.take(scored_rows(sample.labels, len(model.classes), least=2))
+        self._thinned = len(self._sample) < len(sample)
 
     @cached_property
     def judge(self) -> Judge:
@@ -74,6 +77,8 @@ class Judging:
         model, sample, g = self._model, self._sample, len(self._model.classes)
         rows = ArrayRows(sample.values, sample.labels, g)
         if model.settings.method in TEXTBOOK or len(sample) < LEAST_ROWS or not rows.sizes.all():
+            return None
+        if self._thinned:
             return None
         data, form = Dataset(model.schema, model.classes, rows), "mixture"
         if suits(data, "auto"):

@@ -37,6 +37,8 @@ REACH, SPARE = 2.5, 12.0
 # The share of a group that must be found again by its centres alone.
 FOUND_AGAIN = 0.8
 FARTHEST = 1e4
+# Of more columns than this an even share is searched. More finds a shift in a few, in more memory.
+MOST_COLUMNS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,7 @@ def find_subgroups(sample: Block, g: int, numeric: Mask) -> tuple[Subgroups | No
     columns = np.flatnonzero(numeric & _untied(sample.values))
     if not len(columns) or len(sample) < 4 * LEAST_ROWS:
         return nothing
+    columns = columns[:: len(columns) // MOST_COLUMNS + 1]
     logged = (sample.values[:, columns] <= 0).mean(axis=0) < LEAST_SHARE / 3
     values = _scaled(sample.values[:, columns], logged)
     groups: list[Ints] = []

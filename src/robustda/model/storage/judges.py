@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from robustda.core.arrays import Floats
+from robustda.core.calibration import flips_to
+from robustda.core.classes import MANY_CLASSES
 from robustda.errors import InputError
 from robustda.model.fields import Fields
 from robustda.model.judge.cells import Bars, Cells
@@ -37,10 +40,10 @@ def judge_fields(model: Model) -> dict[str, Any] | None:
         "shares": posteriors.priors,
         "sharpness": posteriors.sharpness,
         "shifts": posteriors.shifts,
-        "flips": judge.flips,
         "tail": vars(judge.model.tail) if fit is None else None,
         "worth": judge.worth,
         "doubt": judge.doubt,
+        "flips": judge.flips if len(judge.flips) <= MANY_CLASSES else judge.flips.min(axis=0),
         "cells": judge.cells.bars._asdict(),
         "marks": judge.marks._asdict(),
         "subgroups": subgroups and _subgroup_fields(subgroups),
@@ -73,7 +76,7 @@ def with_saved_judge(model: Model, document: Fields) -> Model:
     fit = replace(fit, posteriors=Posteriors(shares, fields.number("sharpness", 0), shifts))
     judge = Judge(
         fit,
-        fields.array("flips", g, g, least=TINY),
+        _flips(fields, g),
         Cells(fit, _bars(fields.section("cells"), g, p)),
         _marks(fields.section("marks"), g),
         _subgroups(fields.section("subgroups"), g, p) if fields.has("subgroups") else None,
@@ -81,6 +84,13 @@ def with_saved_judge(model: Model, document: Fields) -> Model:
         fields.number("doubt", 0),
     )
     return replace(model, saved_judge=judge)
+
+
+def _flips(fields: Fields, g: int) -> Floats:
+    """Those of very many classes are even, so one number for each label is saved."""
+    if g <= MANY_CLASSES:
+        return fields.array("flips", g, g, least=TINY)
+    return flips_to(fields.array("flips", g, least=TINY)).clip(TINY)
 
 
 def _bars(fields: Fields, g: int, p: int) -> Bars:

@@ -82,9 +82,8 @@ def _data(sheet: Sheet, study: Study, typed: Typed) -> None:
 
 def _held_out(study: Study, wanted: Ints) -> dict[int, list[Any]]:
     """The class and probabilities of those of the rows that were tested."""
-    rows, probabilities = study.validation.by_row()
-    kept = np.isin(rows, wanted)
-    rows, probabilities = rows[kept], probabilities[kept]
+    rows = np.intersect1d(study.validation.rows, wanted)
+    probabilities = study.validation.mean_probabilities(rows)
     chosen = study.model.classes[study.model.decide(np.log(probabilities.T.clip(1e-300)))]
     lines = zip(rows.tolist(), chosen.tolist(), probabilities.tolist(), strict=True)
     return {row: [label, *own] for row, label, own in lines}
