@@ -51,7 +51,7 @@ def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
     model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
     judge = Judge(model, found.flips, unlearnt_cells(model), Marks.none())
     scores = model.posteriors.scores(log_densities.copy())
-    return replace(judge, doubt=_doubt(judge.label_probabilities(scores, held.labels)[0]))
+    return replace(judge, doubt=_doubt(judge.label_probabilities(scores, labels)[0]))
 
 
 def _doubt(chances: Floats) -> float:
