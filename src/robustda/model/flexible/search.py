@@ -26,6 +26,8 @@ MOST_SPLITS, MOST_OPERATIONS = 4, 1e9
 FOLDS = 4
 # The log likelihood that each halving must gain.
 SPLIT_COST = 1.0
+# A halving that is this far behind the best ends the search at once.
+HOPELESS = 6.0
 # The splines' share of a blend before the rows have their say, and the most columns that get them.
 SPLINE_SHARE, MOST_SPLINES = 0.4, 100
 # A part with less weight than this in the blend is not worth its time.
@@ -102,7 +104,7 @@ class ShapeSearch:
         return [best_of(own), best_of([t for t in tried if t.candidate.borrowed is None])]
 
     def divided(self, whole: Tried) -> Tried | None:
-        """The best of ever finer subgroups, until two halvings in a row bring nothing.
+        """The best of ever finer subgroups, until halving brings nothing more.
 
         Rows that had a say in where the subgroups lie would flatter them, even when left out of
         their moments. So each fold is scored on subgroups that the other folds drew.
@@ -128,7 +130,7 @@ class ShapeSearch:
                 (best_of(self._tried(Division.crossed(divisions, folds, shrinkage))), drawn[0])
             )
             totals.append(round(found[-1][0].result.total + SPLIT_COST * splits, 6))
-            if splits - np.argmin(totals) >= 2:
+            if splits - np.argmin(totals) >= 2 or totals[-1] > min(totals) + HOPELESS:
                 break
         if not found:
             return None

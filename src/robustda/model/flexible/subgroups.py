@@ -10,19 +10,20 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.components import log_kernel
-from robustda.core.rows import BLOCK_CELLS
 from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
 
 # A subgroup is split only if both halves could have this many rows. Fewer follow finer shapes,
 # and come nearer to storing the rows themselves.
 LEAST_ROWS = 12
-EM_STEPS = 3
+EM_STEPS = 2
 # While rows are being shared out, a subgroup borrows the pooled shape with this many rows for
 # each column, and has a t's tails.
 BORROWED, FREEDOM = 2.0, 6.0
 # The variance that every standardised column keeps.
 RIDGE = 1e-6
+# A class of up to this many cells has all its subgroups summed at once.
+FEW_CELLS = 4000
 # One row makes a column vary if it has this share of the column's sum of squares.
 LONE_SHARE = 0.8
 
@@ -49,10 +50,15 @@ class Subgroups(NamedTuple):
         """
         parts = []
         for rows, own in zip(slices, weights, strict=True):
-            step = max(BLOCK_CELLS // values[rows].size, 1)
-            parts += [
-                _moments(values[rows], own[j : j + step], private) for j in range(0, len(own), step)
-            ]
+            if values[rows].size > FEW_CELLS:
+                # Most rows have next to no share in most subgroups.
+                used = own > 1e-6
+                parts += [
+                    _moments(values[rows][some], w[None, some], private)
+                    for w, some in zip(own, used, strict=True)
+                ]
+            else:
+                parts.append(_moments(values[rows], own, private))
         owners = np.repeat(np.arange(len(slices)), [len(own) for own in weights])
         return Subgroups(owners, *map(np.concatenate, zip(*parts, strict=True)))
 
@@ -73,7 +79,7 @@ def _moments(values: Floats, weights: Floats, private: bool) -> tuple[Floats, Fl
     products = roots.swapaxes(1, 2) @ roots
     if private:
         squares = np.square(roots, out=roots)
-        shared = squares.max(axis=1) <= LONE_SHARE * squares.sum(axis=1)
+        shared = squares.max(axis=1, initial=0) <= LONE_SHARE * squares.sum(axis=1)
         products *= shared[:, None] & shared[:, :, None] | np.eye(values.shape[1], dtype=bool)
         products[counts < 2.5] = 0.0
     return counts, centres, products
