@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import robustda
 from robustda.core.blanks import complete, marginal_gains, unseen_products
 from robustda.core.distances import class_distances
 from robustda.core.estimate import Estimate
@@ -35,3 +36,20 @@ def test_every_pattern_agrees_with_the_textbook_formulas(dense):
         assert_allclose(distances[:, i], near, atol=1e-8)
         assert_allclose(gains[:, i], scatter.distances(gaps) - near, atol=1e-8)
     assert_allclose(unseen_products(scatter, blank, weights), lost, atol=1e-9)
+
+
+def test_a_row_that_is_far_as_a_whole_is_scored_as_it_is(tmp_path):
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) % 2
+    robustda.RobustLDA().fit(rng.normal(size=(1000, 30)) + 0.3 * y[:, None], y).save(tmp_path / "m")
+    model = robustda.load(tmp_path / "m")
+    slips = np.r_[[12.0] * 6, [0.0] * 24]
+    far = np.r_[[12.0] * 6, [-4.0] * 12, [0.0] * 12]
+    coded = np.r_[-999, far[1:]]
+    for copies in (1, 2000):  # Few rows and many take different ways.
+        rows = np.repeat([slips, coded, far], copies, axis=0)
+        with pytest.warns(robustda.ImpossibleCellsWarning, match=f"^{12 * copies:,} cells"):
+            found = model.decision_function(rows)[::copies]
+        blanked = np.array([np.r_[[np.nan] * 6, row[6:]] for row in (slips, coded)])
+        np.testing.assert_allclose(found[:2], model.decision_function(blanked))
+        np.testing.assert_allclose(found[2], (model.coef_ @ far + model.intercept_)[0])

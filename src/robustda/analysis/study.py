@@ -42,6 +42,7 @@ from robustda.core.estimate import SET_ASIDE
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes, fit
+from robustda.model.flexible import has_shapes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.table import Categories, Column, Label
@@ -278,10 +279,11 @@ def conduct(
     if isinstance(recipe.missing, str):
         notices = (*code_notices(models[method.name].missing_codes), *notices)
     recipes, other = {name: recipes[name] for name in models}, None
+    affordable = recipe.quadratic or data.rows.wide or has_shapes(data.rows)
     if _is_richer(models[method.name]):
         other = method.name + "-linear"
         recipes[other] = replace(recipe, flexible=None)
-    elif other_form and not method.finds_direction:
+    elif other_form and not method.finds_direction and affordable:
         other = method.name + ("-linear" if recipe.quadratic else QUADRATIC)
         recipes[other] = replace(recipe, quadratic=not recipe.quadratic, flexible=None)
     found = validate(every_column, recipes, plan)

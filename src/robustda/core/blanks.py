@@ -18,6 +18,8 @@ from robustda.core.scatter import FEW_BLANKS, MANY_BLANKS, MOST_BLANKS, DenseSca
 
 # Bounds the memory of the systems that are solved together.
 SYSTEM_CELLS = 2**21
+# Up to this many cells, padding all rows' systems to one size costs less than a call for each size.
+PADDED_CELLS = 4096
 
 
 class Completed(NamedTuple):
@@ -109,6 +111,17 @@ def marginal_gains(scatter: Scatter, residuals: Floats, blank: Mask, pulls: Floa
     The residuals have zeros in their blanks, and `pulls` is the solve of each centre's residual.
     """
     solved, gains = scatter.solve(residuals), np.zeros((len(pulls), len(blank)))
+    if isinstance(scatter, DenseScatter) and 0 < blank.size <= PADDED_CELLS:
+        # Blank cells get negative keys, so that their columns sort first.
+        n, p = blank.shape
+        each = np.arange(p, dtype=np.int32)
+        keys = np.where(blank, each - p, each)
+        keys.sort()
+        if 0 < (most := np.count_nonzero(np.minimum.reduce(keys) < 0)) <= FEW_BLANKS // 2:
+            keys = keys.T[:most].astype(np.intp, order="C")
+            columns = keys % p
+            vectors = solved.take(columns + np.arange(0, n * p, p)) - pulls.take(columns, axis=1)
+            return scatter.leading_variances(columns, vectors.swapaxes(0, 1), keys < 0)
     for rows, columns in _systems(blank):
         own, centres = solved.take(rows * blank.shape[1] + columns), pulls.take(columns, axis=1)
         if columns.shape[1] == len(rows):

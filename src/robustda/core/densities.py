@@ -69,13 +69,17 @@ class Densities(ABC):
         """The rows less the origin, with 0 for a blank, moved in if squares would overflow."""
         residuals, deviations = values - self.origin, self.deviations
         np.putmask(residuals, blank, 0.0)
-        if np.vdot(residuals, residuals) ** 0.5 < HORIZON * deviations.min():
+        if np.vdot(residuals, residuals) ** 0.5 < self._horizon:
             return residuals
         with np.errstate(over="ignore"):
             steps = np.clip(residuals / deviations, -1e308, 1e308)
         reach = np.abs(steps).max(axis=1, keepdims=True)
         moved = steps * (HORIZON / np.maximum(reach, HORIZON)) * deviations
         return np.where(reach > HORIZON, moved, residuals)
+
+    @cached_property
+    def _horizon(self) -> float:
+        return HORIZON * float(self.deviations.min())
 
     @cached_property
     def deviations(self) -> Floats:

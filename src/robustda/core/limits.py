@@ -36,12 +36,24 @@ OWNED = 0.9
 BY_CHANCE = 0.01
 # They lie within this many times the limit's distance. Further ones are codes or other units.
 FURTHEST_SUBGROUP = 5.0
+# A usual cell is within this many of the model's deviations of some class's centre.
+USUAL = 3.0
+# A row is far as a whole if at least this many of its cells are impossible, and this share of the
+# others are unusual. Less takes a row with a few slips for one, and scores it with them.
+FAR_CELLS, FAR_SHARE = 5, 0.2
+# Unless a cell lies this many widths of its range outside it: that is a code, or another unit.
+FAR_WIDTHS = 2.0
+# Rows are compared end to end in lines of this many cells, since NumPy is slow along short ones.
+LINE_CELLS = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
+    """Each column's possible range and, if it is known, its usual one as (2, columns)."""
+
     low: Floats
     high: Floats
+    usual: Floats | None = None
 
     @staticmethod
     def spanning(lows: Floats, highs: Floats, columns: Spread) -> Limits:
@@ -86,28 +98,51 @@ class Limits:
 
     @cached_property
     def _tiled(self) -> Floats:
-        return np.tile([self.low, self.high], TILE)
+        return np.tile([self.low, self.high], LINE_CELLS // len(self.low) + 1)
 
     def inside(self, values: Floats) -> Mask:
         """True for each cell that is neither blank nor impossible."""
-        if len(values) % TILE or not len(values):
+        if len(values) < TILE or not values.flags.c_contiguous:
             return (values >= self.low) & (values <= self.high)
-        lines = values.reshape(-1, self._tiled.shape[1])
-        inside = lines >= self._tiled[0]
-        inside &= lines <= self._tiled[1]
+        (low, high), cells = self._tiled, values.ravel()
+        inside, rest = np.empty(len(cells), dtype=bool), len(cells) % len(low)
+        np.logical_and(cells[:rest] >= low[:rest], cells[:rest] <= high[:rest], out=inside[:rest])
+        lines = cells[rest:].reshape(-1, len(low))
+        np.logical_and(lines >= low, lines <= high, out=inside[rest:].reshape(lines.shape))
         return inside.reshape(values.shape)
 
     def outside(self, values: Floats, most: int | None = None) -> Mask:
         """The cells out of range, in rows that have at most that many, or else at most half.
 
-        Where more of a row is out of range, no cell is to blame.
+        Where more of a row is out of range, or it is far as a whole, no cell is to blame.
         """
         blank = np.isnan(values)
         outside = self.inside(values) == blank
         present = values.shape[1] - (row_counts(blank) if blank.any() else 0)
         allowed = present // 2 if most is None else most
-        outside[np.flatnonzero(row_counts(outside) > allowed)] = False
+        counts = row_counts(outside)
+        outside[np.flatnonzero(counts > allowed)] = False
+        if most is None:
+            outside[self.far_rows(values, counts)] = False
         return outside
+
+    def far_rows(self, values: Floats, counts: Ints) -> Ints:
+        """The complete rows that are far from every class even without their impossible cells.
+
+        `counts` has the number of those cells in each row.
+        """
+        rows = (counts >= FAR_CELLS).nonzero()[0]
+        if self.usual is None or not len(rows):
+            return rows[:0]
+        cells, counts, (low, high) = values.take(rows, axis=0), counts[rows], self._reach
+        unusual = row_counts((cells < self.usual[0]) | (cells > self.usual[1]))
+        far = unusual - counts >= FAR_SHARE * (len(low) - counts)
+        return rows[far & ((cells >= low) & (cells <= high)).all(axis=1)]
+
+    @cached_property
+    def _reach(self) -> tuple[Floats, Floats]:
+        room = FAR_WIDTHS * (self.high - self.low)
+        return (self.low - room).clip(-(LARGEST**0.5)), (self.high + room).clip(max=LARGEST**0.5)
 
 
 def cell_limits(estimate: Estimate, sample: Block, columns: Spread) -> Limits:
@@ -135,7 +170,11 @@ def cell_limits(estimate: Estimate, sample: Block, columns: Spread) -> Limits:
     # Skew runs one way. Cells that are out on both sides of a column are slips.
     values = sample.values[~dirty]
     skewed = (values < limits.low).any(axis=0) != (values > limits.high).any(axis=0)
-    return limits.along_tails(np.where(skewed, values, np.nan), medians) if skewed.any() else limits
+    if skewed.any():
+        limits = limits.along_tails(np.where(skewed, values, np.nan), medians)
+    near = USUAL / DEVIATIONS * reach
+    low, high = (estimate.centres - near).min(axis=0), (estimate.centres + near).max(axis=0)
+    return Limits(limits.low, limits.high, np.array([low, high]).clip(limits.low, limits.high))
 
 
 def _tail_end(values: Floats, origins: Floats, limits: Floats) -> Floats:

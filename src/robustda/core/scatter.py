@@ -200,8 +200,12 @@ class DenseScatter(Scatter):
     def conditional_variances(self, columns: Ints, vectors: Floats) -> Floats:
         if len(columns) > FEW_BLANKS:
             return super().conditional_variances(columns, vectors)
+        return self.leading_variances(columns, vectors, True)
+
+    def leading_variances(self, columns: Ints, vectors: Floats, used: Mask | bool) -> Floats:
+        """`conditional_variances` of the columns that are used; those after them are padding."""
         _, pivots, reduced = self._eliminated(columns, vectors)
-        return np.einsum("kmn,kmn,kn->mn", reduced, reduced, 1 / pivots)
+        return np.einsum("kmn,kmn,kn->mn", reduced, reduced, used / pivots)
 
     def scaled(self, factor: float, diagonal: Floats | float = 0.0) -> Scatter:
         matrix = factor * self.matrix

@@ -273,7 +273,8 @@ class Model:
     def _partial_scores(self, values: Floats, blank: Mask) -> Floats:
         """A row with no cell left gets the priors."""
         scores = self.posteriors.scores(self.densities.partial_log_densities(values, blank))
-        scores[:, row_counts(blank) == blank.shape[1]] = self.posteriors.log_priors[:, None]
+        if (blank[:, 0] & blank[:, -1]).any():  # A quick test that most blocks fail.
+            scores[:, row_counts(blank) == blank.shape[1]] = self.posteriors.log_priors[:, None]
         return scores
 
     @cached_property

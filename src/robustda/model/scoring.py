@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.blanks import row_counts
 from robustda.core.limits import Limits
 from robustda.core.rows import over_slices, take_rows
 from robustda.core.spread import LARGEST
@@ -32,6 +31,14 @@ def unused_cells(limits: Limits | None, values: Floats) -> tuple[Mask, int]:
         return blank, 0
     impossible = limits.outside(values)
     return blank | impossible, int(np.count_nonzero(impossible))
+
+
+class _Odd(NamedTuple):
+    """Rows with cells that are blank, impossible or near overflowing: how many, and which."""
+
+    rows: Ints
+    counts: Ints
+    cells: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,21 +70,19 @@ class Measure:
     def block(self, given: Floats, check: Check = None) -> tuple[Floats, int]:
         """Measure one block of doubles."""
         values = self.transforms.forward(given)
-        counts = self._odd_cells(values)
-        if counts is None:
+        if (odd := self._odd_rows(values)) is None:
             return self.whole(values), 0
         if check is not None:
             check(given)
-        odd = np.flatnonzero(counts)
-        if len(odd) == len(values):
-            return self._carefully(values)
+        if len(odd.rows) == len(values):
+            return self._carefully(values, odd)
         with np.errstate(all="ignore"):
             measured = self.whole(values)
-        measured[:, odd], impossible = self._carefully(values.take(odd, axis=0))
+        measured[:, odd.rows], impossible = self._carefully(values.take(odd.rows, axis=0), odd)
         return measured, impossible
 
-    def _odd_cells(self, values: Floats) -> Ints | None:
-        """How many cells of each row are blank, impossible or near overflowing; None if none is."""
+    def _odd_rows(self, values: Floats) -> _Odd | None:
+        """None if there is none. A row that is far as a whole is scored as it is, so is not odd."""
         if self.limits is not None:
             ordinary = self.limits.inside(values)
         elif np.vdot(values, values) < LARGEST:
@@ -86,9 +91,19 @@ class Measure:
             ordinary = np.abs(values) < LARGEST**0.5
         if np.count_nonzero(ordinary) == values.size:
             return None
-        return values.shape[1] - row_counts(ordinary)
+        cells = np.logical_not(ordinary, out=ordinary)
+        owners = cells.ravel().nonzero()[0] // values.shape[1]
+        counts = np.bincount(owners)
+        if self.limits is not None:
+            counts[self.limits.far_rows(values, counts)] = 0
+        rows = (counts > 0).nonzero()[0]
+        return _Odd(rows, counts.take(rows), cells.take(rows, axis=0)) if len(rows) else None
 
-    def _carefully(self, values: Floats) -> tuple[Floats, int]:
+    def _carefully(self, values: Floats, odd: _Odd) -> tuple[Floats, int]:
+        """Usually these rows have no blank, and all their odd cells are to blame."""
+        plain = self.limits is not None and 2 * odd.counts.max() <= values.shape[1]
+        if plain and np.vdot(values, values) < np.inf:
+            return self.partly(values, odd.cells), int(odd.counts.sum())
         unused, impossible = unused_cells(self.limits, values)
         return self.partly(values, unused), impossible
 
@@ -99,20 +114,18 @@ class Measure:
         result = np.empty((len(values), *first.shape[1:]), first.dtype)
         width = values.shape[1] + self.width
 
-        def quickly(rows: slice) -> list[Ints]:
+        def quickly(rows: slice) -> list[_Odd]:
             block = self.transforms.forward(np.ascontiguousarray(values[rows], dtype=float))
-            counts, result[rows] = self._odd_cells(block), finish(self.whole(block)).T
-            if counts is None:
-                return []
-            odd = np.flatnonzero(counts > 0)
-            return [np.array([odd + rows.start, counts[odd]])]
+            odd, result[rows] = self._odd_rows(block), finish(self.whole(block)).T
+            return [] if odd is None else [odd._replace(rows=odd.rows + rows.start)]
 
         def again(part: slice) -> int:
-            block = np.ascontiguousarray(take_rows(values, odd[part]), dtype=float)
+            odd = _Odd(*(field.take(order[part], axis=0) for field in every))
+            block = np.ascontiguousarray(take_rows(values, odd.rows), dtype=float)
             if check is not None:
                 check(block)
-            measured, impossible = self._carefully(self.transforms.forward(block))
-            result[odd[part]] = finish(measured).T
+            measured, impossible = self._carefully(self.transforms.forward(block), odd)
+            result[odd.rows] = finish(measured).T
             return impossible
 
         with np.errstate(all="ignore"):
@@ -121,6 +134,6 @@ class Measure:
             return result, 0
         # Odd rows need twice the room. Those with as many odd cells are solved together,
         # so blocks of like rows take the fewest calls.
-        odd, counts = np.concatenate(found, axis=1)
-        odd = odd[np.argsort(np.minimum(counts, 255).astype(np.uint8), kind="stable")]
-        return result, over_slices(again, len(odd), 2 * width)
+        every = _Odd(*map(np.concatenate, zip(*found, strict=True)))
+        order = np.argsort(np.minimum(every.counts, 255).astype(np.uint8), kind="stable")
+        return result, over_slices(again, len(order), 2 * width)

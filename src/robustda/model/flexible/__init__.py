@@ -57,8 +57,7 @@ def _fit_tall(
     assert asked is not None
     data, rows = _transformed(data, fixed), data.rows
     settled = asked.form in ("linear", "quadratic") and not automatic
-    crowded = rows.n_classes * min(rows.n_rows, FEWEST_CLASS_ROWS * rows.n_classes) > SEARCH_SCORES
-    if settled or crowded or rows.wide or rows.n_classes * rows.n_columns**2 > MOST_SHAPE_CELLS:
+    if settled or rows.wide or not has_shapes(rows):
         plain = replace(recipe, quadratic=asked.form == "quadratic")
         return fit_plain(data, plain).behind(fixed)
 
@@ -74,6 +73,13 @@ def _fit_tall(
         scaled = _transformed(data, scales).rows
         model = as_mixture(model, mixture, scaled, scales.of_block(searched), more)
     return replace(model, choice=choice).behind(scales).behind(fixed)
+
+
+def has_shapes(rows: Rows) -> bool:
+    """Whether the classes and columns are few enough to try a shape for each class."""
+    g = rows.n_classes
+    scores = g * min(rows.n_rows, FEWEST_CLASS_ROWS * g)
+    return scores <= SEARCH_SCORES and g * rows.n_columns**2 <= MOST_SHAPE_CELLS
 
 
 def _samples(rows: Rows) -> tuple[Block, Block]:

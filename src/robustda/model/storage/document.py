@@ -199,7 +199,8 @@ def _transforms(fields: Fields, p: int) -> Transforms:
 
 
 def _limits(fields: Fields, p: int) -> Limits:
-    return Limits(fields.array("low", p), fields.array("high", p))
+    usual = fields.array("usual", 2, p) if fields.has("usual") else None
+    return Limits(fields.array("low", p), fields.array("high", p), usual)
 
 
 def tail_from(fields: Fields, p: int) -> DistanceTail:
