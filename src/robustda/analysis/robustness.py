@@ -15,9 +15,10 @@ import numpy as np
 from robustda.analysis.validation.hit_ratios import Difference, Score, Validation
 from robustda.analysis.validation.rivals import CLASSICAL, PAPERS, quietly
 from robustda.core.arrays import Floats
+from robustda.core.estimate import Checks, Estimate, SearchedEstimate
+from robustda.core.rows import Rows
 from robustda.errors import InputError
 from robustda.methods.classical import Classical
-from robustda.model.fit import fit
 
 if TYPE_CHECKING:
     from robustda.analysis.study import Study
@@ -25,13 +26,19 @@ if TYPE_CHECKING:
 # With enough rows any gap is more than noise. One of fewer points than this is called slight,
 # whether in the hit ratio or in 100 times the Brier score.
 SLIGHT = 0.5
-# The factors by which the control may soften its log odds.
-SOFTENINGS = np.geomspace(1 / 64, 1, 13)
 
 
 @dataclass(frozen=True)
 class _Control(Classical):
+    calibrated: bool = False
+
     blanks = "filled"  # type: ignore[assignment]
+
+    def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
+        found = SearchedEstimate.of(super().estimate(rows, quadratic))
+        if not self.calibrated:
+            return found
+        return found.changed(checks=Checks(np.ones(len(rows.sample()), dtype=bool), False))
 
 
 class Verdict(NamedTuple):
@@ -56,24 +63,16 @@ def clear(gap: Difference) -> int:
     return int(np.sign(gap.points)) if gap.real and abs(gap.points) >= SLIGHT else 0
 
 
-def _errors(score: Score, sharpness: float = 1.0) -> Floats:
+def _errors(score: Score) -> Floats:
     """Each row's Brier score, from 0 to 1."""
     # Classes whose probabilities were not kept share what is left evenly.
     others = score.tested.n_classes - score.probabilities.shape[1]
-    top = score.probabilities.max(axis=1)
-    rest = ((1 - score.probabilities.sum(axis=1)) / max(others, 1) / top).clip(0, 1) ** sharpness
-    odds = (score.probabilities.clip(1e-300) / top[:, None]) ** sharpness
-    total = odds.sum(axis=1) + others * rest
-    return (
-        ((odds / total[:, None] - score.own) ** 2).sum(axis=1) + others * (rest / total) ** 2
-    ) / 2
+    rest = (1 - score.probabilities.sum(axis=1)) ** 2 / others if others else 0.0
+    return (((score.probabilities - score.own) ** 2).sum(axis=1) + rest) / 2
 
 
-def _gaps(first: Score, second: Score, sharpest: float | None = None) -> _Gaps:
-    """With `sharpest`, the second may scale its log odds by any factor up to that."""
-    tested, factors = first.tested, [1.0] if sharpest is None else [*SOFTENINGS, sharpest]
-    own = _errors(first)
-    other = min((_errors(second, f) for f in factors), key=lambda errors: tested.weights @ errors)
+def _gaps(first: Score, second: Score) -> _Gaps:
+    tested, own, other = first.tested, _errors(first), _errors(second)
     briers = [float(np.average(errors, weights=tested.weights)) for errors in (own, other)]
     hits, probabilities = tested.difference(first.hits, second.hits), tested.difference(other, own)
     return _Gaps(hits, probabilities, (briers[0], briers[1]))
@@ -97,7 +96,8 @@ def robustness(study: Study) -> Verdict:
     controlled = _controlled(study)
     if controlled is None:
         return Verdict(f"Method {name} did better than the classical rule.", evidence)
-    if not controlled.ahead or not study.diagnosis.verdict.any():
+    explained = not controlled.ahead or not study.diagnosis.verdict.any()
+    if explained and (clear(gaps.hits) or not _blunted(study)):
         cause = (
             "The gain is not from setting rows aside, but from the form, the shrinkage, the "
             "calibration or the use of incomplete rows."
@@ -106,6 +106,13 @@ def robustness(study: Study) -> Verdict:
     if clear(gaps.hits) and clear(controlled.hits):
         return Verdict("Robustness mattered.", evidence)
     return Verdict("Robustness mattered for the probabilities.", evidence)
+
+
+def _blunted(study: Study) -> bool:
+    """Whether gross values left the classical rule too unsure. Calibration only masks that."""
+    score = study.validation.scores[CLASSICAL]
+    promised = 100 * np.average(score.probabilities.max(axis=1), weights=score.tested.weights)
+    return bool(study.set_aside or study.diagnosis.left_out) and promised < score.hit_ratio.low
 
 
 def contender(study: Study) -> str:
@@ -138,13 +145,12 @@ def _controlled(study: Study) -> _Gaps | None:
     shrinkage = plain.shrinkage
     if shrinkage is None:
         shrinkage = plain.checked_method().default_shrinkage
-    control = replace(plain, method=_Control(), shrinkage=shrinkage)
+    posteriors = study.model.posteriors
+    calibrated = posteriors.sharpness != 1 or posteriors.shifts is not None
+    control = replace(plain, method=_Control(calibrated), shrinkage=shrinkage)
     try:
         with quietly():
             scores = validate({"robust": plain, "control": control}).scores
-            refitted = fit(study.data, replace(study.model.settings.recipe, flexible=None))
     except InputError:
         return None
-    if "control" not in scores:
-        return None
-    return _gaps(scores["robust"], scores["control"], max(refitted.posteriors.sharpness, 1.0))
+    return _gaps(scores["robust"], scores["control"]) if "control" in scores else None
