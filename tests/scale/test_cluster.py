@@ -10,7 +10,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA, load
+from robustda import FisherLDA, ReweightedLDA, RobustDA, RobustLDA, RobustQDA, load
 from robustda.cli.main import main
 from robustda.files.options import ReadOptions
 from robustda.files.training import read_training
@@ -66,6 +66,21 @@ def test_the_workers_give_the_fit_in_memory(on_cluster, dirty, estimator, tmp_pa
         np.testing.assert_allclose(found.covariance_, expected.covariance_, rtol=1e-9)
         assert (found.predict(X).compute() == expected.predict(dirty[0])).all()
     assert found.score(X, y) == expected.score(*dirty)
+
+
+def test_the_workers_choose_the_form_and_transforms_chosen_in_memory(on_cluster):
+    """One class is in two clumps, and one column is log-normal."""
+    random = np.random.default_rng(0)
+    y = np.arange(9000) % 2
+    X = random.normal(size=(9000, 3))
+    X[:, 0] += y * random.choice([-4, 4], len(y))
+    X[:, 1] = np.exp(1.5 * X[:, 1] + 2 * y)
+    expected = RobustDA().fit(X, y)
+    lazy = da.from_array(X, ((0, 700, 6300, 2000), 3))
+    found = RobustDA().fit(lazy, y)
+    assert found.form_ == expected.form_ == "mixture"
+    assert found.transforms_ == expected.transforms_
+    np.testing.assert_allclose(found.predict_proba(lazy), expected.predict_proba(X), atol=1e-6)
 
 
 def test_only_summaries_and_a_sample_reach_the_client(on_cluster, monkeypatch):

@@ -189,6 +189,8 @@ def as_json(result: Mapping[str, Any]) -> str:
 
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
+        if value.dtype.kind in "iub":
+            return value.tolist()
         value = value.tolist()
     if isinstance(value, Mapping):
         return {str(key): _plain(entry) for key, entry in value.items()}

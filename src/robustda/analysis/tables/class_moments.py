@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Mask
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, unseen_products
 from robustda.core.canonical import canonical
 from robustda.core.estimate import Estimate
@@ -20,6 +20,8 @@ from robustda.model.model import Model
 # Past these sizes only variances are kept: the matrices would cost seconds, or gigabytes.
 MOST_COLUMNS = 1000
 MOST_CLASS_CELLS = 2**24
+# Up to this many classes, the distance between every two is listed.
+MOST_PAIRED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,8 @@ class ClassMoments:
         None for a wide table.
     class_counts
         The rows behind `class_covariances`.
-    signs
-        Turn the model's canonical axes to face the way of another fit's.
+    signs, faced
+        The signs turn the model's canonical axes to face the way of that other fit's.
     """
 
     model: Model
@@ -43,6 +45,7 @@ class ClassMoments:
     class_covariances: Floats | None = None
     class_counts: Floats | None = None
     signs: Floats | float = 1.0
+    faced: ClassMoments | None = None
 
     @cached_property
     def scalings(self) -> Floats:
@@ -54,7 +57,19 @@ class ClassMoments:
 
     def facing(self, other: ClassMoments) -> ClassMoments:
         agreement = (self.centroids * other.centroids).sum(axis=0)
-        return replace(self, signs=np.where(agreement < 0, -1.0, 1.0))
+        return replace(self, signs=np.where(agreement < 0, -1.0, 1.0), faced=other)
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, Ints]:
+        """Every pair of classes or, if those are too many, each class and its nearest."""
+        g = len(self.model.classes)
+        if g <= MOST_PAIRED:
+            return np.nonzero(np.arange(g)[:, None] < np.arange(g))
+        if self.faced is not None:
+            return self.faced.pairs
+        apart = self.model.separations.copy()
+        np.fill_diagonal(apart, np.inf)
+        return np.arange(g), apart.argmin(axis=1)
 
     @cached_property
     def varying(self) -> Mask:

@@ -12,7 +12,7 @@ import numpy as np
 
 from robustda.analysis.explanation.equation import reach
 from robustda.analysis.tables import significance
-from robustda.analysis.tables.class_moments import ClassMoments
+from robustda.analysis.tables.class_moments import MOST_PAIRED, ClassMoments
 from robustda.analysis.tables.effects import anova_ratios, between_squares, column_shares
 from robustda.analysis.tables.significance import FTest, checked
 from robustda.analysis.weighting import prior_source
@@ -259,17 +259,19 @@ def centroids(fit: ClassMoments) -> ResultTable:
 
 def distances(fit: ClassMoments) -> ResultTable:
     estimate, labels = fit.model.densities.normal, _classes(fit).values
-    first, second = np.triu_indices(len(labels), 1)
+    first, second = fit.pairs
     apart = fit.model.separations[first, second]
     columns = [Column("distance", apart), Column("squared", apart**2)]
     if (sizes := _sizes(fit)) is not None and fit.basis is not None:
         places = (estimate.centres - fit.model.canonical.origin) @ fit.basis
-        plain = np.array([np.linalg.norm(places - place, axis=1) for place in places])
+        plain = np.linalg.norm(places[first] - places[second], axis=1)
         pairs = estimate.counts[first], estimate.counts[second]
-        test = significance.hotelling(plain[first, second], pairs, sizes[0], sizes[2])
+        test = significance.hotelling(plain, pairs, sizes[0], sizes[2])
         columns += _f_test(test, checked(fit.model, "distances"))
     stub = Column("class", labels[first], "text"), Column("from", labels[second], "text")
     table = ResultTable("Mahalanobis distances between classes", stub, tuple(columns))
+    if len(labels) > MOST_PAIRED:
+        table = table.noted("Each class is listed with its nearest alone.")
     return table.noted(_shrunk(fit))
 
 
