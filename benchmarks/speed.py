@@ -1,8 +1,10 @@
 """Seconds for each Python call, beside scikit-learn's LDA and, with --rscript, rrcov's Linda.
 
     python benchmarks/speed.py [--rscript PATH] [ROWSxCOLUMNSxCLASSES ...]
+    python benchmarks/speed.py --flexible [ROWSxCOLUMNSxCLASSES ...]
 
 A tenth of the rows come from a shifted batch. Each time is the best of at least three runs.
+`--flexible` times RobustDA and what is asked of it, once each, on skewed classes in two clumps.
 """
 
 import argparse
@@ -18,9 +20,10 @@ import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 
 import robustda
-from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA
+from robustda import FisherLDA, ReweightedLDA, RobustDA, RobustLDA, RobustQDA
 
 SHAPES = ["200x4x2", "2000x10x3", "100000x20x3", "20000x100x5", "1000000x20x3"]
+FLEXIBLE_SHAPES = ["200x5x3", "2000x10x3", "20000x10x3", "2000x100x3", "2000x10x30", "100x5000x2"]
 TIME_LINDA = """
 arguments <- commandArgs(trailingOnly = TRUE)
 numbers <- readBin(arguments[1], "numeric", file.size(arguments[1]) / 8)
@@ -92,14 +95,54 @@ def measure(shape, rscript):
     return found
 
 
+def skewed_table(n, p, g):
+    """The first class is in two clumps, every third column is log-normal, and 1% of cells slip."""
+    _, y, X = table(n, p, g)
+    rng = np.random.default_rng(0)
+    X[:, 1] += (y == 0) * rng.choice([-3, 3], n)
+    X[:, ::3] = np.exp(X[:, ::3])
+    return np.where(rng.random(X.shape) < 0.01, 100 * X, X), y
+
+
+def measure_flexible(shape, folder):
+    X, y = skewed_table(*map(int, shape.split("x")))
+    model, path = RobustDA(), folder / "model.json"
+    calls = {
+        "fit": lambda: model.fit(X, y),
+        "- linear": lambda: RobustDA("linear").fit(X, y),
+        "- quadratic": lambda: RobustDA("quadratic").fit(X, y),
+        "- mixture": lambda: RobustDA("mixture").fit(X, y),
+        "- no transforms": lambda: RobustDA(transforms=None).fit(X, y),
+        "- three columns": lambda: RobustDA(max_columns=3).fit(X, y),
+        "predict_proba": lambda: model.predict_proba(X),
+        "predict_set": lambda: model.predict_set(X),
+        "typicality": lambda: model.typicality(X),
+        "proportions": lambda: model.proportions(X),
+        "diagnose": lambda: model.diagnose(X, y),
+        "explain": lambda: model.explain(X),
+        "rank_columns": lambda: robustda.rank_columns(X, y),
+        "save": lambda: model.save(path),
+        "load": lambda: robustda.load(path),
+        "report": lambda: model.report(X, y).save(folder / "report.html"),
+        "9 permutations, RobustLDA": lambda: robustda.validate(RobustLDA(), X, y, permutations=9),
+    }
+    return {f"{name}, ms": 1000 * timeit.timeit(call, number=1) for name, call in calls.items()}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("shapes", nargs="*", default=SHAPES)
+    parser.add_argument("shapes", nargs="*")
+    parser.add_argument("--flexible", action="store_true", help="time RobustDA")
     parser.add_argument("--rscript", help="an Rscript that has rrcov")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    found = pd.DataFrame({shape: measure(shape, args.rscript) for shape in args.shapes})
-    print(found.to_string(float_format=lambda value: f"{value:.4g}"))
+    if args.flexible:
+        with tempfile.TemporaryDirectory() as folder:
+            measure_flexible("60x3x2", Path(folder))  # So that no time is an import's.
+            found = {s: measure_flexible(s, Path(folder)) for s in args.shapes or FLEXIBLE_SHAPES}
+    else:
+        found = {shape: measure(shape, args.rscript) for shape in args.shapes or SHAPES}
+    print(pd.DataFrame(found).to_string(float_format=lambda value: f"{value:.4g}"))
 
 
 if __name__ == "__main__":

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from robustda.analysis.validation.hit_ratios import Difference, Score, Validation
-from robustda.analysis.validation.rivals import CLASSICAL, PAPERS, quietly
+from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
 from robustda.core.arrays import Floats
 from robustda.core.estimate import Checks, Estimate, SearchedEstimate
 from robustda.core.rows import Rows
-from robustda.errors import InputError
+from robustda.errors import InputError, muted
 from robustda.methods.classical import Classical
+from robustda.model.wide.description import searched_wide
 
 if TYPE_CHECKING:
     from robustda.analysis.study import Study
@@ -148,9 +149,19 @@ def _controlled(study: Study) -> _Gaps | None:
     posteriors = study.model.posteriors
     calibrated = posteriors.sharpness != 1 or posteriors.shifts is not None
     control = replace(plain, method=_Control(calibrated), shrinkage=shrinkage)
+    known = study.validation.scores[contender(study)]
+    wanted = {"control": control} if _is_plain(study) else {"robust": plain, "control": control}
     try:
-        with quietly():
-            scores = validate({"robust": plain, "control": control}).scores
+        with muted():
+            scores = validate(wanted).scores
     except InputError:
         return None
-    return _gaps(scores["robust"], scores["control"]) if "control" in scores else None
+    return _gaps(scores.get("robust", known), scores["control"]) if "control" in scores else None
+
+
+def _is_plain(study: Study) -> bool:
+    """Whether the contender's folds were fitted with no search."""
+    model, recipe = study.model, study.model.settings.recipe
+    if recipe.flexible is None or contender(study) != study.method:
+        return True
+    return model.choice is None and not (searched_wide(model) or recipe.max_columns or study.richer)

@@ -52,7 +52,8 @@ class Calibration(NamedTuple):
     flips
         [true class, label]: the chance that a row of a class gets each label.
     tally
-        [true class, label]: the weight of the rows that are thought to be of each kind.
+        [true class, label]: the weight of the rows that are thought to be of each kind. With very
+        many classes it is (1, 1), and holds that of the rows whose label is right.
     losses
         Each row's log loss for its label, flips and all.
     """
@@ -162,6 +163,8 @@ def calibrate(
 
 
 def _tally(joint: Floats, labels: Ints, weights: Floats) -> Floats:
+    if len(joint) > MANY_CLASSES:
+        return np.array([[joint[labels, np.arange(len(labels))] @ weights]])
     return class_sums((joint * weights).T, labels, len(joint)).T
 
 

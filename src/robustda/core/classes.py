@@ -9,9 +9,9 @@ from robustda.core.arrays import Floats, Ints
 # Up to this many classes, a product with their indicators is the quickest way to sum by class.
 FEW_CLASSES = 32
 # Past this many, the rows that can be scored are too few to learn anything of each class apart.
-MANY_CLASSES = 500
+MANY_CLASSES = 300
 # The most scores, classes times rows, on which a choice is made. More is steadier, and slower.
-MOST_SCORES = 2**21
+MOST_SCORES = 2**20
 
 
 def class_sums(values: Floats, labels: Ints, n_classes: int) -> Floats:

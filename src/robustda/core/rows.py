@@ -13,6 +13,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.threads import in_threads
+from robustda.progress import track
 
 Summary = TypeVar("Summary")
 
@@ -107,10 +108,18 @@ def block_slices(n_rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
 
 
-def over_slices(job: Callable[[slice], Summary], n_rows: int, width: int) -> Summary:
-    """The sum of `job` over the blocks of an array, always added in the same order."""
+def over_slices(
+    job: Callable[[slice], Summary], n_rows: int, width: int, name: str | None = None
+) -> Summary:
+    """The sum of `job` over the blocks of an array, always added in the same order.
+
+    With a name, it shows progress.
+    """
     slices = block_slices(n_rows, width)
-    return job(slices[0]) if len(slices) == 1 else reduce(operator.add, in_threads(job, slices))
+    if len(slices) == 1:
+        return job(slices[0])
+    parts = in_threads(job, slices)
+    return reduce(operator.add, parts if name is None else track(parts, name, len(slices)))
 
 
 def reduce_block(pass_: Callable[[Block], Summary], block: Block) -> Summary:

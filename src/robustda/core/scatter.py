@@ -16,10 +16,24 @@ FEW_BLANKS = 16
 MANY_BLANKS, MOST_BLANKS = 100, 0.6
 # A wide factor is rotated in place, this many columns at a time.
 TURNED_COLUMNS = 4096
+# A triangular matrix whose halves are smaller than this is inverted in one call.
+SMALL_HALF = 24
 
 
 def squared_norms(rows: Floats) -> Floats:
     return np.einsum("...j,...j->...", rows, rows)
+
+
+def upper_inverse(upper: Floats) -> Floats:
+    """The inverse of upper triangular matrices, by halves: NumPy's own would work on the zeros."""
+    half = upper.shape[-1] // 2
+    if half < SMALL_HALF:
+        return np.linalg.inv(upper)
+    inverse = np.zeros(upper.shape)
+    first = inverse[..., :half, :half] = upper_inverse(upper[..., :half, :half])
+    second = inverse[..., half:, half:] = upper_inverse(upper[..., half:, half:])
+    inverse[..., :half, half:] = -first @ upper[..., :half, half:] @ second
+    return inverse
 
 
 class Scatter(ABC):
@@ -126,7 +140,7 @@ class DenseScatter(Scatter):
         deviations = self.deviations[:, None]
         correlations = self.matrix / deviations / deviations.T
         correlations.flat[:: len(deviations) + 1] = 1.0
-        return np.linalg.inv(np.linalg.cholesky(correlations).T) / deviations
+        return upper_inverse(np.linalg.cholesky(correlations).T) / deviations
 
     @cached_property
     def inverse(self) -> Floats:

@@ -50,6 +50,6 @@ def without_folders(study: Study) -> Study:
     if test is not None:
         test = replace(test, description=without(test.description))
     public = replace(study, source=source, test=test, notices=tuple(map(without, study.notices)))
-    # What the study has worked out already holds for its copy.
-    vars(public).update(vars(study) | vars(public))
+    # What the study has worked out already holds for its copy. Its verdict is the costly part.
+    vars(public).update(vars(study) | vars(public), robustness=study.robustness)
     return public

@@ -78,7 +78,12 @@ def diagnose(
     screen, groups = _Screen(model, judge, every_class), described(judge)
     with one_blas_thread(n * p * p), np.errstate(over="ignore", invalid="ignore"):
         seen = _joined(
-            over_slices(lambda at: [screen(values[at], given[at])], n, p + len(model.classes))
+            over_slices(
+                lambda at: [screen(values[at], given[at])],
+                n,
+                p + len(model.classes),
+                "Checking rows",
+            )
         )
         doubted, misfit = seen.label_probability < judge.doubt, seen.p_value < MISFIT
         rows = np.flatnonzero(seen.odd & (seen.subgroup < 0))

@@ -130,7 +130,7 @@ def equation(model: Model, values: Floats | None = None) -> Equation | None:
     )
     rows: Floats = np.zeros((0, model.n_columns))
     if values is not None:
-        rows = used_cells(model, values[: TRIED_CELLS // model.n_columns + 1])
+        rows = used_cells(model, values[: TRIED_CELLS // max(exact.shape) + 1])
     bends = tuple(_bends(model, rows))
     rows = rows[np.isfinite(rows).all(axis=1)]
 

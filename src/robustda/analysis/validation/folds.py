@@ -17,6 +17,8 @@ from robustda.text.words import counted
 SCHEMES = ("cv", "loo", "split")
 # Folds by the rows in the table. Fewer are quicker, and train on less, which a large table affords.
 FOLDS_UP_TO = ((20_000, 10), (200_000, 5), (np.inf, 3))
+# Past this many columns a row counts for more in proportion, since it takes longer.
+COLUMNS_PER_ROW = 200
 # Groups that are dealt one by one for balance; the smaller ones after them are dealt in turn.
 BALANCED_GROUPS = 2_000
 
@@ -99,7 +101,8 @@ def make_splits(block: Block, scheme: Scheme, groups: Ints | None = None) -> Spl
         tests = np.split(np.argsort(units, kind="stable"), np.bincount(units).cumsum()[:-1])
         description = "leave-one-out"
     elif scheme.name == "cv":
-        k = min(scheme.folds or next(k for rows, k in FOLDS_UP_TO if n <= rows), count)
+        size = n * max(min(block.values.shape) / COLUMNS_PER_ROW, 1)
+        k = min(scheme.folds or next(k for rows, k in FOLDS_UP_TO if size <= rows), count)
         fold = _deal(block.labels, units, k, rng)
         tests = [rows for j in range(k) if len(rows := np.flatnonzero(fold == j))]
         description = f"{len(tests)}-fold cross-validation"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.scatter import squared_norms
+from robustda.core.scatter import squared_norms, upper_inverse
 
 
 class Concentrated(NamedTuple):
@@ -44,7 +44,7 @@ def subset_fits(
     scatters = (centred.mT * (weights / freedom[:, None])[:, None]) @ centred + np.diag(ridge)
     factors = np.linalg.cholesky(scatters)
     volumes = 2 * np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
-    return squared_norms(centred @ np.linalg.inv(factors).mT), volumes
+    return squared_norms(centred @ upper_inverse(factors.mT)), volumes
 
 
 def concentrate(

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.calibration import calibrate, even_flips
-from robustda.core.classes import scored_rows
+from robustda.core.calibration import LEAST_FLIP_RATE, calibrate, even_flips
+from robustda.core.classes import MANY_CLASSES, scored_rows
 from robustda.model.certainty.record import one_against_rest
 from robustda.model.judge.cells import unlearnt_cells
 from robustda.model.judge.judge import Judge
@@ -37,7 +37,7 @@ def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
     # A heavy row may be in the sample many times, and is still one row's evidence.
     _, places, repeats = np.unique(held.positions, return_inverse=True, return_counts=True)
     weights = held.expansion(counts) * (held.cells > 0) / repeats[places]
-    rows = scored_rows(held.labels, len(counts), least=1)
+    rows = scored_rows(held.labels, len(counts))
     log_densities, labels, weights = held.log_densities[:, rows], held.labels[rows], weights[rows]
     given = log_densities, labels, weights, np.log(shares)
     first = calibrate(*given, wrong_labels=True)
@@ -49,7 +49,11 @@ def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
     start = calibrate(*given, start=first, flips=even_flips(rate, shares))
     found = calibrate(*given, wrong_labels=True, start=start)
     model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
-    judge = Judge(model, found.flips, unlearnt_cells(model), Marks.none())
+    flips = found.flips
+    if len(counts) > MANY_CLASSES:  # Some labels were not among the rows.
+        wrong = 1 - found.tally.trace() / (weights.sum() + 1e-300)
+        flips = even_flips(max(wrong, LEAST_FLIP_RATE), shares)
+    judge = Judge(model, flips, unlearnt_cells(model), Marks.none())
     scores = model.posteriors.scores(log_densities.copy())
     return replace(judge, doubt=_doubt(judge.label_probabilities(scores, labels)[0]))
 

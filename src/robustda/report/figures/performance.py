@@ -31,13 +31,17 @@ BARS = 15
 NAMED_CLASSES = 40
 CURVE_POINTS = 400
 DASHES = ("-", "--", ":", "-.")
+# With more classes than this, a square of the confusion matrix shows the largest of several.
+MOST_SQUARES = 250
 
 
 def confusion(ax: Axes, classes: Sequence[object], counts: Floats | Ints) -> None:
     """Counts by true and predicted class, shaded by their share of the true class."""
     g = len(classes)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
-    edges = np.arange(g + 1) - 0.5
+    starts = np.arange(0, g, -(-g // MOST_SQUARES))
+    shares = np.maximum.reduceat(np.maximum.reduceat(shares, starts), starts, axis=1)
+    edges = np.append(starts, g) - 0.5
     # The root lets the few rows off the diagonal show.
     shading = {"cmap": "Blues", "vmin": 0, "vmax": 1.15, "rasterized": g > NAMED_CLASSES}
     ax.pcolormesh(edges, edges, np.sqrt(shares), edgecolors="none", **shading)  # type: ignore[arg-type]

@@ -24,6 +24,8 @@ from robustda.text.words import counted
 
 # Each million cells takes some seconds to write and to open. Beyond these, rows are left out.
 DATA_CELLS = 2_500_000
+# The probabilities of more classes than this would take the room of the rows.
+MOST_PROBABILITIES = 100
 # A spreadsheet's number for 1 January 1970, from which the model counts days.
 EPOCH = 25_569
 
@@ -40,7 +42,8 @@ def _data(sheet: Sheet, study: Study, typed: Typed) -> None:
     """The file's columns, each row's number, what the rule makes of it, and the same held out."""
     classes, diagnosis = study.model.classes.tolist(), study.diagnosis
     added = ["row", "predicted", "verdict", "finding", "held_out_class"]
-    added += [f"held_out_p_{label}" for label in classes]
+    if len(classes) <= MOST_PROBABILITIES:
+        added += [f"held_out_p_{label}" for label in classes]
     names = typed.table.names[: MOST_COLUMNS - len(added)]
     titles, verdict = [*names, *added], len(names) + added.index("verdict")
     studied = np.full(len(typed.rows), -1)
@@ -83,6 +86,11 @@ def _data(sheet: Sheet, study: Study, typed: Typed) -> None:
 def _held_out(study: Study, wanted: Ints) -> dict[int, list[Any]]:
     """The class and probabilities of those of the rows that were tested."""
     rows = np.intersect1d(study.validation.rows, wanted)
+    if len(classes := study.model.classes) > MOST_PROBABILITIES:
+        called = classes[study.validation.lead.predicted].tolist()
+        return {
+            row: [label] for row, label in zip(study.validation.rows.tolist(), called, strict=True)
+        }
     probabilities = study.validation.mean_probabilities(rows)
     chosen = study.model.classes[study.model.decide(np.log(probabilities.T.clip(1e-300)))]
     lines = zip(rows.tolist(), chosen.tolist(), probabilities.tolist(), strict=True)
