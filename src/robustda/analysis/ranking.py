@@ -71,12 +71,18 @@ class _Tests:
     def __init__(self, schema: Schema, values: Floats, n_classes: int) -> None:
         self.schema, self.n_classes, numbers = schema, n_classes, schema.number_columns
         self.categories = [j for j, feature in enumerate(schema.features) if feature.levels]
-        parts, owners = [column_ranks(values[:, numbers])], [schema.owners[numbers]]
+        parts, owners = (
+            [column_ranks(values if schema.numeric else values[:, numbers])],
+            [schema.owners[numbers]],
+        )
         for j in self.categories:
             marks = values[:, schema.owners == j]
             parts.append(np.c_[marks, 1 - marks.sum(axis=1)])
             owners.append(np.full(marks.shape[1] + 1, j))
-        self.cells, self.owners = np.hstack(parts), np.concatenate(owners)
+        self.cells, self.owners = (
+            np.hstack(parts) if self.categories else parts[0],
+            np.concatenate(owners),
+        )
         blank = np.isnan(self.cells)
         self.cells[blank] = 0.0
         self.seen = 1.0 - (blank if blank.any() else blank[:, :1])

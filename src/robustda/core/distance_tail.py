@@ -11,7 +11,7 @@ from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
 from robustda.core.distances import LeftOut
 from robustda.core.estimate import Estimate
-from robustda.core.rows import Block
+from robustda.core.rows import Block, block_slices
 
 QUANTILES = 48
 # Rows within this multiple of the kept rows' 99% point are part of the tail, set aside or not.
@@ -109,9 +109,12 @@ def unscaled(estimate: Estimate, evidence: Block, slack: Floats | float) -> Floa
     crowding = evidence.values.shape[1] / estimate.freedom
     if 4 * crowding <= 1:
         return 1.0
-    residuals = evidence.values - estimate.centres[evidence.labels]
-    squares = residuals**2 / (estimate.pooled.variances + slack + 1e-300)
-    weights = np.ones(len(evidence)) if evidence.weights is None else evidence.weights
-    rates = (weights / max(estimate.freedom, 2))[:, None]
-    without = squares * (1 - rates) / np.maximum(1 - rates * squares, 0.2)
-    return np.nan_to_num(without.sum(axis=1) / squares.sum(axis=1), nan=1.0) ** min(crowding, 1)
+    variances, found = estimate.pooled.variances + slack + 1e-300, []
+    for at in block_slices(*evidence.values.shape):
+        rows = evidence.take(at)
+        squares = (rows.values - estimate.centres[rows.labels]) ** 2 / variances
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        rates = (weights / max(estimate.freedom, 2))[:, None]
+        without = squares * (1 - rates) / np.maximum(1 - rates * squares, 0.2)
+        found.append(without.sum(axis=1) / squares.sum(axis=1))
+    return np.nan_to_num(np.concatenate(found), nan=1.0) ** min(crowding, 1)

@@ -149,14 +149,16 @@ def cell_limits(estimate: Estimate, sample: Block, columns: Spread) -> Limits:
     """Limits that follow each class's own tail on each side, so that a long tail stays evidence."""
     medians, labels = columns.medians, sample.labels
     deviations = columns.class_steps / NORMAL_MAD
-    steps = (sample.values - medians.take(labels, axis=0)) / deviations.take(labels, axis=0)
-    sizes = np.abs(steps)
+    steps = medians.take(labels, axis=0)
+    np.subtract(sample.values, steps, out=steps)
+    steps /= deviations.take(labels, axis=0)
     # A row that is far out in most columns says nothing of any one column's tail.
-    dirty = 2 * row_counts(sizes > DEVIATIONS / 2) > max(sizes.shape[1], 2)
+    far = (steps > DEVIATIONS / 2) | (steps < -DEVIATIONS / 2)
+    dirty = 2 * row_counts(far) > max(steps.shape[1], 2)
     steps[dirty] = np.nan
-    columns_first = np.ascontiguousarray(steps.T)
+    steps = np.ascontiguousarray(steps.T)
     slices = class_slices(labels, len(medians))
-    furthest = np.array([_furthest_real(columns_first[:, rows]) for rows in slices]).swapaxes(0, 1)
+    furthest = np.array([_furthest_real(steps[:, rows]) for rows in slices]).swapaxes(0, 1)
     # Where the other columns predict a column well, leaving out a real cell of it costs little.
     unique = 1 / (estimate.pooled.precisions * estimate.pooled.deviations**2)
     below, above = furthest * (1 + MARGIN * unique) * deviations
@@ -168,6 +170,7 @@ def cell_limits(estimate: Estimate, sample: Block, columns: Spread) -> Limits:
     )
     limits = limits.over_subgroups(sample, limits.outside(sample.values) & ~dirty[:, None], medians)
     # Skew runs one way. Cells that are out on both sides of a column are slips.
+    del steps
     values = sample.values[~dirty]
     skewed = (values < limits.low).any(axis=0) != (values > limits.high).any(axis=0)
     if skewed.any():

@@ -27,6 +27,7 @@ TILE = 64
 LEAST_BLOCK_ROWS = 1024
 # Unless that would pass this many cells, as it does in a very wide table or with very many classes.
 MOST_BLOCK_CELLS = 2**21
+BLOCK_COLUMNS = 8192
 # Up to this many columns a p x p matrix is cheap, however few the rows.
 NARROW = 256
 # The standard sample: more rows make steadier choices, and a slower fit.
@@ -106,6 +107,18 @@ def block_slices(n_rows: int, width: int) -> list[slice]:
     least = min(LEAST_BLOCK_ROWS, max(MOST_BLOCK_CELLS // max(width, 1), 1))
     step = max(BLOCK_CELLS // (width + ROW_CELLS) // TILE * TILE, least)
     return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
+
+
+def column_slices(n_columns: int) -> list[slice]:
+    """For work on each column apart, which would otherwise copy a wide table several times."""
+    count = max(-(-n_columns // BLOCK_COLUMNS), 1)
+    return [slice(n_columns * j // count, n_columns * (j + 1) // count) for j in range(count)]
+
+
+def by_columns(job: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """A job that treats each column apart, with the columns last in its result."""
+    parts = [job(values[:, columns]) for columns in column_slices(values.shape[1])]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
 def over_slices(

@@ -9,13 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.rows import column_slices
 
 # Up to this many blanks in a row, elimination across all rows at once beats LAPACK row by row.
 FEW_BLANKS = 16
 # Past this many, and this share of the row, it is quicker to factor the cells that are seen.
 MANY_BLANKS, MOST_BLANKS = 100, 0.6
-# A wide factor is rotated in place, this many columns at a time.
-TURNED_COLUMNS = 4096
 # A triangular matrix whose halves are smaller than this is inverted in one call.
 SMALL_HALF = 24
 
@@ -257,25 +256,31 @@ class LowRankScatter(Scatter):
 
     @cached_property
     def _parts(self) -> tuple[Floats, Floats, Floats]:
-        """D^(1/2); the loaded factor over that, with orthogonal rows; their squared lengths."""
-        root = np.sqrt(self.diagonal + self.ridge)
-        axes = self.factor / root
-        axes *= np.sqrt(self.loads)[:, None]
-        turn = principal_axes(axes)
-        for start in range(0, axes.shape[1], TURNED_COLUMNS):
-            part = axes[:, start : start + TURNED_COLUMNS]
-            part[:] = turn @ part
-        return root, axes, squared_norms(axes)
+        """D^(1/2); the turn that gives A from the factor over that; A's rows' squared lengths.
+
+        A has orthogonal rows. It is as large as the table, so it is never held whole.
+        """
+        root, loads = np.sqrt(self.diagonal + self.ridge), np.sqrt(self.loads)
+        runs = column_slices(len(root))
+        gram = sum(part @ part.T for part in (self.factor[:, at] / root[at] for at in runs))
+        turn = np.linalg.eigh(gram * np.outer(loads, loads))[1].T * loads
+        lengths = np.sum([squared_norms(turn @ (self.factor[:, at] / root[at])) for at in runs], 0)
+        return root, turn, lengths
+
+    def _axes(self, columns: Ints | slice) -> Floats:
+        root, turn, _ = self._parts
+        return turn @ (self.factor[:, columns] / root[columns])
 
     @property
     def log_determinant(self) -> float:
         root, _, lengths = self._parts
         return float(2 * np.log(root).sum() + np.log1p(lengths).sum())
 
-    @property
+    @cached_property
     def precisions(self) -> Floats:
-        root, axes, lengths = self._parts
-        return (1 - np.einsum("i,ij,ij->j", 1 / (1 + lengths), axes, axes)) / root**2
+        root, _, lengths = self._parts
+        shares = [1 / (1 + lengths) @ self._axes(at) ** 2 for at in column_slices(len(root))]
+        return (1 - np.concatenate(shares)) / root**2
 
     def dense(self) -> Floats:
         matrix = (self.factor.T * self.loads) @ self.factor
@@ -289,9 +294,12 @@ class LowRankScatter(Scatter):
 
     def _flatten(self, vectors: Floats) -> Floats:
         """Vectors times (I + A'A)^(-1/2), in a form that does not divide by A's lengths."""
-        _, axes, lengths = self._parts
+        root, turn, lengths = self._parts
         stretch = np.sqrt(1 + lengths)
-        along = (vectors @ axes.T / (stretch * (1 + stretch))) @ axes
+        along = (
+            vectors / root @ self.factor.T @ turn.T / (stretch * (1 + stretch)) @ turn @ self.factor
+        )
+        along /= root
         return np.subtract(vectors, along, out=along)
 
     def whiten(self, residuals: Floats) -> Floats:
@@ -306,10 +314,10 @@ class LowRankScatter(Scatter):
 
     def conditional(self, columns: Ints, vectors: Floats) -> tuple[Floats, Floats]:
         # Woodbury: C = D^(1/2) (I + A_M' (I + A_O A_O')^-1 A_M) D^(1/2), M missing and O seen.
-        root, axes, lengths = self._parts
+        root, _, lengths = self._parts
         products, log_determinants = np.empty(vectors.shape), np.empty(columns.shape[1])
         for row, missing in enumerate(columns.T):
-            part, scale = axes[:, missing], root[missing, None]
+            part, scale = self._axes(missing), root[missing, None]
             seen = np.diag(1 + lengths) - part @ part.T
             scaled = vectors[:, :, row] * scale
             products[:, :, row] = (scaled + part.T @ np.linalg.solve(seen, part @ scaled)) * scale

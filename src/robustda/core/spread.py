@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import Block
+from robustda.core.rows import Block, column_slices
 
 # The median absolute value of a standard normal.
 NORMAL_MAD = 0.6744897501960817
@@ -77,6 +77,14 @@ def _class_medians(columns: Floats, slices: list[slice]) -> Floats:
 
 
 def spread(sample: Block, n_classes: int) -> Spread:
+    runs = column_slices(sample.values.shape[1])
+    parts = [_spread(Block(sample.values[:, at], sample.labels), n_classes) for at in runs]
+    if len(parts) == 1:
+        return parts[0]
+    return Spread(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+
+
+def _spread(sample: Block, n_classes: int) -> Spread:
     columns = np.array(sample.values.T, order="C")
     columns[np.abs(columns) > LARGEST] = np.nan
     slices = class_slices(sample.labels, n_classes)

@@ -18,7 +18,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete
-from robustda.core.rows import Block, over_slices
+from robustda.core.rows import Block, block_slices, over_slices
 from robustda.core.threads import one_blas_thread
 from robustda.model.model import Model
 from robustda.model.transforms import Transforms
@@ -177,10 +177,14 @@ def reasons(model: Model, values: Floats) -> Reasons:
         rivals = scores.clip(-1e300)
         rivals[predicted, index] = -np.inf
         against = rivals.argmax(axis=0)
-        credit = _walked if model.form == "mixture" else _from_slopes
-        credits = credit(bare, cells, predicted, against)
+        if model.form == "mixture":
+            credits = _walked(bare, cells, predicted, against)
+        else:
+            credits = np.empty((n, len(model.schema.features)))
+            for at in block_slices(n, p):
+                credits[at] = _from_slopes(bare, cells[at], predicted[at], against[at])
         log_odds = scores[predicted, index] - scores[against, index]
-    return Reasons(model, predicted, against, log_odds, np.nan_to_num(credits))
+    return Reasons(model, predicted, against, log_odds, np.nan_to_num(credits, copy=False))
 
 
 def _from_slopes(model: Model, cells: Floats, first: Ints, second: Ints) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from robustda.core import impute
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.classes import class_sums
-from robustda.core.rows import Block
+from robustda.core.rows import Block, block_slices, by_columns
 from robustda.core.scatter import Scatter
 from robustda.core.spread import NORMAL_MAD, spread
 from robustda.model.model import Model
@@ -234,11 +234,16 @@ def learn_cells(model: Model, sound: Block) -> Cells:
     far = cells.beyond_all(given)
     unknown = np.isnan(values) | far if cells.scatters else np.isnan(values)
     surprises = np.where(unknown, np.nan, cells.surprises(values, sound.labels, unknown)[1])
-    spreads = _class_spreads(surprises / least, sound.labels, g) * least
+    spreads = (
+        by_columns(partial(_class_spreads, labels=sound.labels, g=g), surprises / least) * least
+    )
     tails = np.fmax(_tails(surprises / spreads[sound.labels]) / NORMAL_TAIL, 1)
     cells = Cells(model, cells.bars._replace(spreads=_short(spreads), tails=_short(tails)))
 
-    largest = np.nan_to_num(cells.sizes(surprises, sound.labels)).max(axis=1)
+    blocks = block_slices(n, p)
+    sizes = (cells.sizes(surprises[at], sound.labels[at]) for at in blocks)
+    largest = np.concatenate([np.nan_to_num(part).max(axis=1) for part in sizes])
+    del surprises
     half, upper, top = np.maximum(np.quantile(largest, [0.5, UPPER, TOP]), 1)
     judged = max(int(cells.numeric.sum()), 1)
     rare, glaring = (unseen * _bar(c / judged, n - g) for c in (RARE_CHANCE, GLARING_CHANCE))
@@ -249,12 +254,19 @@ def learn_cells(model: Model, sound: Block) -> Cells:
 
 
 def _far_bar(cells: Cells, sound: Block) -> float:
+    blocks = block_slices(*sound.values.shape)
+    largest = np.concatenate([_largest_far(cells, sound.take(at)) for at in blocks])
+    passed = np.sort(largest)[max(-1 - math.ceil(FAR_SHARE * len(largest)), -len(largest))]
+    return max(cells.bars.rare, float(passed) * (1 + 1e-6))
+
+
+def _largest_far(cells: Cells, sound: Block) -> Floats:
+    """The size of each row's worst cell that is far out, unless the row is blamed already."""
     given, labels, values = sound.values, sound.labels, cells.scaled(sound.values)
     sizes = cells.sizes(cells.surprises(values, labels, np.isnan(values))[1], labels)
     largest = (sizes * cells.far_out(given, labels)).max(axis=1)
     largest[(sizes.max(axis=1) > cells.bars.glaring) | cells.impossible(given).any(axis=1)] = 0
-    passed = np.sort(largest)[max(-1 - math.ceil(FAR_SHARE * len(largest)), -len(largest))]
-    return max(cells.bars.rare, float(passed) * (1 + 1e-6))
+    return largest
 
 
 def _bar(chance: float, freedom: int) -> float:
