@@ -106,7 +106,7 @@ def test_leave_one_out_equals_refitting_with_fixed_priors(monkeypatch):
         FisherLDA(priors=priors).fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0]
         for i in range(len(y))
     ]
-    monkeypatch.setattr(validation._FoldRunner, "fold", None)
+    monkeypatch.setattr(validation.FoldRunner, "fold", None)
     found = validate(FisherLDA(), X, y, scheme="loo")
     np.testing.assert_allclose(found.lead.probabilities, np.array(expected)[found.rows], atol=1e-9)
 

@@ -85,9 +85,7 @@ class Cases:
             odd = np.flatnonzero(~(np.vecdot(values, values) < LARGEST))
             distances = densities.distances(values)
         if len(odd):
-            blank = np.isnan(values[odd])
-            near = densities.residuals(values[odd], blank) + densities.origin
-            distances[:, odd] = densities.distances(near, blank)
+            distances[:, odd] = densities.finite_distances(values[odd], np.isnan(values[odd]))
         return distances
 
     @cached_property

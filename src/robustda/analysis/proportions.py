@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.analysis.new_cases import Cases
+from robustda.analysis.validation.intervals import wilson
 from robustda.core.arrays import Floats, Ints
 from robustda.core.softmax import softmax
 from robustda.errors import InputError
@@ -32,7 +33,7 @@ MOST_STEPS = 50
 HOPELESS = 4.0
 
 
-class Shares(NamedTuple):
+class ClassShares(NamedTuple):
     """Each class's share of the rows that were used, and the rows that were not."""
 
     share: Floats
@@ -81,7 +82,7 @@ def evidence(cases: Cases) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixtures:
+class ShareEvidence:
     """What is kept of the rows of some samples. Those of more rows are added with `+`.
 
     Attributes
@@ -101,12 +102,12 @@ class Mixtures:
     weights: Floats
 
     @staticmethod
-    def of(rows: Floats, samples: Ints | None = None, n_samples: int = 1) -> Mixtures:
+    def of(rows: Floats, samples: Ints | None = None, n_samples: int = 1) -> ShareEvidence:
         """From `evidence` with the rows on the first axis, and the sample that each belongs to."""
         samples = np.zeros(len(rows), np.intp) if samples is None else samples
         chances, kinds = rows[:, :-1], rows[:, -1].astype(np.intp)
         whole, parts = kinds == WHOLE, kinds == FRAGMENT
-        return Mixtures(
+        return ShareEvidence(
             np.bincount(4 * samples + kinds, minlength=4 * n_samples).reshape(-1, 4),
             np.array([np.bincount(samples, whole * c, n_samples) for c in chances.T], float).T,
             chances[parts],
@@ -114,7 +115,7 @@ class Mixtures:
             np.ones(np.count_nonzero(parts)),
         )
 
-    def __add__(self, other: Mixtures) -> Mixtures:
+    def __add__(self, other: ShareEvidence) -> ShareEvidence:
         fragments = np.concatenate([self.fragments, other.fragments])
         owners, weights = np.r_[self.owners, other.owners], np.r_[self.weights, other.weights]
         if fragments.size > FRAGMENT_CELLS:
@@ -123,22 +124,22 @@ class Mixtures:
             rates = (weights * room / np.bincount(owners, weights)[owners]).clip(max=1)
             kept = np.random.default_rng(int(weights.sum())).random(len(rates)) < rates
             fragments, owners, weights = fragments[kept], owners[kept], (weights / rates)[kept]
-        return Mixtures(
+        return ShareEvidence(
             self.kinds + other.kinds, self.sums + other.sums, fragments, owners, weights
         )
 
-    def shares(self, model: Model, level: float, sample: int = 0) -> Shares:
+    def shares(self, model: Model, level: float, sample: int = 0) -> ClassShares:
         mixing, kinds, own = mixing_of(model), self.kinds[sample].tolist(), self.owners == sample
         counts = kinds[WHOLE] + kinds[FRAGMENT], kinds[MISFIT], kinds[EMPTY]
         fragments, weights = self.fragments[own], self.weights[own]
         if not kinds[WHOLE] + len(fragments):
             share, low, high = np.full((3, len(model.classes)), np.nan)
-            return Shares(share, low, high, *counts)
+            return ClassShares(share, low, high, *counts)
         share = _likeliest(np.r_[mixing.confusion, fragments], np.r_[self.sums[sample], weights])
         noise = _noise(model.record, mixing, share, counts[0], fragments, weights)
         low, high = _interval(share, noise, counts[0], level)
         share = _steadied(share, noise)
-        return Shares(share, np.minimum(low, share), np.maximum(high, share), *counts)
+        return ClassShares(share, np.minimum(low, share), np.maximum(high, share), *counts)
 
 
 def _steadied(shares: Floats, noise: Floats) -> Floats:
@@ -194,8 +195,5 @@ def _noise(
 def _interval(shares: Floats, noise: Floats, rows: int, level: float) -> tuple[Floats, Floats]:
     """Wilson's interval for that many rows, with the noise added to each arm in quadrature."""
     z = NormalDist().inv_cdf((1 + level) / 2)
-    k = z**2 / rows
-    middle = (shares + k / 2) / (1 + k)
-    reach = np.sqrt(k * (shares * (1 - shares)).clip(0) + k**2 / 4) / (1 + k)
-    low, high = (np.hypot(middle + side * reach - shares, z * noise**0.5) for side in (-1, 1))
+    low, high = (np.hypot(end - shares, z * noise**0.5) for end in wilson(shares, z**2 / rows))
     return (shares - low).clip(0), (shares + high).clip(max=1)

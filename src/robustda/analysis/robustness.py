@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from robustda.analysis.validation.hit_ratios import Difference, Score, Validation
+from robustda.analysis.validation.hit_ratios import Score, Validation
+from robustda.analysis.validation.intervals import Difference
 from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
 from robustda.core.arrays import Floats
 from robustda.core.estimate import Checks, Estimate, SearchedEstimate

@@ -29,7 +29,7 @@ from robustda.model.wide.views import acts_on_rows
 FOLDS = 5
 
 
-def chooser(recipe: Recipe, stepwise: bool) -> Recipe | None:
+def selecting_recipe(recipe: Recipe, stepwise: bool) -> Recipe | None:
     """The recipe, if columns are to be chosen for it."""
     recipe.checked_method()
     if stepwise and recipe.max_columns:
@@ -112,8 +112,8 @@ def _tried(training: Dataset, recipe: Recipe, values: Floats) -> tuple[Floats, F
     model = fit(*within_limit(training, recipe))
     values = own_columns(model, training.schema, values)
     used = model.transforms.forward(values)
-    blank, densities = ~np.isfinite(used), model.densities
-    distances = densities.distances(densities.residuals(used, blank) + densities.origin, blank)
+    blank = ~np.isfinite(used)
+    distances = model.densities.finite_distances(used, blank)
     return model.log_probabilities(values).T, distances, (~blank).sum(axis=1)
 
 

@@ -32,7 +32,7 @@ LEAVING = 2.0
 TOLERANCE = 1e-6
 
 
-class Step(NamedTuple):
+class SelectionStep(NamedTuple):
     """A column entered or left; Wilks' lambda afterwards, and the column's partial F."""
 
     column: str
@@ -51,7 +51,7 @@ class Selection(Printable):
     features : tuple of int
     candidates : int
         The number of columns that there were to choose from.
-    steps : tuple of Step
+    steps : tuple of SelectionStep
 
     Examples
     --------
@@ -64,13 +64,13 @@ class Selection(Printable):
     columns: tuple[str, ...]
     features: tuple[int, ...]
     candidates: int
-    steps: tuple[Step, ...]
+    steps: tuple[SelectionStep, ...]
 
     def to_frame(self) -> pd.DataFrame:
         """The steps."""
         import pandas as pd
 
-        return pd.DataFrame(self.steps, columns=Step._fields)
+        return pd.DataFrame(self.steps, columns=SelectionStep._fields)
 
     def text(self, most: int | None = None) -> str:
         rows = [["step", "Wilks' lambda", "F"]]
@@ -85,7 +85,7 @@ class Selection(Printable):
         return self.text()
 
 
-class _Sums:
+class _PartialSums:
     """Sums of squares and products, with the chosen columns partialled out.
 
     They are the within-class ones, plus those of `between`. Columns are divided by `scale`.
@@ -135,7 +135,7 @@ class _Sums:
         self.left = np.maximum(self._diagonal - (self._factor**2).sum(axis=0), TRACE)
 
 
-class _Search:
+class _Stepwise:
     def __init__(self, estimate: Estimate, owners: Ints) -> None:
         counts, centres = estimate.counts, estimate.centres
         gaps = centres - counts @ centres / counts.sum()
@@ -144,8 +144,8 @@ class _Search:
         scale = np.sqrt(estimate.pooled.variances * estimate.freedom + (between**2).sum(axis=0))
         scale[scale == 0] = 1.0
         self.within, self.total = (
-            _Sums(estimate, between[:0], scale),
-            _Sums(estimate, between, scale),
+            _PartialSums(estimate, between[:0], scale),
+            _PartialSums(estimate, between, scale),
         )
         self.owners, self.freedom, self.contrasts = owners, estimate.freedom, len(counts) - 1
         self.columns: list[int] = []
@@ -211,8 +211,8 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
         method, shrinkage=None if method.finds_direction else 0.0, missing=recipe.missing
     )
     names, owners = data.schema.names, data.schema.owners
-    search, log_lambda = _Search(fit(data, plain).moments, owners), 0.0
-    steps: list[Step] = []
+    search, log_lambda = _Stepwise(fit(data, plain).moments, owners), 0.0
+    steps: list[SelectionStep] = []
     for _ in track(iter(range(3 * len(names))), "Choosing columns"):
         found = search.worst() if len(search.features) > 1 else None
         entering = found is None or found[3] <= LEAVING * level
@@ -227,20 +227,22 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
             else [j for j in search.columns if j not in columns]
         )
         log_lambda += log_partial if entering else -log_partial
-        steps.append(Step(names[owners[columns[0]]], entering, float(np.exp(log_lambda)), float(f)))
+        steps.append(
+            SelectionStep(names[owners[columns[0]]], entering, float(np.exp(log_lambda)), float(f))
+        )
     features = tuple(search.features or [0])
     return Selection(tuple(names[j] for j in features), features, len(names), tuple(steps))
 
 
 def forward(estimate: Estimate, schema: Schema, most: int) -> Selection:
     """Add the column that lowers Wilks' lambda most, that many times or until none is left."""
-    search, log_lambda = _Search(estimate, schema.owners), 0.0
-    steps: list[Step] = []
+    search, log_lambda = _Stepwise(estimate, schema.owners), 0.0
+    steps: list[SelectionStep] = []
     while len(steps) < most and (found := search.best()) is not None:
         columns, log_partial, f, _p = found
         search.choose(search.columns + columns)
         log_lambda += log_partial
         name = schema.names[schema.owners[columns[0]]]
-        steps.append(Step(name, True, float(np.exp(log_lambda)), float(f)))
+        steps.append(SelectionStep(name, True, float(np.exp(log_lambda)), float(f)))
     features, names = tuple(search.features or [0]), schema.names
     return Selection(tuple(names[j] for j in features), features, len(names), tuple(steps))

@@ -296,7 +296,7 @@ def conduct(
     study = replace(study, retest=(recipe, partial(validate, every_column, plan=plan)))
     if found.group_scores:
         tested = found.rows, found.labels, study.row_weights
-        models[study.method] = found.group_scores.taught(study.model, *tested)
+        models[study.method] = found.group_scores.with_record(study.model, *tested)
     return study
 
 

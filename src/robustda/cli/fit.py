@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from robustda.cli import options
 from robustda.cli.reading import add_training_arguments, reading_options, training_from
@@ -82,9 +82,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    from robustda.analysis.sparse import chooser
+    from robustda.analysis.sparse import selecting_recipe
     from robustda.analysis.study import conduct
     from robustda.analysis.validation.cross_validation import Plan
+    from robustda.cli.fit_json import fit_json
     from robustda.cli.fit_text import fit_text
 
     recipe = _recipe(args)
@@ -99,7 +100,7 @@ def run(args: argparse.Namespace) -> str:
     study = conduct(
         data.dataset,
         recipe,
-        replace(plan, groups=groups, select=chooser(recipe, args.select)),
+        replace(plan, groups=groups, select=selecting_recipe(recipe, args.select)),
         sample=data.held if data.streamed else None,
         source=_source(args, data),
         other_form=bool(args.report or args.workbook),
@@ -109,7 +110,7 @@ def run(args: argparse.Namespace) -> str:
     study = replace(study, unknowns=_unknowns(study, data))
     if args.test:
         study = replace(study, test=_tested(args, study))
-    text = options.as_json(_findings(study)) if args.json else fit_text(study, outputs)
+    text = options.as_json(fit_json(study)) if args.json else fit_text(study, outputs)
     for name, path in track(outputs.items(), "Writing"):
         _write(name, path, study, data)
     return text
@@ -191,7 +192,9 @@ def _tested(args: argparse.Namespace, study: Study) -> Validation:
     test = read_test(args.test, study.model, reading_options(args))
     options.notify(test.notices)
     block = Block(study.model.schema.encode(test.features), test.labels.codes, test.weights)
-    rows = f"{'a sample of ' * test.streamed}{counted(len(block), 'row')} of {args.test}"
+    rows = f"{counted(len(block), 'row')} of {args.test}"
+    if test.streamed:
+        rows = f"a sample of {rows}"
     return assess(study.models, block, rows, test.totals.counts)
 
 
@@ -223,76 +226,3 @@ def _write(output: str, path: str, study: Study, data: Labelled) -> None:
         from robustda.report.workbook import write_workbook
 
         write_workbook(study, path, typed=data.typed())
-
-
-def _findings(study: Study) -> dict[str, Any]:
-    from robustda.analysis.diagnosis.findings import CAUTION, shared_findings
-    from robustda.analysis.tables.summary import study_summary
-    from robustda.analysis.weighting import prior_source
-
-    model, suspects = study.model, study.suspects()
-    return {
-        "rows": study.whole.rows.n_rows,
-        "sampled_rows": study.data.rows.n_rows if study.source.sampled else None,
-        "columns": model.schema.names,
-        "column_labels": study.source.column_labels,
-        "left_out": study.source.left_out,
-        "missing_codes": model.missing_codes,
-        "classes": study.class_counts,
-        "method": study.method,
-        "form": model.form,
-        "transforms": model.formulas,
-        "choice": model.choice and model.choice.saved(),
-        "quadratic": model.form == "quadratic",
-        "priors": dict(zip(study.class_counts, model.priors, strict=True)),
-        "prior_source": prior_source(model),
-        "hit_ratio": {name: s.hit_ratio.percent for name, s in study.validation.scores.items()},
-        "separation": study.least_separations,
-        "separation_held_out": bool(study.held_out_scores),
-        "permutation_p": study.validation.permutation_p,
-        "validation": _validation(study.validation),
-        "test": study.test and _validation(study.test),
-        "selection": study.selection and [step._asdict() for step in study.selection.steps],
-        "selected_in_folds": study.validation.selected,
-        "hit_ratio_by_columns": [result._asdict() for result in study.by_size],
-        "ranking": study.ranking and _records(study.ranking.listed()),
-        "set_aside": study.source.rows[study.rows_set_aside],
-        "suspects": _records(suspects),
-        "findings": [finding.record(study) for finding in shared_findings(study)],
-        "suspects_caution": CAUTION,
-        "unknowns": _records(study.unknowns.columns) if study.unknowns else [],
-        "notices": [*study.source.notices, *study.notices],
-        "tables": study_summary(study).to_json(),
-    }
-
-
-def _records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def _validation(found: Validation) -> dict[str, Any]:
-    from robustda.analysis.validation.reliability import sure_calls, under_priors
-
-    methods: dict[str, dict[str, Any]] = found.to_dict()
-    for name, score in found.scores.items():
-        methods[name] |= {
-            "sensitivity": score.sensitivity,
-            "specificity": score.specificity,
-            "confusion": score.confusion,
-        }
-        if score is not found.lead:
-            methods[name]["p_value"] = found.difference(found.lead.name, name).p_value
-    return {
-        "description": found.description,
-        "chance": found.chance,
-        "sure_calls": {
-            least: {"rows": c.rows, "rightly": c.rightly, "promised": c.promised}
-            for least, c in sure_calls(under_priors(found)).items()
-        },
-        "ok_rows": 100 * found.ok.mean(),
-        "methods": methods,
-        "left_out": found.failures,
-        "permutation_p": found.permutation_p,
-        "shuffled_hit_ratios": found.permutations and found.permutations.hit_ratios,
-        "notes": found.notes,
-    }

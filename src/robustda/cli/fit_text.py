@@ -84,7 +84,8 @@ def _classes(study: Study) -> str:
         lines.append(f"  and {len(sizes) - len(shown):,} more")
     if study.set_aside:
         numbers = listed(study.source.rows[study.rows_set_aside], MOST_LINES + 1)
-        lines.append(wrapped(f"Set aside: row{'s' * (study.set_aside > 1)} {numbers}.", "  "))
+        noun = "rows" if study.set_aside > 1 else "row"
+        lines.append(wrapped(f"Set aside: {noun} {numbers}.", "  "))
     return "\n".join(lines)
 
 

@@ -14,7 +14,7 @@ from robustda.text.terminal import aligned, clip, wrapped
 from robustda.text.words import counted, figure, first_few, quote
 
 if TYPE_CHECKING:
-    from robustda.analysis.proportions import Mixtures, Shares
+    from robustda.analysis.proportions import ClassShares, ShareEvidence
     from robustda.files.new_rows import Batch
     from robustda.model.model import Model
 
@@ -72,21 +72,21 @@ def run(args: argparse.Namespace) -> str:
     return "\n\n".join(tables)
 
 
-def _mixtures(model: Model, n_samples: int, batch: Batch) -> Mixtures:
+def _mixtures(model: Model, n_samples: int, batch: Batch) -> ShareEvidence:
     from robustda.analysis.new_cases import by_blocks
-    from robustda.analysis.proportions import Mixtures, evidence
+    from robustda.analysis.proportions import ShareEvidence, evidence
 
     samples = None if batch.by is None else batch.by.astype(int) % n_samples
-    return Mixtures.of(by_blocks(evidence, model, batch.values), samples, n_samples)
+    return ShareEvidence.of(by_blocks(evidence, model, batch.values), samples, n_samples)
 
 
-def _plain(classes: list[Any], shares: Shares) -> dict[str, Any]:
+def _plain(classes: list[Any], shares: ClassShares) -> dict[str, Any]:
     rows = zip(classes, shares.share, shares.low, shares.high, strict=True)
     by_class = {label: {"share": s, "low": low, "high": high} for label, s, low, high in rows}
     return {"classes": by_class} | shares.counts
 
 
-def _text(title: str, classes: list[Any], shares: Shares, level: float) -> str:
+def _text(title: str, classes: list[Any], shares: ClassShares, level: float) -> str:
     rows = [["class", "share, %", f"{100 * level:g}% interval"]]
     for label, *numbers in zip(classes, shares.share, shares.low, shares.high, strict=True):
         share, low, high = (figure(100 * number) for number in numbers)

@@ -24,7 +24,7 @@ def trimmed_variance(cutoff: float, freedom: float) -> float:
     return float(gammainc(freedom / 2 + 1, cutoff / 2) / gammainc(freedom / 2, cutoff / 2))
 
 
-def equivalent(distances: Floats, freedom: Ints, wanted: float) -> Floats:
+def equivalent(distances: Floats, freedom: Ints | Floats, wanted: float) -> Floats:
     """Squared distances on `freedom` cells, as equally rare ones on `wanted` cells.
 
     By Wilson and Hilferty, the cube root of a chi-square over its freedom is nearly normal.

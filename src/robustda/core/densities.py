@@ -57,6 +57,10 @@ class Densities(ABC):
         """Squared Mahalanobis distances from each class, on the cells that are not blank."""
         return class_distances(self.normal, values, blank)
 
+    def finite_distances(self, values: Floats, blank: Mask) -> Floats:
+        """`distances`, with any row whose squares would overflow moved in."""
+        return self.distances(self.residuals(values, blank) + self.origin, blank)
+
     def expected_cells(self, values: Floats, labels: Ints, unknown: Mask) -> Floats:
         """The rows, with unknown cells at their means given the class and the rest of the row."""
         return expected_values(self.normal, values, labels, unknown)

@@ -53,8 +53,7 @@ def as_new_rows(
         scored, given = np.where(unused, densities.origin, given), np.where(blank, mended, given)
         blank = unused = np.zeros_like(blank)
     scores[:, rows] += gain_over_filled(densities, scored, unused, mended)
-    within_reach = densities.residuals(given, blank) + densities.origin
-    distances[:, rows] += densities.distances(within_reach, blank) - densities.distances(mended)
+    distances[:, rows] += densities.finite_distances(given, blank) - densities.distances(mended)
     return scores, np.maximum(distances, 0)
 
 

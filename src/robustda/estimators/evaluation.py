@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from robustda.analysis import stepwise
 from robustda.analysis.ranking import rank
-from robustda.analysis.sparse import choose_columns, chooser
+from robustda.analysis.sparse import choose_columns, selecting_recipe
 from robustda.analysis.study import fit_all
 from robustda.analysis.validation import comparison, cross_validation
 from robustda.analysis.validation.folds import Scheme, check_whole
@@ -92,7 +92,7 @@ def validate(
     (data, kept), recipe = inputs.dataset(X, y, sample_weight), _recipe(estimator)
     how = Scheme.of(scheme, folds, repeats, split, seed)
     recipes = with_rivals(recipe, how.name)
-    choosing = chooser(recipe, select)
+    choosing = selecting_recipe(recipe, select)
     if test is None:
         codes = inputs.group_codes(groups, data.rows.n_rows, kept)
         plan = cross_validation.Plan(how, codes, choosing, permutations=permutations)

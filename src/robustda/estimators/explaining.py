@@ -103,7 +103,7 @@ class ExplainingMixin:
         >>> X, y = load_iris(return_X_y=True, as_frame=True)
         >>> FisherLDA().fit(X, y).report(X, y).save("iris.html")
         """
-        from robustda.analysis.sparse import chooser
+        from robustda.analysis.sparse import selecting_recipe
         from robustda.analysis.study import Provenance, conduct
         from robustda.analysis.validation.cross_validation import Plan
         from robustda.report.result import Report
@@ -130,7 +130,7 @@ class ExplainingMixin:
             raise _other_rows()
         data, plan = (
             Dataset(schema, model.classes, rows).counted(),
-            Plan(select=chooser(recipe, False)),
+            Plan(select=selecting_recipe(recipe, False)),
         )
         plan = replace(plan, groups=inputs.group_codes(groups, len(kept), kept))
         with muted():

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from robustda.core.arrays import Floats, Ints
+from robustda.core.arrays import Floats
 from robustda.estimators.base import Discriminant
+from robustda.estimators.selectors import for_selectors
 from robustda.model.model import Model
 
 
@@ -60,7 +59,7 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
 
     @property
     def coef_(self) -> Floats:
-        return _for_selectors(self._functions()[0], self.model_.schema.owners)
+        return for_selectors(self._functions()[0], self.model_.schema.owners)
 
     @property
     def intercept_(self) -> Floats:
@@ -83,34 +82,3 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
     @property
     def _n_features_out(self) -> int:
         return self.scalings_.shape[1]
-
-
-class _GroupedCoefficients(np.ndarray):
-    """`SelectFromModel` takes `norm(coef_, axis=0, ord=...)`, and needs one for each column of X.
-
-    That call alone gives each text column the largest norm among its levels.
-    """
-
-    owners: Ints | None = None  # Not handed on to slices, copies or results.
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        result = super().__array_function__(function, types, args, kwargs)
-        selecting = function is np.linalg.norm and kwargs.get("axis") == 0 and "ord" in kwargs
-        if self.owners is None or not selecting:
-            return result
-        return np.maximum.reduceat(result, np.unique(self.owners, return_index=True)[1])
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else np.asarray(array)
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
-
-
-def _for_selectors(coefficients: Floats, owners: Ints) -> Floats:
-    """The same numbers. `owners` gives the column of X behind each encoded column."""
-    if owners[-1] + 1 == len(owners):
-        return coefficients
-    grouped = coefficients.view(_GroupedCoefficients)
-    grouped.owners = owners
-    return grouped

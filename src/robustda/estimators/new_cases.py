@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from robustda.analysis import new_cases
-from robustda.analysis.proportions import Mixtures, evidence, mixing_of
+from robustda.analysis.proportions import ShareEvidence, evidence, mixing_of
 from robustda.core.arrays import Floats, Mask
 from robustda.errors import warn
 from robustda.estimators import inputs
@@ -115,10 +115,10 @@ class NewCasesMixin:
             from robustda.estimators.dask.partitions import Partitions, task, total
 
             mixtures = total(
-                task(Mixtures.of, part) for part in Partitions.of(rows).parts
+                task(ShareEvidence.of, part) for part in Partitions.of(rows).parts
             ).compute()
         else:
-            mixtures = Mixtures.of(rows)
+            mixtures = ShareEvidence.of(rows)
         found = mixtures.shares(model, level)
         if found.notice:
             warn(found.notice, stacklevel=2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from robustda.methods.shared.pooled_rows import Fit
 from robustda.methods.shared.rejection import SubsetSearch
-from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.search_sample import SearchSample
 from robustda.methods.shared.subsets import least_determinant
 
 
@@ -56,7 +56,7 @@ class MCD(SubsetSearch):
             f"(Hubert and Van Driessen, 2004). {self._refinement()}"
         )
 
-    def search(self, sample: Sample) -> Fit:
+    def search(self, sample: SearchSample) -> Fit:
         # The last of the determinant is a row or two, which reweighting would undo.
         thorough = not self.reweightings
         subset = least_determinant(sample, sample.support(self.support), thorough)

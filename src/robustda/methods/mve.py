@@ -10,7 +10,7 @@ from robustda.core.arrays import Floats
 from robustda.methods.shared.concentration import nearest
 from robustda.methods.shared.pooled_rows import Fit
 from robustda.methods.shared.rejection import SubsetSearch
-from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.search_sample import SearchSample
 from robustda.methods.shared.subsets import candidates
 
 # More steps give a slightly smaller ellipsoid, and nearly the same fit after reweighting.
@@ -59,7 +59,7 @@ class MVE(SubsetSearch):
             f"minimum volume ellipsoid (Rousseeuw, 1985). {self._refinement()}"
         )
 
-    def search(self, sample: Sample) -> Fit:
+    def search(self, sample: SearchSample) -> Fit:
         sizes = sample.support(self.support)
         # More concentration would draw the candidates to the MCD's subset.
         found, h = candidates(sample, sizes, not self.reweightings, steps=1), int(sizes.sum())
@@ -78,7 +78,9 @@ class MVE(SubsetSearch):
         return sample.fit(nearest(best[None], sample.slices, sizes)[0].astype(float))
 
 
-def _log_volumes(sample: Sample, distances: Floats, log_determinants: Floats, h: int) -> Floats:
+def _log_volumes(
+    sample: SearchSample, distances: Floats, log_determinants: Floats, h: int
+) -> Floats:
     """Twice the log volume of each ellipsoid, once it is stretched to cover h rows."""
     radii = np.maximum(np.partition(distances, h - 1)[:, h - 1], 1e-12)
     return (log_determinants + sample.dimension * np.log(radii)).round(8)

@@ -10,7 +10,7 @@ from robustda.core.arrays import Floats
 from robustda.methods.shared.concentration import nearest
 from robustda.methods.shared.pooled_rows import Fit
 from robustda.methods.shared.rejection import SubsetSearch
-from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.search_sample import SearchSample
 from robustda.methods.shared.subsets import candidates, finalists
 
 STEPS = 30
@@ -59,7 +59,7 @@ class MWCD(SubsetSearch):
             f"determinant (Roelant, Van Aelst and Willems, 2009). {self._refinement()}"
         )
 
-    def search(self, sample: Sample) -> Fit:
+    def search(self, sample: SearchSample) -> Fit:
         from scipy.special import chdtri
 
         sizes = sample.support(self.support)

@@ -16,7 +16,7 @@ from robustda.methods.shared.options import check_number
 from robustda.methods.shared.pooled_rows import Fit, PooledRows
 from robustda.methods.shared.rejection import rejecting
 from robustda.methods.shared.search import Search, Weighting
-from robustda.methods.shared.search_sample import CENTRAL, Sample
+from robustda.methods.shared.search_sample import CENTRAL, SearchSample
 from robustda.progress import track
 
 # Maronna and Zamar's constants for the tau location and scale, in median absolute deviations.
@@ -75,7 +75,7 @@ class OGK(Search):
         check_number(self, "iterations", 1, 100, whole=True)
         check_number(self, "quantile", 0.5, 1)
 
-    def search(self, sample: Sample) -> Fit:
+    def search(self, sample: SearchSample) -> Fit:
         columns, ridge = np.array(sample.residuals.T, order="C"), np.diag(sample.search_ridge)
         for _ in range(self.iterations):
             scales = np.sqrt(_tau(columns)[1] + ridge.diagonal())

@@ -10,7 +10,7 @@ import numpy as np
 from robustda.methods.shared.options import check_number
 from robustda.methods.shared.pooled_rows import Fit, PooledRows
 from robustda.methods.shared.search import Search, Weighting
-from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.search_sample import SearchSample
 from robustda.methods.shared.smooth_weights import (
     bisquare_weights,
     iterate,
@@ -67,7 +67,7 @@ class S(Search):
     def __post_init__(self) -> None:
         check_number(self, "breakdown", 0.01, 0.5)
 
-    def search(self, sample: Sample) -> Fit:
+    def search(self, sample: SearchSample) -> Fit:
         found = candidates(sample, sample.support(0.5))
         if sample.crowded:
             return sample.fit(found.subsets[0].astype(float))

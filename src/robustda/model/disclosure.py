@@ -26,7 +26,7 @@ ROUNDING = 1e-6
 Fitted = TypeVar("Fitted", bound=Estimate)
 
 
-def discreet(estimate: Fitted, rows: Block, schema: Schema) -> Fitted:
+def without_giveaways(estimate: Fitted, rows: Block, schema: Schema) -> Fitted:
     """The estimate less the covariances that would give a row away, and rest on that row alone.
 
     The rows are those that it was made from, with their weights, or a sample of them.
@@ -52,7 +52,7 @@ def discreet(estimate: Fitted, rows: Block, schema: Schema) -> Fitted:
 
 
 def as_discreet(scatters: tuple[Scatter, ...], model: Model) -> tuple[Scatter, ...]:
-    """Other scatters of a model's columns, less the covariances that `discreet` took from it."""
+    """Other scatters of a model's columns, less the covariances that were taken from its own."""
     matrix, owners = model.moments.pooled.dense(), model.schema.owners
     lone = ~(matrix * (owners != owners[:, None])).any(axis=1)
     if not lone.any():

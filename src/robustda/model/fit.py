@@ -26,7 +26,7 @@ from robustda.errors import InputError, warn
 from robustda.methods import Method, as_method
 from robustda.methods.shared.tuning import tune
 from robustda.model.dataset import MAX_CLASSES, Dataset
-from robustda.model.disclosure import discreet
+from robustda.model.disclosure import without_giveaways
 from robustda.model.flexible import fit_flexible
 from robustda.model.judge.learning import with_judge
 from robustda.model.model import Model, Settings
@@ -93,7 +93,7 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     sample, found = rows.sample(), SearchedEstimate.of(estimate)
     evidence = found.evidence or _weighed(sample, found)
     if found.checks is not None:  # The other methods keep their textbook numbers.
-        found = discreet(found, evidence, data.schema)
+        found = without_giveaways(found, evidence, data.schema)
     if evidence.weights is not None and not evidence.weights.any():
         raise InputError(f"Method {method.name!r} sets nearly every row aside. Check the data.")
     shrinkage = method.default_shrinkage if recipe.shrinkage is None else recipe.shrinkage

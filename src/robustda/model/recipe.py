@@ -15,6 +15,7 @@ from robustda.errors import InputError, users_input
 from robustda.methods import Method, as_method
 from robustda.model.schema import positions
 from robustda.model.table import Label
+from robustda.text.words import joined
 
 Priors = str | Mapping[Any, float] | ArrayLike | None
 Costs = Mapping[tuple[Any, Any], float] | None
@@ -24,6 +25,8 @@ Missing = str | Codes | Mapping[Any, Codes] | None
 
 AskedTransforms = str | Mapping[Any, str | None] | None
 FORMS = ("auto", "linear", "quadratic", "mixture")
+# A message names this many classes.
+NAMED_CLASSES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +122,7 @@ class Recipe:
         except (TypeError, ValueError):
             raise InputError(
                 f'priors must be None, "equal", a dict by class, or {len(classes)} numbers in the '
-                f"order {_listed(classes)}. It is {priors!r}."
+                f"order {joined(map(repr, classes), NAMED_CLASSES)}. It is {priors!r}."
             ) from None
         # The tolerance lets through shares that were typed to two decimals, such as 0.33 thrice.
         if not ((vector >= 0).all() and abs(vector.sum() - 1) <= min(0.005 * len(classes), 0.05)):
@@ -173,10 +176,6 @@ def _places(option: str, classes: Sequence[Label], labels: Sequence[Label]) -> l
     if -1 in places:
         raise InputError(
             f"{option} names {labels[places.index(-1)]!r}, which is not a class. "
-            f"The classes are {_listed(classes)}."
+            f"The classes are {joined(map(repr, classes), NAMED_CLASSES)}."
         )
     return places
-
-
-def _listed(classes: Sequence[Label]) -> str:
-    return ", ".join(map(repr, classes[:12])) + (", ..." if len(classes) > 12 else "")

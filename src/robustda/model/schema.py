@@ -12,6 +12,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import InputError
 from robustda.model.table import Categories, Column, Label, Table
+from robustda.text.words import joined
 
 # Each level but one becomes a column of the covariance matrix.
 MAX_LEVELS = 1_000
@@ -110,13 +111,13 @@ class Schema:
         if missing:
             close = get_close_matches(missing[0], present.difference(self.names), 1)
             hint = f" Is {close[0]!r} meant for {missing[0]!r}? Then rename it." if close else ""
-            listed = ", ".join(map(repr, missing[:8])) + (", ..." if len(missing) > 8 else "")
+            listed = joined(map(repr, missing))
             raise InputError(f"The model needs columns that the table lacks: {listed}.{hint}")
 
     def blank_error(self, columns: Mask, method: str) -> InputError:
         """The refusal of blanks in those encoded columns."""
         owners = np.unique(self.owners[columns])
-        names = ", ".join(repr(self.names[j]) for j in owners[:8])
+        names = joined(repr(self.names[j]) for j in owners)
         unseen = ", or unseen levels" if any(self.features[j].levels for j in owners) else ""
         return InputError(
             f"There are blank (NaN) or infinite (inf) cells{unseen} in column {names}. Method "

@@ -33,7 +33,7 @@ def unused_cells(limits: Limits | None, values: Floats) -> tuple[Mask, int]:
     return blank | impossible, int(np.count_nonzero(impossible))
 
 
-class _Odd(NamedTuple):
+class _OddRows(NamedTuple):
     """Rows with cells that are blank, impossible or near overflowing: how many, and which."""
 
     rows: Ints
@@ -81,7 +81,7 @@ class Measure:
         measured[:, odd.rows], impossible = self._carefully(values.take(odd.rows, axis=0), odd)
         return measured, impossible
 
-    def _odd_rows(self, values: Floats) -> _Odd | None:
+    def _odd_rows(self, values: Floats) -> _OddRows | None:
         """None if there is none. A row that is far as a whole is scored as it is, so is not odd."""
         if self.limits is not None:
             ordinary = self.limits.inside(values)
@@ -97,9 +97,9 @@ class Measure:
         if self.limits is not None:
             counts[self.limits.far_rows(values, counts)] = 0
         rows = (counts > 0).nonzero()[0]
-        return _Odd(rows, counts.take(rows), cells.take(rows, axis=0)) if len(rows) else None
+        return _OddRows(rows, counts.take(rows), cells.take(rows, axis=0)) if len(rows) else None
 
-    def _carefully(self, values: Floats, odd: _Odd) -> tuple[Floats, int]:
+    def _carefully(self, values: Floats, odd: _OddRows) -> tuple[Floats, int]:
         """Usually these rows have no blank, and all their odd cells are to blame."""
         plain = self.limits is not None and 2 * odd.counts.max() <= values.shape[1]
         if plain and np.vdot(values, values) < np.inf:
@@ -114,13 +114,13 @@ class Measure:
         result = np.empty((len(values), *first.shape[1:]), first.dtype)
         width = values.shape[1] + self.width
 
-        def quickly(rows: slice) -> list[_Odd]:
+        def quickly(rows: slice) -> list[_OddRows]:
             block = self.transforms.forward(np.ascontiguousarray(values[rows], dtype=float))
             odd, result[rows] = self._odd_rows(block), finish(self.whole(block)).T
             return [] if odd is None else [odd._replace(rows=odd.rows + rows.start)]
 
         def again(part: slice) -> int:
-            odd = _Odd(*(field.take(order[part], axis=0) for field in every))
+            odd = _OddRows._make(field.take(order[part], axis=0) for field in every)
             block = np.ascontiguousarray(take_rows(values, odd.rows), dtype=float)
             if check is not None:
                 check(block)
@@ -134,6 +134,6 @@ class Measure:
             return result, 0
         # Odd rows need twice the room. Those with as many odd cells are solved together,
         # so blocks of like rows take the fewest calls.
-        every = _Odd(*map(np.concatenate, zip(*found, strict=True)))
+        every = _OddRows(*map(np.concatenate, zip(*found, strict=True)))
         order = np.argsort(np.minimum(every.counts, 255).astype(np.uint8), kind="stable")
         return result, over_slices(again, len(order), 2 * width)

@@ -33,7 +33,7 @@ ORACLE = "oracle"
 SWEEP = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45)
 
 
-class Result(NamedTuple):
+class MethodResult(NamedTuple):
     """Means over the replications, each with its standard error."""
 
     hit_ratio: float
@@ -54,7 +54,7 @@ class Example(NamedTuple):
 
 class Outcome(NamedTuple):
     scenario: Scenario
-    results: dict[str, Result]
+    results: dict[str, MethodResult]
     failures: dict[str, str]
     example: Example
 
@@ -272,7 +272,7 @@ class _Run:
         return Outcome(self.scenario, results, self.failures, self.example)
 
 
-def _result(measured: Floats) -> Result:
+def _result(measured: Floats) -> MethodResult:
     n, means = len(measured), measured.mean(axis=0).tolist()
     errors = (measured.std(axis=0, ddof=1) / n**0.5).tolist() if n > 1 else [np.nan, np.nan]
-    return Result(means[0], errors[0], means[1], errors[1])
+    return MethodResult(means[0], errors[0], means[1], errors[1])

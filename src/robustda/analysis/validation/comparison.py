@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustda.analysis.validation.cross_validation import Plan, validate
-from robustda.analysis.validation.hit_ratios import NOISE_LEVEL, Validation
+from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.intervals import NOISE_LEVEL
 from robustda.analysis.validation.rivals import FLEXIBLE, QUADRATIC, Entrant, named
 from robustda.methods import NAMES, method_class
 from robustda.model.dataset import Dataset

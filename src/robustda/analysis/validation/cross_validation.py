@@ -2,47 +2,32 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from time import perf_counter
 
 import numpy as np
 
 from robustda.analysis.diagnosis.suspects import sound_rows
-from robustda.analysis.sparse import choose_columns, own_columns, tempered, within_limit
+from robustda.analysis.validation.fold_answers import FoldAnswers
+from robustda.analysis.validation.fold_runner import FoldRunner
 from robustda.analysis.validation.folds import Scheme, Splits, check_whole, make_splits
-from robustda.analysis.validation.groups import GroupScores
-from robustda.analysis.validation.hit_ratios import Score, Tested, Validation
-from robustda.analysis.validation.places import crowded, places_among_classes
+from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.intervals import Tested
 from robustda.analysis.validation.rivals import (
-    complete_enough,
-    complete_mask,
-    narrowed,
     quietly,
-    refuses_blanks,
 )
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
-from robustda.core.classes import MOST_SCORES
-from robustda.core.distances import leave_one_out
 from robustda.core.rows import Block
-from robustda.core.softmax import softmax
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
-from robustda.model.fit import check_classes, fit
-from robustda.model.judge.judge import MISFIT
+from robustda.model.fit import check_classes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.table import Label
 from robustda.model.transforms.missing_codes import without_codes
 from robustda.progress import track
 from robustda.text.words import counted, listed
-
-# A row this far out when left out spans a direction alone, where the closed form loses its digits.
-CLOSED_FORM_REACH = 1e6
-# With very many classes, a row keeps the probabilities of this many: the likeliest, and its own.
-KEPT_CLASSES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,188 +56,6 @@ class Plan:
         check_whole("permutations", self.permutations, 0)
 
 
-class _Answers:
-    """One rule's answers, filled in fold by fold."""
-
-    def __init__(self, labels: Ints, n_classes: int, detailed: bool) -> None:
-        n_rows, self.labels, self.n_classes = len(labels), labels, n_classes
-        self.predicted = np.full(n_rows, -1, dtype=np.int16)
-        self.columns: Ints | None = None
-        if detailed and n_classes > 5 * KEPT_CLASSES and n_rows * n_classes > MOST_SCORES:
-            self.columns = np.zeros((n_rows, KEPT_CLASSES), dtype=np.int16)
-        width = n_classes if self.columns is None else KEPT_CLASSES
-        self.probabilities = np.zeros((n_rows if detailed else 0, width))
-        self.seconds: list[float] = []
-        self.among_classes: Floats | None = None
-
-    def note(self, places: Ints, classes: Ints, predicted: Ints, probabilities: Floats) -> None:
-        """`classes` are the positions of the classes that the fold knew."""
-        self.predicted[places] = classes[predicted]
-        if self.columns is not None:
-            every = np.zeros((len(places), self.n_classes))
-            every[:, classes] = probabilities
-            order = -every
-            order[np.arange(len(places)), self.labels[places]] = -np.inf
-            kept = self.columns[places] = order.argpartition(KEPT_CLASSES)[:, :KEPT_CLASSES]
-            self.probabilities[places] = np.take_along_axis(every, kept, axis=1)
-        elif len(self.probabilities):
-            self.probabilities[np.ix_(places, classes)] = probabilities
-
-    def ask(self, model: Model, values: Floats, places: Ints, classes: Ints) -> None:
-        step = MOST_SCORES // len(classes)
-        for rows in (slice(start, start + step) for start in range(0, len(places), step)):
-            scores = model.log_probabilities(values[rows])
-            self.note(places[rows], classes, model.decide(scores.T), np.exp(scores))
-        if self.among_classes is not None:
-            self.among_classes[places] = 0.0
-            self.among_classes[np.ix_(places, classes)] = places_among_classes(model, values)
-
-    def score(self, name: str, tested: Tested, ok: Mask) -> Score:
-        seconds = float(np.median(self.seconds or [np.nan]))
-        return Score(
-            name,
-            tested,
-            ok,
-            self.predicted,
-            self.probabilities,
-            seconds,
-            self.among_classes,
-            self.columns,
-        )
-
-
-class _FoldRunner:
-    def __init__(
-        self, data: Dataset, recipes: Mapping[str, Recipe], plan: Plan, labels: Ints, detailed: bool
-    ) -> None:
-        self.data, self.plan, self.recipes = data, plan, dict(recipes)
-        n_tests = len(labels)
-        self.lead = next(iter(recipes)) if detailed else None
-        self.answers = {name: _Answers(labels, len(data.classes), detailed) for name in recipes}
-        if detailed and crowded(data):
-            for answers in self.answers.values():
-                answers.among_classes = np.full((n_tests, len(data.classes)), np.nan)
-        self.ok = np.ones(n_tests, dtype=bool)
-        self.failures: dict[str, str] = {}
-        self.selected: Counter[str] = Counter()
-        self.groups = (
-            GroupScores(n_tests, len(data.classes))
-            if detailed and plan.groups is not None
-            else None
-        )
-        self.blanks = not np.isfinite(data.block.values).all()
-        # Leaving a row out would tilt estimated priors against its class, so they are held fixed.
-        self.priors = plan.counts
-        if plan.counts is None and plan.scheme.name == "loo":
-            self.priors = data.rows.counts
-
-    def fail(self, name: str, error: Exception) -> None:
-        if name == self.lead or len(self.recipes) == 1:
-            raise InputError(f"Method {name!r} cannot be validated. {error}") from error
-        self.failures[name] = str(error)
-        del self.recipes[name]
-
-    def check(self) -> None:
-        """Refuse wrong options now, and leave out the rules that have too few complete rows."""
-        for name, recipe in list(self.recipes.items()):
-            self.for_classes(recipe, np.arange(len(self.data.classes)))
-            try:
-                recipe.checked_method(len(self.data.classes))
-                if self.blanks and refuses_blanks(recipe) and self.plan.select is None:
-                    complete_enough(self.data)
-            except InputError as error:
-                self.fail(name, error)
-
-    def for_classes(self, recipe: Recipe, present: Ints) -> Recipe:
-        """The recipe with its priors and costs cut down to the classes that a fold has."""
-        classes = self.data.classes.tolist()
-        priors, costs = recipe.prior_vector(classes), recipe.cost_matrix(classes)
-        priors = self.priors if priors is None else priors
-        if priors is not None:
-            total = priors[present].sum()
-            recipe = replace(recipe, priors=priors[present] / total if total else None)
-        if costs is None or len(present) == len(classes):
-            return recipe
-        pairs = {(classes[i], classes[j]): costs[i, j] for i in present for j in present}
-        return replace(recipe, costs=pairs)
-
-    def usable(self, training: Dataset, recipe: Recipe) -> Dataset:
-        if self.blanks and refuses_blanks(recipe):
-            return training.take(complete_mask(training))
-        return training
-
-    def fold(self, training: Dataset, values: Floats, places: Ints) -> None:
-        recipes = {
-            n: r for n, r in self.recipes.items() if self.answers[n].predicted[places[0]] < 0
-        }
-        whole, given = training, values
-        if self.plan.select and _fits(rows := self.usable(training, self.plan.select)):
-            chosen = choose_columns(rows, self.plan.select)
-            self.selected.update(chosen.columns)
-            recipes = {name: narrowed(r, training, chosen.features) for name, r in recipes.items()}
-            values = values[:, training.schema.select(chosen.features)[1]]
-            training = training.select(chosen.features)
-        for name, recipe in recipes.items():
-            try:
-                if recipe.max_columns:
-                    self.attempt(name, self.recipes[name], whole, given, places)
-                else:
-                    self.attempt(name, recipe, self.usable(training, recipe), values, places)
-            except InputError as error:
-                self.fail(name, error)
-
-    def attempt(
-        self, name: str, recipe: Recipe, training: Dataset, values: Floats, places: Ints
-    ) -> None:
-        answers, present = self.answers[name], np.searchsorted(self.data.classes, training.classes)
-        if not len(present):
-            raise InputError("A fold is left with no rows to train on.")
-        if not _fits(training):
-            shares = training.rows.counts / training.rows.counts.sum()
-            answers.note(places, present, np.full(len(places), shares.argmax()), shares)
-            return
-        start = perf_counter()
-        recipe = self.for_classes(recipe, present)
-        model = fit(*within_limit(training, recipe))
-        if self.lead or recipe.priors is not None or recipe.costs is not None:
-            model = tempered(model, training, recipe)
-        values = own_columns(model, training.schema, values)
-        answers.seconds.append(perf_counter() - start)
-        answers.ask(model, values, places, present)
-        if name == self.lead:
-            self.ok[places] = sound_rows(model, values)
-            if self.groups:
-                self.groups.note(model, values, places, present)
-
-    def closed_form(self, name: str, rows: Ints, units: Ints) -> None:
-        """The classical linear rule's leave-one-out answers, wherever they equal a refit's."""
-        recipe, every = self.recipes[name], np.arange(len(self.data.classes))
-        plain = not (recipe.quadratic or recipe.shrinkage or recipe.penalty is not None)
-        plain = plain and self.data.block.weights is None
-        if recipe.checked_method().robust or not plain or self.blanks:
-            return
-        model, block = fit(self.data, self.for_classes(recipe, every)), self.data.block.take(rows)
-        left_out = leave_one_out(model.densities.normal, block)
-        exact = (np.bincount(units)[units] == 1) & (self.data.rows.sizes[block.labels] > 1)
-        exact &= left_out.distances[block.labels, np.arange(len(rows))] < CLOSED_FORM_REACH
-        if model.densities.normal.pooled.ridge.any() or model.moments.freedom <= 1:
-            return
-        scores, places = (
-            left_out.scores(model.posteriors.log_priors)[:, exact],
-            np.flatnonzero(exact),
-        )
-        self.answers[name].note(places, every, model.decide(scores), softmax(scores).T)
-        if name == self.lead:
-            judge = model.densities.normal.with_slack(model.tail.slack)
-            nearest = leave_one_out(judge, block).distances.min(axis=0)
-            self.ok[:] = model.tail.p_values(nearest) >= MISFIT
-
-
-def _fits(training: Dataset) -> bool:
-    """Whether there are rows enough for a rule. Without one, a fold names its largest class."""
-    return 1 < len(training.classes) < training.rows.n_rows
-
-
 def validate(
     data: Dataset, recipes: Mapping[str, Recipe], plan: Plan | None = None, detailed: bool = True
 ) -> Validation:
@@ -270,7 +73,7 @@ def validate(
         splits = replace(splits, tests=tests)
     rows, ends = np.concatenate(splits.tests), np.cumsum([len(test) for test in splits.tests])
     units = rows if splits.units is None else splits.units[rows]
-    runner = _FoldRunner(data, recipes, plan, block.labels[rows], detailed)
+    runner = FoldRunner(data, recipes, plan, block.labels[rows], detailed)
     runner.check()
     if plan.scheme.name == "loo" and plan.groups is None and plan.select is None:
         for name in runner.recipes:
@@ -368,7 +171,7 @@ def assess(
     tested = Tested(positions, test.labels, rows, weights, g)
     ok = sound_rows(lead, test.values)
     for name, model in models.items():
-        answers = _Answers(test.labels, g, detailed=True)
+        answers = FoldAnswers(test.labels, g, detailed=True)
         with quietly():
             answers.ask(model, test.values, rows, np.arange(g))
         scores[name] = answers.score(name, tested, ok)

@@ -43,7 +43,7 @@ class GroupScores:
         self._distances[where] = np.minimum(logs - _usual_distance(model), ABSENT - 1)
         self._present[places] = cases.cells / model.n_columns
 
-    def taught(self, model: Model, rows: Ints, labels: Ints, weights: Floats) -> Model:
+    def with_record(self, model: Model, rows: Ints, labels: Ints, weights: Floats) -> Model:
         """The model of all the rows with this track record. `weights` are those of its fit."""
         known = np.flatnonzero(self._distances[labels, np.arange(len(rows))] < ABSENT)
         if not len(known):

@@ -43,7 +43,7 @@ def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
     weights = None
     if inputs.is_lazy(sample_weight) or np.ndim(sample_weight):
         weights = column(sample_weight, "sample_weight")
-    texts = (task(partial(_Levels.of, schema.names), part) for part in table.parts)
+    texts = (task(partial(_TextColumns.of, schema.names), part) for part in table.parts)
     levels, found, lengths, label_lengths, weight_lengths = dask.compute(
         total(texts) if is_frame(X) else None,
         total(task(partial(_Classes.of, k), part) for k, part in enumerate(labels.parts)),
@@ -118,7 +118,7 @@ class _Classes:
 
 
 @dataclass(frozen=True, eq=False)
-class _Levels:
+class _TextColumns:
     """The values in each column that is not of a number type, and which of those hold text.
 
     Past the limit on levels, further values are not counted.
@@ -128,7 +128,7 @@ class _Levels:
     texts: set[str]
 
     @staticmethod
-    def of(names: tuple[str, ...], frame: pd.DataFrame) -> _Levels:
+    def of(names: tuple[str, ...], frame: pd.DataFrame) -> _TextColumns:
         places = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiub"]
         table = frames.table_of(frame.iloc[:, places], [names[j] for j in places])
         counts, texts = {}, set()
@@ -140,14 +140,14 @@ class _Levels:
                 cells = Categories(codes, tuple(values.tolist()))
             found = np.bincount(cells.codes + 1)[1 : MAX_LEVELS + 2].tolist()
             counts[name] = Counter(dict(zip(cells.levels, found, strict=False)))
-        return _Levels(counts, texts)
+        return _TextColumns(counts, texts)
 
-    def __add__(self, other: _Levels) -> _Levels:
+    def __add__(self, other: _TextColumns) -> _TextColumns:
         counts = other.counts | self.counts
         for name in self.counts.keys() & other.counts.keys():
             if len(counts[name]) <= MAX_LEVELS:
                 counts[name] = counts[name] + other.counts[name]
-        return _Levels(counts, self.texts | other.texts)
+        return _TextColumns(counts, self.texts | other.texts)
 
     def schema(self, plain: Schema, n_rows: int, declared: list[bool]) -> Schema:
         features = (

@@ -61,7 +61,7 @@ def header_position(header_line: int | None, lines: Sequence[int], name: str) ->
 
 def find_header(rows: Sequence[Row], expected: Collection[str], given: int | None) -> Header:
     """Choose the header, helped by names that it should hold. `given` is its position, or -1."""
-    shapes = _Shapes(rows)
+    shapes = _RowShapes(rows)
     if given == -1:
         start = next(
             (p for p, row in enumerate(rows) if _filled(row) and not _is_note(row, shapes.width)), 0
@@ -119,7 +119,7 @@ def _is_note(row: Row, width: int) -> bool:
     return narrow and (not any(map(is_number, cells)) or cells[0].split()[0].endswith(":"))
 
 
-class _Shapes:
+class _RowShapes:
     """Which columns hold numbers further down, and how each row compares."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
@@ -185,7 +185,7 @@ class _Shapes:
         return len(cells) == len(_filled(row[:_HEAD_COLUMNS])) and not ordered
 
 
-def _best_row(rows: Sequence[Row], shapes: _Shapes, expected: Collection[str]) -> int:
+def _best_row(rows: Sequence[Row], shapes: _RowShapes, expected: Collection[str]) -> int:
     wanted = {name_key(name) for name in expected}
     scores = {}
     for position, row in enumerate(rows):

@@ -60,7 +60,7 @@ class LabelNoise(NamedTuple):
         return (joint * self.alike.take(labels, axis=1)).sum(axis=0)
 
 
-class Labels(NamedTuple):
+class WeighedLabels(NamedTuple):
     """Rows are weighed only if there is `noise`. Labels that are merely `doubted` keep theirs."""
 
     trial: Trial
@@ -68,7 +68,7 @@ class Labels(NamedTuple):
     noise: LabelNoise | None = None
 
 
-def weigh_labels(judged: Judged) -> Labels:
+def weigh_labels(judged: Judged) -> WeighedLabels:
     """Weigh rows by the chance that their label is right, if wrong labels are plain.
 
     The model is fitted to the rows that fit some class, their own or not: an outlier lies nearest
@@ -81,16 +81,16 @@ def weigh_labels(judged: Judged) -> Labels:
     labels, weights = space.labels[rows], space.expansion[rows]
     scores = space.log_densities(_pooled(trial, space.labels), rows)
     if not _surprising(scores + log_priors[:, None], labels, weights):
-        return Labels(trial)
+        return WeighedLabels(trial)
     if space.n_classes > MANY_CLASSES:  # Too few rows of each are scored to tell which are alike.
-        return Labels(trial, doubted=True)
+        return WeighedLabels(trial, doubted=True)
     found = calibrate(scores, labels, weights, log_priors, wrong_labels=True)
     gain = (calibrate(scores, labels, weights, log_priors).losses - found.losses) @ weights
     if gain < max(LEAST_GAIN, GAIN_PER_ROW * len(rows)):
-        return Labels(trial)
+        return WeighedLabels(trial)
     points = trial.estimate.pooled.whiten(trial.values[rows])
     if gain < PLAIN_GAIN or not _plain(found, scores, log_priors, labels, points):
-        return Labels(trial, doubted=True)
+        return WeighedLabels(trial, doubted=True)
     alike, nearness = (
         _alike(scores + log_priors[:, None], labels),
         np.maximum(fitting, trial.weights),
@@ -103,7 +103,7 @@ def weigh_labels(judged: Judged) -> Labels:
             )
         noise = LabelNoise(found, log_priors, alike, _shares(found, space.counts))
         trial = space.fit(nearness * noise.right(scores, space.labels), trial)
-    return Labels(trial, True, noise)
+    return WeighedLabels(trial, True, noise)
 
 
 def _surprising(scores: Floats, labels: Ints, weights: Floats) -> bool:

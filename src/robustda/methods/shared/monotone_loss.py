@@ -11,7 +11,7 @@ from robustda.methods.mcd import MCD
 from robustda.methods.shared.options import check_number
 from robustda.methods.shared.pooled_rows import Fit, PooledRows
 from robustda.methods.shared.search import Search, Weighting
-from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.search_sample import SearchSample
 from robustda.methods.shared.smooth_weights import iterate
 
 
@@ -48,10 +48,10 @@ class Monotone(Search):
             f"weigh less than {self.gross:g} at {start}."
         )
 
-    def search(self, sample: Sample) -> Fit:
+    def search(self, sample: SearchSample) -> Fit:
         start = MCD()
         # The same rows in the same order, but with slack for the ties that MCD cannot bear.
-        eased = Sample(sample.table, start.tolerated_ties)
+        eased = SearchSample(sample.table, start.tolerated_ties)
         return sample.fit(start.refine(eased, start.search(eased)).weights)
 
     def refine(self, pool: PooledRows, fit: Fit) -> Weighting:

@@ -12,7 +12,8 @@ def check_number(method: Method, option: str, low: float, high: float, whole: bo
     """Refuse an option that is not a number from `low` to `high`."""
     value = getattr(method, option)
     if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
+        kind = "whole number" if whole else "number"
         raise InputError(
-            f"Option {option} of method {method.name!r} must be a {'whole ' * whole}number from "
+            f"Option {option} of method {method.name!r} must be a {kind} from "
             f"{low:g} to {high:g}, such as {getattr(type(method), option)}. It is {value!r}."
         )

@@ -13,7 +13,7 @@ from robustda.core.moments import weighted_estimate
 from robustda.core.rows import ArrayRows, Block, Rows
 from robustda.methods.base import Method
 from robustda.methods.shared.pooled_rows import Fit, PooledRows
-from robustda.methods.shared.search_sample import Sample
+from robustda.methods.shared.search_sample import SearchSample
 from robustda.progress import track
 
 # Under a quadratic rule, a class with fewer rows keeps those that the pooled fit keeps.
@@ -40,7 +40,7 @@ class Search(Method):
     tolerated_ties: ClassVar[float] = 0.4
 
     @abstractmethod
-    def search(self, sample: Sample) -> Fit:
+    def search(self, sample: SearchSample) -> Fit:
         """The costly part, which finds the sound rows of the sample."""
 
     @abstractmethod
@@ -51,7 +51,7 @@ class Search(Method):
         return self._by_class(rows) if quadratic else self._pooled(rows)
 
     def _pooled(self, rows: Rows) -> Estimate:
-        sample = Sample(rows, self.tolerated_ties)
+        sample = SearchSample(rows, self.tolerated_ties)
         found = self.refine(sample, self.search(sample))
         if not sample.covers_table():
             pool, fit = sample.whole(sample.fit(found.weights))
@@ -83,7 +83,7 @@ class Search(Method):
         )
 
 
-def _in_units(sample: Sample, pool: PooledRows, found: Weighting) -> Estimate:
+def _in_units(sample: SearchSample, pool: PooledRows, found: Weighting) -> Estimate:
     """The estimate in the table's own units. A typical row's weight is reported as 1."""
     standard, estimate = sample.standard, pool.estimate(found.weights, found.centring)
     weights = np.minimum(found.weights / max(pool.median(found.weights), 1e-9), 1)

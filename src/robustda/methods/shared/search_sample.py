@@ -37,7 +37,7 @@ def fixed_draws(count: int, length: int) -> Floats:
     return np.random.default_rng(0).random((count, length))
 
 
-class Sample(PooledRows):
+class SearchSample(PooledRows):
     """A pool of the table's standard sample, sorted so that the table's order does not show.
 
     Columns in which more than `tolerated_ties` of the rows tie get slack.

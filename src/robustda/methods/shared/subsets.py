@@ -6,7 +6,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.methods.shared.concentration import Concentrated, concentrate, nearest, subset_fits
-from robustda.methods.shared.search_sample import Sample, fixed_draws
+from robustda.methods.shared.search_sample import SearchSample, fixed_draws
 from robustda.methods.shared.starts import starting_distances
 
 # Starts times rows, at one row per column. With more rows per column, local minima differ less,
@@ -22,7 +22,9 @@ EXCHANGE_ROWS = 128
 EDGE_ROWS = 24
 
 
-def candidates(sample: Sample, sizes: Ints, thorough: bool = False, steps: int = 2) -> Concentrated:
+def candidates(
+    sample: SearchSample, sizes: Ints, thorough: bool = False, steps: int = 2
+) -> Concentrated:
     """Subsets after a few concentration steps from each start, the least determinant first.
 
     The starts are deterministic ones and, as in FAST-MCD, small subsets from a fixed draw.
@@ -47,7 +49,7 @@ def finalists(found: Concentrated) -> Floats:
     return found.distances[: 2 + len(found.distances) // 10]
 
 
-def least_determinant(sample: Sample, sizes: Ints, thorough: bool) -> Mask:
+def least_determinant(sample: SearchSample, sizes: Ints, thorough: bool) -> Mask:
     """The best subset that concentration, and then exchanges, can reach."""
     distances, ridge = finalists(candidates(sample, sizes, thorough)), sample.search_ridge
     subsets, _, volumes = concentrate(
@@ -58,7 +60,7 @@ def least_determinant(sample: Sample, sizes: Ints, thorough: bool) -> Mask:
     return subsets[volumes.round(8).argmin()]
 
 
-def _exchange(sample: Sample, subsets: Mask, volumes: Floats) -> None:
+def _exchange(sample: SearchSample, subsets: Mask, volumes: Floats) -> None:
     """Swap a row of each subset for another of its class while that helps (Hawkins, 1994).
 
     With H the hat matrix of the subset's values and class indicators, taking i out and j in

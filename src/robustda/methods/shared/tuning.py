@@ -36,7 +36,7 @@ FEW_ROWS = 3
 DESCENT = 10
 
 
-class _Candidate(NamedTuple):
+class _Setting(NamedTuple):
     shrinkage: float
     pooling: float
     losses: Floats
@@ -72,14 +72,14 @@ def tune(
     # Such rules differ most in how sure they are, which says nothing of which is right.
     overconfident = few_rows or estimate.quadratic
 
-    def attempt(shrinkage: float, pooling: float) -> _Candidate:
+    def attempt(shrinkage: float, pooling: float) -> _Setting:
         fit = regularise(estimate, shrinkage, pooling, penalty)
         scores = leave_one_out(fit.estimate, scored, fit.influence).log_densities
         if overconfident:
             doubts = -np.expm1(-calibrate(scores, scored.labels, counted, log_shares).losses)
         else:
             doubts = 1 - softmax(scores + log_shares[:, None])[own]
-        return _Candidate(shrinkage, pooling, counted * doubts**2, -counted @ scores[own])
+        return _Setting(shrinkage, pooling, counted * doubts**2, -counted @ scores[own])
 
     # In a table far larger than its sample, the least pooling leaves a large class its own spread
     # and still gives a small one the pooled.
@@ -107,8 +107,8 @@ def tune(
 
 
 def _descent(
-    start: _Candidate, attempt: Callable[[float, float], _Candidate], floor: float
-) -> list[_Candidate]:
+    start: _Setting, attempt: Callable[[float, float], _Setting], floor: float
+) -> list[_Setting]:
     """Ever less shrinkage, until the loss rises. Spectra differ in their faintest directions."""
     tried = [start]
     while tried[-1].shrinkage > max(floor, DESCENT * LEAST_SHRINKAGE):
@@ -118,18 +118,18 @@ def _descent(
     return tried[1:]
 
 
-def _deviance(candidate: _Candidate) -> float:
+def _deviance(candidate: _Setting) -> float:
     return candidate.deviance
 
 
-def _alike(candidate: _Candidate, best: _Candidate) -> bool:
+def _alike(candidate: _Setting, best: _Setting) -> bool:
     return bool(np.abs(candidate.losses - best.losses).sum() <= ALIKE)
 
 
-def _better(cautious: _Candidate, others: Sequence[_Candidate], evidence: float) -> _Candidate:
+def _better(cautious: _Setting, others: Sequence[_Setting], evidence: float) -> _Setting:
     """The lowest loss among those that beat the cautious choice by that many standard errors."""
 
-    def beats(candidate: _Candidate) -> bool:
+    def beats(candidate: _Setting) -> bool:
         gains = cautious.losses - candidate.losses
         return bool(gains.sum() > evidence * np.sqrt(gains @ gains) + 1e-3)
 

@@ -22,7 +22,7 @@ DECIMALS = 5
 FAR = 1e4
 
 
-class Sample(NamedTuple):
+class OrderedValues(NamedTuple):
     """Values in rising order, with weights that sum to `size`."""
 
     values: Floats
@@ -30,17 +30,17 @@ class Sample(NamedTuple):
     size: float
 
     @staticmethod
-    def of(values: Floats, weights: Floats, size: float) -> Sample:
+    def of(values: Floats, weights: Floats, size: float) -> OrderedValues:
         """`size` is the number of independent rows that the values are worth."""
         order = np.argsort(values, kind="stable")
-        return Sample(values[order], weights[order] * (size / weights.sum()), size)
+        return OrderedValues(values[order], weights[order] * (size / weights.sum()), size)
 
     @staticmethod
-    def joined(samples: Sequence[Sample]) -> Sample:
+    def joined(samples: Sequence[OrderedValues]) -> OrderedValues:
         values, weights, sizes = zip(*samples, strict=True)
-        return Sample.of(np.concatenate(values), np.concatenate(weights), sum(sizes))
+        return OrderedValues.of(np.concatenate(values), np.concatenate(weights), sum(sizes))
 
-    def moved(self, step: Floats) -> Sample:
+    def moved(self, step: Floats) -> OrderedValues:
         return self._replace(values=self.values + step)
 
     def at(self, chances: Floats | float) -> Floats:
@@ -56,23 +56,23 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Curves:
+class TailCurves:
     """(classes, steps): the values that are passed with each of `CHANCES`."""
 
     values: Floats
 
     @staticmethod
-    def of(curves: Sequence[Floats]) -> Curves:
+    def of(curves: Sequence[Floats]) -> TailCurves:
         least = 10.0**-DECIMALS * np.arange(len(CHANCES))
         rising = np.maximum.accumulate(np.array(curves), axis=1) + least
-        return Curves(rising.round(DECIMALS))
+        return TailCurves(rising.round(DECIMALS))
 
     @staticmethod
-    def restored(fields: Fields, key: str, n_classes: int) -> Curves:
+    def restored(fields: Fields, key: str, n_classes: int) -> TailCurves:
         values = fields.array(key, n_classes, len(CHANCES))
         if (np.diff(values) < 0).any():
             raise InputError(f"{key!r} does not rise")
-        return Curves(values)
+        return TailCurves(values)
 
     def chances(self, values: Floats) -> Floats:
         """(classes, rows): how often a member of each class passes these values."""

@@ -12,7 +12,7 @@ from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import block_slices
 from robustda.core.softmax import softmax
-from robustda.model.certainty.curves import CHANCES, Curves, Sample
+from robustda.model.certainty.curves import CHANCES, OrderedValues, TailCurves
 from robustda.model.certainty.members import rightly_labelled, within_tails
 from robustda.model.fields import Fields
 from robustda.model.posteriors import HeldOut, Posteriors
@@ -94,8 +94,8 @@ class TrackRecord:
 
     sizes: Floats
     cells: float
-    distances: Curves
-    strangeness: Curves
+    distances: TailCurves
+    strangeness: TailCurves
     mixing: Mixing | None
 
     @staticmethod
@@ -142,7 +142,7 @@ class TrackRecord:
             part = fields.section("mixing")
             mixing = Mixing(*(part.array(k, g, g, least=0) for k in ("confusion", "variances")))
         distances, against = (
-            Curves.restored(fields, key, g) for key in ("distances", "strangeness")
+            TailCurves.restored(fields, key, g) for key in ("distances", "strangeness")
         )
         sizes, cells = fields.array("sizes", g, least=0), fields.number("cells", 0)
         return TrackRecord(sizes, cells, distances, against, mixing)
@@ -163,26 +163,28 @@ def _own_log_odds(held: HeldOut, posteriors: Posteriors) -> Floats:
 
 def _samples(
     values: Floats, weights: Floats, members: Sequence[Ints], sizes: Floats
-) -> list[Sample | None]:
+) -> list[OrderedValues | None]:
     """Each class's values. The only row of a class cannot be held out, and shows nothing."""
     return [
-        Sample.of(values[rows], weights[rows], size) if size > 1 else None
+        OrderedValues.of(values[rows], weights[rows], size) if size > 1 else None
         for rows, size in zip(members, sizes, strict=True)
     ]
 
 
-def _distance_curves(samples: list[Sample | None], n_columns: int) -> Curves:
+def _distance_curves(samples: list[OrderedValues | None], n_columns: int) -> TailCurves:
     """Each class's quantiles, which lean on the shape common to all where its rows are few."""
     known = [sample for sample in samples if sample]
     if not known:
         points = np.log([chi2.quantile(1 - chance, n_columns) for chance in CHANCES])
-        return Curves.of([points] * len(samples))
-    overall = Sample.joined(known).at(0.5)
+        return TailCurves.of([points] * len(samples))
+    overall = OrderedValues.joined(known).at(0.5)
     places = [
         overall + (s.at(0.5) - overall) * s.size / (s.size + BORROWED_ROWS) if s else overall
         for s in samples
     ]
-    pooled = Sample.joined([s.moved(-place) for s, place in zip(samples, places, strict=True) if s])
+    pooled = OrderedValues.joined(
+        [s.moved(-place) for s, place in zip(samples, places, strict=True) if s]
+    )
     tail = min(max(TAIL_SHARE, TAIL_ROWS / pooled.size), 0.5)
     # Hill's estimate: the mean excess of the logarithms is their rise for each unit of log chance.
     excess = pooled.at(tail * np.linspace(0.01, 0.99, 50)).mean() - pooled.at(tail)
@@ -196,10 +198,10 @@ def _distance_curves(samples: list[Sample | None], n_columns: int) -> Curves:
             gaps = sample.at(seen) - (place + pooled.extended(seen, slope))
             curve += gaps * beyond / (beyond + BORROWED_ROWS)
         curves.append(curve)
-    return Curves.of(curves)
+    return TailCurves.of(curves)
 
 
-def _strangeness_curves(samples: list[Sample | None]) -> Curves:
+def _strangeness_curves(samples: list[OrderedValues | None]) -> TailCurves:
     """Each class's own quantiles, as in class-conditional conformal prediction (Vovk, 2012).
 
     No class is ruled out more readily than by the quantiles of all rows, or by typicality alone.
@@ -207,7 +209,7 @@ def _strangeness_curves(samples: list[Sample | None]) -> Curves:
     """
     least = strangeness(np.full(len(CHANCES), np.inf), CHANCES)
     if known := [sample for sample in samples if sample]:
-        least = np.maximum(least, Sample.joined(known).extended(CHANCES, 1.0))
+        least = np.maximum(least, OrderedValues.joined(known).extended(CHANCES, 1.0))
     curves = []
     for sample in samples:
         if sample is None:
@@ -217,7 +219,7 @@ def _strangeness_curves(samples: list[Sample | None]) -> Curves:
         chances = CHANCES / (1 + margin) * max(FULL_CLASS / sample.size, 1)
         own = sample.extended(np.minimum(chances, np.maximum(CHANCES, 0.5)), 1.0)
         curves.append(np.maximum(own, least))
-    return Curves.of(curves)
+    return TailCurves.of(curves)
 
 
 def _mixing(even: Floats, weights: Floats, members: Sequence[Ints], sizes: Floats) -> Mixing:

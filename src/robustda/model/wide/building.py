@@ -17,7 +17,7 @@ from robustda.core.rows import NARROW, Block
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, principal_axes
 from robustda.core.spread import LARGEST, spread
 from robustda.model.dataset import Dataset
-from robustda.model.disclosure import discreet
+from robustda.model.disclosure import without_giveaways
 from robustda.model.model import Model, Settings
 from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
@@ -68,7 +68,7 @@ def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model
     tuned, calibration = search(data.schema, block, fixed)
     view = tuned.view
     evidence = Block(view.values * view.scales + view.origin, block.labels, view.weights)
-    moments = discreet(moments_of(view), evidence, data.schema)
+    moments = without_giveaways(moments_of(view), evidence, data.schema)
     rule, shrinkage = _regularised(moments, tuned)
     # The search's scores are for sums of squares, and the rule's for a covariance.
     divisor = _freedom(moments) / (1 - shrinkage)

@@ -29,7 +29,7 @@ class RidgePath(NamedTuple):
     shifts: Floats
 
 
-class _Span(NamedTuple):
+class _OnAxes(NamedTuple):
     """Residuals and centres on the scatter's axes, and their products off those axes."""
 
     variances: Floats
@@ -82,20 +82,20 @@ def ridge_path(
     return RidgePath(scores - scores.mean(axis=1, keepdims=True), shifts)
 
 
-def _span(residuals: Floats, centres: Floats, weights: Floats) -> _Span:
+def _span(residuals: Floats, centres: Floats, weights: Floats) -> _OnAxes:
     (n, p), g, roots = residuals.shape, len(centres), np.sqrt(weights)[:, None]
     if p <= n:
         weighted = residuals * roots
         variances, axes = np.linalg.eigh(weighted.T @ weighted)
         nothing = np.zeros(n), np.zeros((g, n)), np.zeros((g, g))
-        return _Span(np.maximum(variances, 0), residuals @ axes, centres @ axes, *nothing)
+        return _OnAxes(np.maximum(variances, 0), residuals @ axes, centres @ axes, *nothing)
     gram, products = residuals @ residuals.T, centres @ residuals.T
     variances, axes = np.linalg.eigh(gram * roots * roots.T)
     real = variances > ROUNDING * max(variances[-1], 1e-300)
     axes = axes[:, real] * roots / np.sqrt(variances[real])
     rows, places = gram @ axes, products @ axes
     outside = weights == 0
-    return _Span(
+    return _OnAxes(
         variances[real],
         rows,
         places,
