@@ -122,7 +122,8 @@ def form_sentences(model: Model) -> list[str]:
     sentences.append(f"Transformed: {listed(changed)}." if changed else "No column is transformed.")
     densities = model.densities
     if isinstance(densities, MixtureDensities) and densities.ranks is not None:
-        sentences.append("Part of the blend works on the columns' ranks.")
+        smooth = "" if densities.splines is None else ", with splines for what the shapes miss"
+        sentences.append(f"Part of the blend works on the columns' ranks{smooth}.")
     choice = model.choice
     if choice is not None and (model.form != "linear" or choice.chosen != choice.linear):
         sentences.append(

@@ -95,7 +95,8 @@ def _form(study: Study) -> str | None:
         return None
     lines = [wrapped(" ".join(sentences))]
     for part in found[:MOST_LINES]:
-        name = f"{clip(model.classes[part.label])} {part.number} ({counted(part.rows, 'row')})"
+        name = f"{clip(model.classes[part.label])}, part {part.number}"
+        name += f" ({counted(part.rows, 'row')})"
         lines.append(wrapped(f"{name}: {part.text(model)}", "  ", "    "))
     if len(found) > MOST_LINES:
         lines.append(f"  and {len(found) - MOST_LINES:,} more subgroups")

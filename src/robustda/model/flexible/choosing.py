@@ -100,11 +100,8 @@ def choose(
         result = trials.results([held_out.log_densities])[0]
         if form == "linear" and candidate.view is given:
             baseline = result
-        whole_rows = ordinary & ~view.screened.unknown.any(axis=1, where=~np.isnan(sample.values))
-        if (
-            mixture
-            and _plainest({"mixture": best["mixture"].result, form: result}, whole_rows) != form
-        ):
+        mended = view.screened.unknown.any(axis=1, where=~np.isnan(sample.values))
+        if mixture and _falls_short(held_out.log_densities, mixture, trials, ordinary & ~mended):
             form, (candidate, result) = "mixture", best["mixture"]
             model = fit_plain(views[candidate.view], form)
     rows = int(np.count_nonzero(trials.weights))
@@ -162,6 +159,15 @@ def _plainest(results: dict[Form, Result], ordinary: Mask) -> Form:
         if results[form].ahead(results[standing], ordinary, errors, MARGIN):
             standing = form
     return standing
+
+
+def _falls_short(log_densities: Floats, mixture: Mixture, trials: Trials, among: Mask) -> bool:
+    """Whether a plain fit is behind the mixture on those rows, by more than noise."""
+    if not trials.weights[among].any():
+        return False
+    sound = Trials(trials.labels, trials.weights * among, len(trials.log_shares))
+    plain, rich = sound.results([log_densities, mixture.blend.log_densities])
+    return rich.ahead(plain, among, ERRORS, MARGIN)
 
 
 def _summary(trials: Trials, result: Result) -> HeldOutResult:
