@@ -6,7 +6,7 @@ import pytest
 import robustda
 from robustda import FisherLDA, RobustDA
 from robustda.core import classes
-from robustda.core.distances import LeavingOut
+from robustda.core.distances import LeavingOut, class_distances
 from robustda.core.moments import block_estimate
 from robustda.core.rows import Block
 
@@ -37,6 +37,16 @@ def test_rows_left_out_in_blocks_equal_refits():
         wanted = refit.pooled.distances(X[i] - refit.centres)
         np.testing.assert_allclose(distances[:, i], wanted)
         np.testing.assert_allclose([left_out.own[i], nearest[i]], [wanted[y[i]], wanted.min()])
+
+
+def test_distances_from_many_classes_leave_blanks_out():
+    X, y = table(60, 5)
+    estimate = block_estimate(Block(X, y), 60, False, False)
+    blank = np.random.default_rng(0).random((30, 4)) < [0, 0.4, 0.4, 0.4]
+    found = class_distances(estimate, np.where(blank, np.nan, X[:30]), blank)
+    for i, seen in enumerate(~blank):
+        wanted = estimate.pooled.marginal(seen).distances((X[i] - estimate.centres)[:, seen])
+        np.testing.assert_allclose(found[:, i], wanted, atol=1e-9)
 
 
 def test_scored_rows_are_bounded_and_keep_every_class():

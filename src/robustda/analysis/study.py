@@ -19,6 +19,7 @@ from robustda.analysis.ranking import Ranking, rank
 from robustda.analysis.robustness import Verdict, robustness
 from robustda.analysis.sparse import choose_columns, tempered
 from robustda.analysis.stepwise import Selection
+from robustda.analysis.tables.effects import closest_pair
 from robustda.analysis.unknowns import Classified
 from robustda.analysis.validation.cross_validation import Plan, validate
 from robustda.analysis.validation.flattery import flattered_scores
@@ -207,8 +208,7 @@ class Study:
     @property
     def least_separations(self) -> dict[str, float]:
         """By method, the distance between the two closest centres."""
-        pairs = np.triu_indices(len(self.whole.classes), 1)
-        return {name: float(gaps[pairs].min()) for name, gaps in self.separations.items()}
+        return {name: float(gaps[closest_pair(gaps)]) for name, gaps in self.separations.items()}
 
     def where(self, i: int) -> str:
         """Row i of `data`, as its owner knows it."""

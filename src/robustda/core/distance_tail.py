@@ -9,7 +9,6 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
-from robustda.core.distances import LeftOut
 from robustda.core.estimate import Estimate
 from robustda.core.rows import Block, block_slices
 
@@ -56,15 +55,14 @@ def _ranks(n: int) -> Ints:
 
 
 def distance_tail(
-    estimate: Estimate, sample: Block, evidence: Block, left_out: LeftOut, slack: Floats
+    estimate: Estimate, sample: Block, evidence: Block, nearest: Floats, slack: Floats
 ) -> DistanceTail:
     """Quantiles of the sample's leave-one-out distances, and Hill's estimate of their tail.
 
     The evidence is the sample as the fit used it: weighted, and perhaps with cells filled in.
-    `left_out` is of those rows, under the estimate with the slack.
+    `nearest` has those rows' least distances, under the estimate with the slack.
     """
-    distances = left_out.distances.min(axis=0)
-    distances *= unscaled(estimate, evidence, slack)
+    distances = nearest * unscaled(estimate, evidence, slack)
     if evidence.values is not sample.values:
         given = (evidence.values == sample.values).sum(axis=1)
         distances = chi2.equivalent(distances, given, len(slack))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.blanks import complete, mostly_blank
+from robustda.core.blanks import complete, marginal_gains, mostly_blank, row_counts
+from robustda.core.classes import FEW_CLASSES
 from robustda.core.estimate import Estimate
 from robustda.core.rows import Block, block_slices
 from robustda.core.scatter import Scatter, squared_norms
@@ -33,7 +34,20 @@ def class_distances(estimate: Estimate, values: Floats, blank: Mask | None = Non
             distances[:, own], rest[own] = class_distances(narrow, values[np.ix_(own, seen)]), False
         distances[:, rest] = class_distances(estimate, values[rest], blank[rest])
         return distances
-    if estimate.quadratic or (blank is not None and blank.any()):
+    gaps = blank is not None and blank.any()
+    if (
+        blank is not None
+        and gaps
+        and not estimate.quadratic
+        and len(estimate.centres) > FEW_CLASSES
+    ):
+        origin, scatter = estimate.middle, estimate.pooled
+        filled, pulls = np.where(blank, origin, values), scatter.solve(estimate.centres - origin)
+        distances = class_distances(estimate, filled)
+        for rows in block_slices(len(values), len(pulls) * int(row_counts(blank).max())):
+            distances[:, rows] -= marginal_gains(scatter, filled[rows] - origin, blank[rows], pulls)
+        return np.maximum(distances, 0, out=distances)
+    if estimate.quadratic or gaps:
         pairs = enumerate(estimate.centres)
         return np.array([_distances(estimate.scatter_of(k), values - c, blank) for k, c in pairs])
     if len(blocks := block_slices(len(values), sum(estimate.centres.shape))) > 1:

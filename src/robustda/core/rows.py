@@ -25,8 +25,8 @@ ROW_CELLS = 4
 TILE = 64
 # However many columns there are, a block has enough rows to be worth its p x p summary.
 LEAST_BLOCK_ROWS = 1024
-# Unless that would pass this many cells, as it does in a very wide table or with very many classes.
-MOST_BLOCK_CELLS = 2**21
+# Other jobs take at least this many, so that a wide model is not read anew for every row.
+FEWEST_ROWS = 32
 BLOCK_COLUMNS = 8192
 # Up to this many columns a p x p matrix is cheap, however few the rows.
 NARROW = 256
@@ -102,9 +102,8 @@ def join(blocks: Sequence[Block]) -> Block:
     )
 
 
-def block_slices(n_rows: int, width: int) -> list[slice]:
+def block_slices(n_rows: int, width: int, least: int = FEWEST_ROWS) -> list[slice]:
     """`width` counts the numbers that a job holds for each row: its columns, and its classes."""
-    least = min(LEAST_BLOCK_ROWS, max(MOST_BLOCK_CELLS // max(width, 1), 1))
     step = max(BLOCK_CELLS // (width + ROW_CELLS) // TILE * TILE, least)
     return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
 
@@ -122,13 +121,17 @@ def by_columns(job: Callable[[Floats], Floats], values: Floats) -> Floats:
 
 
 def over_slices(
-    job: Callable[[slice], Summary], n_rows: int, width: int, name: str | None = None
+    job: Callable[[slice], Summary],
+    n_rows: int,
+    width: int,
+    name: str | None = None,
+    least: int = FEWEST_ROWS,
 ) -> Summary:
     """The sum of `job` over the blocks of an array, always added in the same order.
 
     With a name, it shows progress.
     """
-    slices = block_slices(n_rows, width)
+    slices = block_slices(n_rows, width, least)
     if len(slices) == 1:
         return job(slices[0])
     parts = in_threads(job, slices)
@@ -138,7 +141,9 @@ def over_slices(
 def reduce_block(pass_: Callable[[Block], Summary], block: Block) -> Summary:
     """Run a pass over rows that are in memory, in cache-sized blocks."""
     width = block.values.shape[1] + int(block.labels.max(initial=0))
-    return over_slices(lambda rows: pass_(block.take(rows)), len(block), width)
+    return over_slices(
+        lambda rows: pass_(block.take(rows)), len(block), width, least=LEAST_BLOCK_ROWS
+    )
 
 
 class Rows(ABC):

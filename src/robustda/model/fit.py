@@ -13,13 +13,13 @@ from robustda.core.blanks import not_finite, row_counts
 from robustda.core.classes import scored_rows
 from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import distance_tail
-from robustda.core.distances import LeftOut, leave_one_out
+from robustda.core.distances import LeavingOut, leave_one_out
 from robustda.core.estimate import Estimate, Recorded, SearchedEstimate, full_weight
 from robustda.core.held_out import as_new_rows
 from robustda.core.impute import expected_values
 from robustda.core.limits import Limits, cell_limits
 from robustda.core.rank import regular_estimate
-from robustda.core.rows import ArrayRows, Block, Rows
+from robustda.core.rows import ArrayRows, Block, Rows, block_slices
 from robustda.core.spread import LARGEST, spread, tie_slack
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, warn
@@ -112,10 +112,9 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
             found = found.changed(
                 checks=found.checks._replace(ordinary=found.checks.ordinary[scored])
             )
-    left_out = leave_one_out(rule, evidence, tuned.influence)
-    held_out = _held_out(rule, left_out, sample, evidence, limits)
+    held_out, nearest = _held_out(rule, tuned.influence, sample, evidence, limits)
     if slack.any():
-        left_out = leave_one_out(rule.with_slack(slack), evidence, tuned.influence)
+        nearest = LeavingOut(rule.with_slack(slack), evidence, tuned.influence).nearest(-np.inf)
     return Model(
         schema=data.schema,
         classes=data.classes,
@@ -127,24 +126,32 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         costs=costs,
         moments=found.bare(),
         limits=limits,
-        tail=distance_tail(rule, sample, evidence, left_out, slack),
+        tail=distance_tail(rule, sample, evidence, nearest, slack),
         weigh=found.weigh,
         held_out=held_out,
     )
 
 
 def _held_out(
-    rule: Estimate, left_out: LeftOut, sample: Block, evidence: Block, limits: Limits | None
-) -> HeldOut:
+    rule: Estimate, influence: Floats, sample: Block, evidence: Block, limits: Limits | None
+) -> tuple[HeldOut, Floats]:
+    """With the distance of each row of the evidence from its nearest class."""
+    (g, p), n = rule.centres.shape, len(sample)
+    log_densities, distances, nearest = np.empty((g, n)), np.empty((g, n)), np.empty(n)
+    for at in block_slices(n, g + p):
+        given, used = sample.take(at), evidence.take(at)
+        if evidence.values is sample.values:
+            used = replace(used, values=given.values)
+        left_out = leave_one_out(rule, used, influence)
+        nearest[at] = left_out.distances.min(axis=0)
+        log_densities[:, at], distances[:, at] = as_new_rows(rule, left_out, given, used, limits)
     weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
     present = ~np.isnan(sample.values)
     mended = row_counts(present & (evidence.values != sample.values)) > 0
-    log_densities, distances = as_new_rows(rule, left_out, sample, evidence, limits)
     # A cell near overflow leaves its row without scores. Its distances mark it as gross.
     log_densities[:, ~np.isfinite(log_densities.sum(axis=0))] = 0
-    return HeldOut(
-        log_densities, distances, sample.labels, weights, row_counts(present), sample.index, mended
-    )
+    rows = sample.labels, weights, row_counts(present), sample.index, mended
+    return HeldOut(log_densities, distances, *rows), nearest
 
 
 def check_classes(data: Dataset) -> None:

@@ -12,9 +12,9 @@ from robustda.model.model import Model
 
 
 def closest_pair(separations: Floats) -> tuple[int, int]:
-    first, second = np.triu_indices(len(separations), 1)
-    closest = separations[first, second].argmin()
-    return int(first[closest]), int(second[closest])
+    above = np.where(np.tri(len(separations), dtype=bool), np.inf, separations)
+    first, second = divmod(int(above.argmin()), len(above))
+    return (first, second) if first < second else (0, 1)
 
 
 def between_squares(moments: ClassMoments) -> Floats:

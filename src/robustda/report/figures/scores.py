@@ -59,7 +59,8 @@ def pair_scores(model: Model, values: Floats, pair: tuple[int, int]) -> tuple[Fl
         scores = model.block_scores(np.ascontiguousarray(values[rows], dtype=float))
         return [scores[b] - scores[a]]
 
-    return np.concatenate(over_slices(scored, *values.shape)), np.nan if cutoff is None else cutoff
+    parts = over_slices(scored, len(values), values.shape[1] + g)
+    return np.concatenate(parts), np.nan if cutoff is None else cutoff
 
 
 def separation(ax: Axes, scene: Scene, model: Model, pair: tuple[int, int]) -> None:
