@@ -37,7 +37,9 @@ TAIL, NORMAL_TAIL = 0.975, 1.96
 FAR_OUT = 3.0
 # Where such cells are common, the bar for them rises until at most this share of the rows has one
 # that is not glaring. More finds more slips in skewed columns, and lists more of their real tails.
-FAR_SHARE = 0.025
+FAR_SHARE = 0.035
+# The share of the slack for ties that cells are allowed: a rare level is then 2 deviations off.
+SLACK = 0.25
 # A class's spread borrows the pooled one with this many rows, and is at least this share of it.
 BORROWED_ROWS, LEAST_SPREAD = 10, 0.7
 # With fewer rows for each column, the rest of a row predicts its own training cells too well.
@@ -99,7 +101,7 @@ class Cells:
     def scatters(self) -> tuple[Scatter, ...]:
         if self.bars.centres is not None:
             return ()
-        return self.model.densities.normal.with_slack(self.model.tail.slack).scatters
+        return self.model.densities.normal.with_slack(SLACK * self.model.tail.slack).scatters
 
     @cached_property
     def deviations(self) -> Floats:
@@ -296,8 +298,9 @@ def _tails(residuals: Floats, beyond: int = 1) -> Floats:
 
 def _raw_tails(gaps: Floats, sound: Block, g: int) -> Floats:
     """No tail is shorter than a normal one. A column that mostly ties goes by its usual step."""
-    steps = spread(sound, g).steps
-    return np.fmax(_tails(gaps, 2), NORMAL_TAIL / NORMAL_MAD * steps).clip(max=FARTHEST)
+    columns = spread(sound, g)
+    normal = NORMAL_TAIL / NORMAL_MAD * np.sqrt(1 - columns.ties)
+    return np.fmax(_tails(gaps, 2), np.maximum(normal, 0.5) * columns.steps).clip(max=FARTHEST)
 
 
 def _class_spreads(surprises: Floats, labels: Ints, g: int) -> Floats:
