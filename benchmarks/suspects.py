@@ -1,4 +1,4 @@
-"""How well `diagnose` finds planted faults, and what impossible cells cost at prediction.
+"""How short and how right the list of rows to check is, and what impossible cells cost.
 
 python benchmarks/suspects.py [FOLDER]    scikit-learn's tables, or a folder of CSV files
 """
@@ -8,37 +8,56 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from dirt import deviations, real_tables, split, spoiled
+from sklearn.metrics import average_precision_score
 
+import robustda
 from robustda import RobustLDA
 
+BINS = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1]
 
-def planted(X, y, rng):
-    """Percentages: clean suspects; bad cells found, and in the right column; labels put right."""
-    n, g, spread = len(y), y.max() + 1, deviations(X, y)[1]
-    rows = rng.choice(n, round(0.05 * n), replace=False)
-    columns = rng.choice(np.flatnonzero(spread), len(rows))
-    dirty, flipped = X.copy(), y.copy()
-    sizes = rng.choice([-1, 1], len(rows)) * rng.uniform(10, 30, len(rows))
-    dirty[rows, columns] += sizes * spread[columns]
-    flipped[rows] = (y[rows] + rng.integers(1, g, len(rows))) % g
-    clean, cells, labels = (
-        RobustLDA().fit(*table).diagnose(*table) for table in ((X, y), (dirty, y), (X, flipped))
-    )
+
+def own_rows(kind, X, y):
+    return kind().fit(X, y).diagnose(X, y)
+
+
+def wrong_labels(kind, X, y, share, rng):
+    """The findings with that share of the labels changed at random, and which those are."""
+    g, changed = y.max() + 1, rng.permutation(len(y)) < share * len(y)
+    labels = np.where(changed, (y + rng.integers(1, g, len(y))) % g, y)
+    return own_rows(kind, X, labels).assign(changed=changed)
+
+
+def label_figures(found):
+    called = found.verdict == "wrong_label"
     return {
-        "clean suspects": (clean.verdict != "ok").mean(),
-        "cells found": (cells.verdict[rows] != "ok").mean(),
-        "right column": (cells.column[rows] == [f"x{j}" for j in columns]).mean(),
-        "labels righted": (labels.suggested[rows] == y[rows]).mean(),
+        "ranking": average_precision_score(found.changed, -found.label_probability),
+        "precision": found.changed[called].mean(),
+        "recall": called[found.changed].mean(),
     }
 
 
-def new_rows(X, y, rng):
+def planted_cells(kind, X, y, rng):
+    """One cell is off by 10 to 30 deviations in 5% of the rows."""
+    spread, dirty = deviations(X, y)[1], X.copy()
+    rows = rng.choice(len(y), round(0.05 * len(y)), replace=False)
+    columns = rng.choice(np.flatnonzero(spread), len(rows))
+    sizes = rng.choice([-1, 1], len(rows)) * rng.uniform(10, 30, len(rows))
+    dirty[rows, columns] += sizes * spread[columns]
+    found = own_rows(kind, dirty, y)
+    return {
+        "cells found": (found.verdict[rows] != "ok").mean(),
+        "right column": (found.column[rows] == [f"x{j}" for j in columns]).mean(),
+    }
+
+
+def new_rows(kind, X, y, rng):
     """Percentages of new rows with p under 0.01; and the error of bad cells over blank ones."""
     train, spread = split(y, rng), deviations(X, y)[1]
     few = split(y, rng, 60 / len(y))
     tables = (X[train], y[train]), spoiled("noise", 0.2, X[train], y[train], rng), (X[few], y[few])
-    clean, dirty, small = (RobustLDA().fit(*table) for table in tables)
+    clean, dirty, small = (kind().fit(*table) for table in tables)
     new, truth = X[~train], y[~train]
     wild, bad = new + 20 * spread * rng.normal(size=new.shape), rng.random(new.shape) < 0.05
     slips = new + bad * rng.choice([-1, 1], bad.shape) * rng.uniform(10, 30, bad.shape) * spread
@@ -57,10 +76,10 @@ def new_rows(X, y, rng):
     }
 
 
-def normal_suspects(n, p, rng):
+def normal_suspects(kind, n, p, rng):
     y = np.arange(n) % 3
     X = rng.normal(size=(n, p)) + 2.5 * np.eye(p)[y]
-    return (RobustLDA().fit(X, y).diagnose(X, y).verdict != "ok").mean()
+    return (own_rows(kind, X, y).verdict != "ok").mean()
 
 
 def long_tail_cost(sigma, rng):
@@ -76,22 +95,37 @@ def long_tail_cost(sigma, rng):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?")
-    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--estimator", default="RobustDA")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--parts", default="own,new,normal", help="any of these, with commas")
     args, rng = parser.parse_args(), np.random.default_rng(0)
     warnings.simplefilter("ignore")
-    means, repeats = {}, range(args.repeats)
+    kind, repeats, runs, labelled = getattr(robustda, args.estimator), range(args.repeats), [], []
     for name, X, y in real_tables(args.folder):
-        runs = [planted(X, y, rng) | new_rows(X, y, rng) for _ in repeats]
-        means[name] = 100 * np.mean([list(run.values()) for run in runs], axis=0)
-    means["mean"] = np.mean(list(means.values()), axis=0)
-    print(f"{'':14}" + "".join(f"{head:>16}" for head in runs[0]))
-    for name, row in means.items():
-        print(f"{name:14}" + "".join(f"{value:16.1f}" for value in row))
-    for n, p in ((60, 15), (1000, 5), (100_000, 20)):
-        share = np.mean([normal_suspects(n, p, rng) for _ in repeats])
-        print(f"Suspects among {n:,} x {p} normal rows: {share:.2%}")
+        if "own" in args.parts:
+            runs.append({"table": name, "listed": (own_rows(kind, X, y).verdict != "ok").mean()})
+        for _ in repeats:
+            if "own" in args.parts:
+                labelled += [wrong_labels(kind, X, y, share, rng) for share in (0.05, 0.2)]
+                figures = label_figures(labelled[-1]) | planted_cells(kind, X, y, rng)
+                runs.append({"table": name, "recall at 5%": label_figures(labelled[-2])["recall"]})
+                runs.append({"table": name} | figures)
+            if "new" in args.parts:
+                runs.append({"table": name} | new_rows(kind, X, y, rng))
+    if runs:
+        means = 100 * pd.DataFrame(runs).groupby("table").mean()
+        print(pd.concat([means, means.agg(["mean", "min", "max"])]).round(1).to_string())
+    if labelled:
+        found = pd.concat(labelled).eval("right = 1 - changed")
+        bins = pd.cut(found.label_probability, BINS, include_lowest=True)
+        print(found.groupby(bins)[["label_probability", "right"]].mean().round(3).to_string())
+    if "normal" not in args.parts:
+        return
+    for n, p in ((60, 15), (1000, 5), (1000, 50), (100, 2000), (100_000, 20)):
+        share = np.mean([normal_suspects(kind, n, p, rng) for _ in range(10)])
+        print(f"Listed among {n:,} x {p:,} normal rows: {share:.2%}")
     for sigma in (0.5, 1, 1.5, 2):
-        cost = 100 * np.mean([long_tail_cost(sigma, rng) for _ in repeats])
+        cost = 100 * np.mean([long_tail_cost(sigma, rng) for _ in range(20)])
         print(f"Cost on a log-normal marker with sigma {sigma}: {cost:.2f} points")
 
 
