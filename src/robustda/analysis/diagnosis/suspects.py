@@ -214,10 +214,23 @@ class _Screen:
         subgroup = np.full(n, -1) if judge.subgroups is None else judge.subgroups.of(given)
         predicted, chances = model.decide(scores), softmax(scores).T
         kept = chances if self.every_class else np.empty((n, 0))
-        answers = predicted, chances[np.arange(n), predicted], kept
-        own = distances[classes, np.arange(n)] * stretch
-        found = nearest, own, stretch, p_value, right, suggested, subgroup, odd & ~empty, empty
-        return _Screened(*answers, *found, coded, ignored, tallies)
+        return _Screened(
+            predicted,
+            chances[np.arange(n), predicted],
+            kept,
+            nearest,
+            distances[classes, np.arange(n)] * stretch,
+            stretch,
+            p_value,
+            right,
+            suggested,
+            subgroup,
+            odd & ~empty,
+            empty,
+            coded,
+            ignored,
+            tallies,
+        )
 
     def _judged(self, values: Floats, scores: Floats) -> Floats:
         """The judge's scores, from the rule's if they are of the same densities."""

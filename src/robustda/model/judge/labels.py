@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.calibration import LEAST_FLIP_RATE, calibrate, even_flips
+from robustda.core.calibration import LEAST_FLIP_RATE, Calibration, calibrate, even_flips
 from robustda.core.classes import MANY_CLASSES, scored_rows
+from robustda.core.softmax import softmax
 from robustda.model.certainty.record import one_against_rest
 from robustda.model.judge.cells import unlearnt_cells
 from robustda.model.judge.judge import Judge
@@ -18,12 +19,19 @@ from robustda.model.posteriors import HeldOut, Posteriors
 
 # The share of the pairs of a row and another class, those least alike, that show the rate of wrong
 # labels. More is steadier, and takes more overlap for wrong labels.
-UNLIKE = 0.25
+UNLIKE = 0.3
 # Their count is lowered by this many standard errors, so that a few do not raise the rate.
 WARINESS = 0.5
-LEAST_RATE, MOST_RATE = 0.002, 0.4
-# Those pairs are too few to show a rate under this, so there the likelihood has the say.
-SMALL_RATE = 0.05
+LEAST_RATE, MOST_RATE = 0.002, 0.25
+# The log likelihood by which fitted flips must beat that rate, spread evenly over the labels.
+UNEVEN_GAIN = 3.0
+# Those pairs are often too few to show a rate under this, so there the likelihood has the say.
+SMALL_RATE = 0.1
+# With no overlap, scores are sharpened by at most this much more; with this many mistakes expected,
+# by half of that. More finds more wrong labels in small tables, and doubts more hard rows.
+MOST_SHARPENING, FEW_MISTAKES = 1.5, 3.0
+# The usual log odds must be this many deviations above zero for that.
+GAP, ONE_DEVIATION_BELOW = 2.0, 0.16
 # Labels are doubted, least likely first, while at most this share of them is expected to be right.
 # More finds more wrong labels, and makes the list longer.
 RIGHT_AFTER_ALL = 0.22
@@ -31,8 +39,8 @@ RIGHT_AFTER_ALL = 0.22
 DOUBT = (0.3, 0.5)
 
 
-def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
-    """The judge with the posteriors and flips that best predict the held-out labels."""
+def label_judge(model: Model, held: HeldOut, counts: Floats) -> tuple[Judge, float]:
+    """The judge whose posteriors and flips best predict the held-out labels, and its log loss."""
     shares = (counts + 1e-9) / (counts + 1e-9).sum()
     # A heavy row may be in the sample many times, and is still one row's evidence.
     _, places, repeats = np.unique(held.positions, return_inverse=True, return_counts=True)
@@ -40,22 +48,44 @@ def label_judge(model: Model, held: HeldOut, counts: Floats) -> Judge:
     rows = scored_rows(held.labels, len(counts))
     log_densities, labels, weights = held.log_densities[:, rows], held.labels[rows], weights[rows]
     given = log_densities, labels, weights, np.log(shares)
-    first = calibrate(*given, wrong_labels=True)
+
+    def scores(fit: Calibration, factor: float = 1.0) -> Floats:
+        posteriors = Posteriors(shares, factor * fit.sharpness, factor * fit.shifts)
+        return posteriors.scores(log_densities.copy())
+
     # Vague scores and wrong labels explain the same mistakes, so the likelihood has a long ridge
     # and the start matters.
-    scores = Posteriors(shares, first.sharpness, first.shifts).scores(log_densities.copy())
-    rate = _rate_among_unlike(one_against_rest(scores), labels, weights)
+    first = calibrate(*given, wrong_labels=True)
+    rate = _rate_among_unlike(one_against_rest(scores(first)), labels, weights)
     rate = max(rate, min(1 - first.tally.trace() / (weights.sum() + 1e-300), SMALL_RATE))
-    start = calibrate(*given, start=first, flips=even_flips(rate, shares))
-    found = calibrate(*given, wrong_labels=True, start=start)
-    model = replace(model, posteriors=Posteriors(shares, found.sharpness, found.shifts))
+    even = calibrate(*given, start=first, flips=even_flips(rate, shares))
+    uneven = calibrate(*given, wrong_labels=True, start=even)
+    found = uneven if (even.losses - uneven.losses) @ weights > UNEVEN_GAIN else even
+
+    factor = _sharpening(scores(found), weights)
+    posteriors = Posteriors(shares, factor * found.sharpness, factor * found.shifts)
+    model = replace(model, posteriors=posteriors)
     flips = found.flips
     if len(counts) > MANY_CLASSES:  # Some labels were not among the rows.
         wrong = 1 - found.tally.trace() / (weights.sum() + 1e-300)
         flips = even_flips(max(wrong, LEAST_FLIP_RATE), shares)
     judge = Judge(model, flips, unlearnt_cells(model), Marks.none())
-    scores = model.posteriors.scores(log_densities.copy())
-    return replace(judge, doubt=_doubt(judge.label_probabilities(scores, labels)[0]))
+    chances = judge.label_probabilities(scores(found, factor), labels)[0]
+    return replace(judge, doubt=_doubt(chances)), float(found.losses @ weights)
+
+
+def _sharpening(scores: Floats, weights: Floats) -> float:
+    """How much surer the scores may be, where the classes overlap too little to show that.
+
+    Then the gap speaks: log odds that are right and normal have a variance of twice their mean.
+    """
+    odds = one_against_rest(scores).max(axis=0)
+    mistakes = weights @ (1 - softmax(scores).max(axis=0))
+    low, middle = np.quantile(odds, [ONE_DEVIATION_BELOW, 0.5])
+    if not middle > GAP * (middle - low):
+        return 1.0
+    most = 1 + MOST_SHARPENING * FEW_MISTAKES / (FEW_MISTAKES + mistakes)
+    return float(np.clip(2 * middle / ((middle - low) ** 2 + 1e-9), 1, most))
 
 
 def _doubt(chances: Floats) -> float:

@@ -33,10 +33,12 @@ from robustda.model.wide import suits
 from robustda.progress import listening
 from robustda.text.digits import rounded
 
-# A mixture ranks wrong labels best, even where a plain rule predicts as well. But it is slower, so
-# past this many rows it must earn its place; and it takes p x p numbers for each class in the
-# model file, so past this many of those the judge is linear.
+# A mixture often ranks wrong labels best, even where a plain rule predicts as well. But it is
+# slower, so past this many rows it must predict better; and it takes p x p numbers for each class
+# in the model file, so past this many of those the judge is linear.
 MIXTURE_ROWS, MIXTURE_CELLS = 10_000, 100_000
+# A mixture can learn wrong labels by heart, so it must beat a plain fit by this much log loss.
+PLAINNESS = 1.0
 # With fewer rows there is nothing to choose a description by.
 LEAST_ROWS = 20
 # A row is marked if holding it out moves its label's probability by this much, or its p-value
@@ -63,51 +65,70 @@ class Judging:
 
     @cached_property
     def judge(self) -> Judge:
+        counts = self._model.counts
         with one_blas_thread(), np.errstate(all="ignore"), muted(), listening(None):
-            described = self._described()
-            return _learnt(described or self._model, self._model, self._sample, whole=True)
+            fits = self._descriptions()
+            tried = [label_judge(fit, _held_out(fit), counts) for fit in fits]
+            best = int(np.argmin([loss + PLAINNESS * k for k, (_, loss) in enumerate(tried)]))
+            return _learnt(tried[best][0], self._sample, fits[best] is self._model, whole=True)
 
     @property
     def quick(self) -> Judge:
+        """The model itself, ready for rows without labels."""
         with one_blas_thread(), np.errstate(all="ignore"):
-            return _learnt(self._model, self._model, self._sample, whole=False)
+            return _learnt(Judge.unlearnt(self._model), self._sample, own=True, whole=False)
 
-    def _described(self) -> Model | None:
-        """A flexible fit to the sample, or None if the model itself is the one to judge by."""
+    def _descriptions(self) -> list[Model]:
+        """The fits that may judge, plainest first. The model itself serves where it can."""
         model, sample, g = self._model, self._sample, len(self._model.classes)
         rows = ArrayRows(sample.values, sample.labels, g)
         if model.settings.method in TEXTBOOK or len(sample) < LEAST_ROWS or not rows.sizes.all():
-            return None
+            return [model]
         if self._thinned:
-            return None
-        data, form = Dataset(model.schema, model.classes, rows), "mixture"
+            return [model]
+        data, cells = Dataset(model.schema, model.classes, rows), g * rows.n_columns**2
         if suits(data, "auto"):
-            form = "auto"
-        elif g * rows.n_columns**2 > MOST_SHAPE_CELLS:
-            return None
-        elif g * rows.n_columns**2 > MIXTURE_CELLS:
-            form = "linear"
-        elif model.counts.sum() > MIXTURE_ROWS:
-            form = "auto"
-        asked, transforms = model.settings.recipe.flexible, "auto"
+            forms = ["auto"]
+        elif cells > MOST_SHAPE_CELLS:
+            return [model]
+        elif cells > MIXTURE_CELLS:
+            forms = ["linear"]
+        else:
+            forms = ["auto"] if model.counts.sum() > MIXTURE_ROWS else ["linear", "mixture"]
+        asked, transforms = model.settings.recipe.flexible, None
         if asked is not None and asked.transforms not in (None, "none"):
-            if model.form == "mixture" or (form != "mixture" and asked.form in ("auto", form)):
-                return None
             transforms = asked.transforms
+        fits = []
+        for form in forms:
+            chosen = len(forms) == 1 and asked is not None and asked.form == "auto"
+            alike = (model.form == "mixture") == (form == "mixture")
+            own = transforms is not None and (chosen or alike)
+            fits.append(model if own else self._fitted(data, Flexible(form, transforms or "auto")))
+        return [fit for fit in fits if fit is not None] or [model]
+
+    def _fitted(self, data: Dataset, flexible: Flexible) -> Model | None:
         try:
-            found = self._fit(data, Recipe(missing=None, flexible=Flexible(form, transforms)))
+            found = self._fit(data, Recipe(missing=None, flexible=flexible))
         except InputError:
             return None
-        if found.held_out is None or not np.isfinite(found.held_out.log_densities).all():
+        if not np.isfinite(_held_out(found).log_densities).all():
             return None
-        codes = (step for step in model.transforms.steps if isinstance(step, MissingCodes))
+        codes = (step for step in self._model.transforms.steps if isinstance(step, MissingCodes))
         return found.behind(Transforms(tuple(codes)))
 
 
-def _learnt(described: Model, rule: Model, sample: Block, whole: bool) -> Judge:
-    """Short of `whole`, only what judges rows without labels is learnt."""
-    held, g, labels = described.held_out, len(rule.classes), sample.labels
-    assert held is not None
+def _held_out(model: Model) -> HeldOut:
+    assert model.held_out is not None
+    return model.held_out
+
+
+def _learnt(judge: Judge, sample: Block, own: bool, whole: bool) -> Judge:
+    """The judge with its tail and cells and, if `whole`, its marks and subgroups.
+
+    Unless its fit is the model's `own`, it was made from the sample alone.
+    """
+    described, labels = judge.model, sample.labels
+    held, g = _held_out(described), len(described.classes)
     values = described.transforms.forward(sample.values)
     bare = replace(
         described, weigh=full_weight, held_out=None, saved_record=None, choice=None, judging=None
@@ -115,10 +136,9 @@ def _learnt(described: Model, rule: Model, sample: Block, whole: bool) -> Judge:
     if bare.form == "mixture":
         slack = tie_slack(Block(values, labels), g)
         bare = replace(bare, tail=replace(bare.tail, slack=slack))
-    judge = label_judge(bare, held, rule.counts) if whole else Judge.unlearnt(bare)
-    judge, blank = replace(judge, worth=_worth(bare)), np.isnan(values)
+    judge, blank = replace(judge, model=bare, worth=_worth(bare)), np.isnan(values)
     nearest = judge.distances(values, blank).min(axis=0)
-    positions = sample.index if described is rule else np.arange(len(sample))
+    positions = sample.index if own else np.arange(len(sample))
     here, there = np.intersect1d(positions, held.positions, return_indices=True)[1:]
     # One row has no pull on a fit to many more than were held out.
     pulls = described.counts.sum() < 2 * len(held.labels)

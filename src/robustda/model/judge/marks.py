@@ -60,7 +60,7 @@ def guessable(values: Floats) -> bool:
     for column in values.T:
         counts = np.unique(column, return_counts=True)[1]
         ties = counts @ (counts - 1.0) / len(column) ** 2
-        bits -= np.log2(max(ties, 2.0**-UNTIED_BITS))
+        bits -= np.log2(max(float(ties), 2.0**-UNTIED_BITS))
         if bits >= LEAST_BITS:
             return False
     return True

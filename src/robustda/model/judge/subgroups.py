@@ -23,13 +23,13 @@ from robustda.core.spread import NORMAL_MAD, spread
 LEAST_ROWS, LEAST_SHARE = 6, 0.03
 MOST_SUBGROUPS = 6
 # It lies this many deviations from the rest, and is at most this many times as wide.
-APART, WIDEST = 6.0, 2.5
+APART, WIDEST = 5.0, 2.5
 # The middle third of the way to it holds at most this share of its rows.
 IN_THE_GAP = 0.1
 # A column with more ties than this has gaps of its own.
 MOST_TIES = 0.25
 # The search starts from the ends of this many columns, and from as many far rows.
-SEEDS, STEPS = 12, 4
+SEEDS, STEPS = 12, 6
 # Correlations are used up to this many columns, with this many rows for each.
 MOST_CORRELATED, ROWS_PER_COLUMN = 100, 5
 # A row belongs within this many times the members' upper decile of squared distance, plus this.
@@ -181,16 +181,26 @@ def _apart(residuals: Floats, positions: Ints, labels: Ints, total: int) -> Mask
     members = _seeds(residuals, points)
     usable = np.ones_like(members)  # Rows far past either centre would drag it.
     for _ in range(STEPS):
-        along = _along(points, lengths, members & usable, ~members & usable)
+        before = members & usable
+        along = _along(points, lengths, before, ~members & usable)
         members, usable = along > 0.5, np.abs(along - 0.5) < 1.5
     best, largest = None, 0
-    for inside, place in zip(members & usable, along, strict=True):
-        count = np.count_nonzero(inside)
+    for inside, earlier, place in zip(members & usable, before, along, strict=True):
+        count = int(np.count_nonzero(inside))
         if count <= largest or not LEAST_ROWS <= count <= n / 2:
+            continue
+        if not _alike(np.flatnonzero(inside), np.flatnonzero(earlier)):
             continue
         run = np.ptp(positions[inside]) < 1.5 * count
         whole = np.bincount(labels[inside], minlength=labels.max() + 1) > 0.6 * np.bincount(labels)
-        if (run or count >= LEAST_SHARE * total) and not whole.any() and _gapped(place, inside):
+        if whole.any() or not (run or count >= LEAST_SHARE * total):
+            continue
+        # A large group has drawn its classes' medians towards itself.
+        rest = place <= 0.5
+        bodies = np.bincount(labels, place.clip(-1) * rest) / np.maximum(
+            np.bincount(labels, rest), 1
+        )
+        if _gapped(place - bodies[labels], inside, rest):
             best, largest = inside, count
     return best
 
@@ -213,11 +223,12 @@ def _along(points: Floats, lengths: Floats, inside: Mask, outside: Mask) -> Floa
         (lead * side).sum(axis=1, keepdims=True) / size
         for side, size in zip((inside, outside), sizes, strict=True)
     ]
-    return (lead - ends[1]) / np.maximum(ends[0] - ends[1], 1e-9)
+    # Where the two centres are all but one, each side is further from its own.
+    return (lead - ends[1]) / np.where(ends[0] > ends[1], ends[0] - ends[1], np.inf)
 
 
-def _gapped(along: Floats, inside: Mask) -> bool:
-    sides = along[along <= 0.5], along[inside]
+def _gapped(along: Floats, inside: Mask, outside: Mask) -> bool:
+    sides = along[outside], along[inside]
     if not len(sides[0]):
         return False
     middles = [np.median(side) for side in sides]
