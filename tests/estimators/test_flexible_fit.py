@@ -232,3 +232,11 @@ def test_the_splines_held_out_scores_are_those_of_a_refit():
     found = fit.splines(np.array([0.0, 1.0])).scores(rows.scores[:1], rows.unknown[:1])[:, 0]
     # The two differ by the classes' shares, which the missing row moves.
     assert_allclose(found + 8 * np.array([39, 40]) / 79, fit.held_out[1][:, 0] + 4)
+
+
+def test_the_splines_do_not_use_a_value_that_one_row_has():
+    rng = np.random.default_rng(16)
+    scores = np.c_[rng.normal(size=(80, 2)), 2.5 * (np.arange(80) == 3)]
+    rows = Ranked(scores, np.zeros((80, 3), bool), np.arange(80) % 2, np.ones(80))
+    splines = SplineFit(rows, 2, np.ones(80)).splines(np.ones(2))
+    assert_allclose(np.r_[splines.patterns, splines.slopes][:, 2::3], 0, atol=1e-12)

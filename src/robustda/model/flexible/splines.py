@@ -12,6 +12,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import block_slices
 from robustda.core.splines import Splines, stretches
+from robustda.model.flexible.subgroups import LONE_SHARE
 
 # The ridge penalties, for terms whose squares add up to 2 in a usual row, and 1 for the products.
 PENALTIES = (0.4, 4.0)
@@ -51,7 +52,13 @@ class SplineFit:
         )
         shares = weights / weights.sum()
         self._means = (stretches(sample.scores) * seen) @ shares / np.maximum(seen @ shares, 1e-9)
+        self._shared: Floats | float = 1.0
         lines = self._lines(sample)
+        # The patterns would show the row that alone makes a stretch vary.
+        squares = lines**2 * shares
+        shared = squares.max(axis=1) <= LONE_SHARE * squares.sum(axis=1)
+        self._shared = 1.0 * shared.reshape(*self._means.shape, 1)
+        lines *= shared[:, None]
         lengths, axes = np.linalg.eigh((lines * shares) @ lines.T)
         leading = np.flatnonzero(lengths > 1e-9 * lengths[-1])[-PATTERNS:]
         self._patterns = axes[:, leading].T / np.sqrt(lengths[leading].sum() + 1e-12)
@@ -72,7 +79,7 @@ class SplineFit:
     def _lines(self, rows: Ranked) -> Floats:
         lines = stretches(rows.scores)
         lines -= self._means[:, :, None]
-        lines *= ~rows.unknown.T
+        lines *= ~rows.unknown.T * self._shared
         return lines.reshape(self._means.size, -1)
 
     def _terms(self, lines: Floats) -> Floats:
