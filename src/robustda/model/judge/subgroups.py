@@ -23,7 +23,7 @@ from robustda.core.spread import NORMAL_MAD, spread
 LEAST_ROWS, LEAST_SHARE = 6, 0.03
 MOST_SUBGROUPS = 6
 # It lies this many deviations from the rest, and is at most this many times as wide.
-APART, WIDEST = 5.0, 2.5
+APART, WIDEST = 5.0, 3.5
 # The middle third of the way to it holds at most this share of its rows.
 IN_THE_GAP = 0.1
 # A column with more ties than this has gaps of its own.
