@@ -352,9 +352,15 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         DataFrame
             Polars for Polars input, Dask for Dask input, and otherwise pandas.
             `verdict` is "ok", "bad_cell" (see `column`,
-            `value`, `expected` and `note`), "wrong_label" (see `suggested`; this needs y) or
-            "outlier". `distance` is from the nearest class, and `p_value` is the chance that a
-            sound row lies as far. `predicted` and its `probability` are the rule's.
+            `value`, `expected` and `note`), "wrong_label" (see `suggested`; this needs y),
+            "outlier" or "no_data". `distance` is from the nearest class, and `p_value` is the
+            chance that a sound row lies as far. `predicted` and its `probability` are the rule's.
+            `label_probability` is the chance that the label is right, and `subgroup` numbers the
+            groups of rows that lie apart, which `note` describes.
+
+        Notes
+        -----
+        Check the listed rows at their source. Deleting them and validating again flatters the rule.
 
         Examples
         --------
