@@ -2,6 +2,12 @@ import numpy as np
 import pytest
 
 
+@pytest.fixture(autouse=True)
+def _no_progress(monkeypatch):
+    """Keep progress off standard error, where it would show only on a slow or busy machine."""
+    monkeypatch.setattr("robustda.cli.console.QUIET_SECONDS", 3600)
+
+
 @pytest.fixture
 def draw():
     """Make normal classes 0, 1, ... with unit variances, and correlations rho between columns."""

@@ -227,7 +227,10 @@ def test_a_closed_pipe_is_silent():
     assert process.returncode == 141
 
 
-def test_ctrl_c_stops_cleanly(run, monkeypatch):
+def test_ctrl_c_stops_cleanly(run, monkeypatch, request):
+    # A job that a shell starts in the background ignores Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setattr(
         "robustda.model.storage.json.dumps", lambda *_, **__: signal.raise_signal(2)
     )

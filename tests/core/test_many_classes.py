@@ -59,7 +59,7 @@ def test_scored_rows_are_bounded_and_keep_every_class():
 def test_validation_keeps_the_likeliest_classes_and_the_true_one(monkeypatch):
     X, y = table(120, 6)
     whole = robustda.validate(FisherLDA(), X, y, folds=2)
-    monkeypatch.setattr("robustda.analysis.validation.cross_validation.MOST_SCORES", 10_000)
+    monkeypatch.setattr("robustda.analysis.validation.fold_answers.MOST_SCORES", 10_000)
     kept = robustda.validate(FisherLDA(), X, y, folds=2)
     assert kept.lead.probabilities.shape == (720, 20)
     assert kept.hit_ratio == whole.hit_ratio

@@ -8,9 +8,10 @@ import pytest
 from scipy.signal import savgol_filter
 
 from robustda import InputError, RobustDA, load
+from robustda.core.classes import memberships
 from robustda.model.schema import Schema
 from robustda.model.transforms.whole_rows import bridged
-from robustda.model.wide.ridge import class_weights, ridge_path
+from robustda.model.wide.ridge import ridge_path
 from robustda.model.wide.spectra import spectrum_of
 
 
@@ -38,11 +39,11 @@ def omics(n=60, p=600, seed=0, gap=2.0):
 def test_the_ridge_path_equals_refits(p):
     rng, labels, levels = np.random.default_rng(0), np.arange(15) % 3, np.array([1e-3, 2.0])
     X, weights = rng.normal(size=(15, p)), np.r_[0, rng.uniform(0.2, 2, 14)]
-    found = ridge_path(X, class_weights(labels, weights, 3), labels, levels, np.arange(15))
+    found = ridge_path(X, memberships(labels, 3) * weights, labels, levels, np.arange(15))
     for scores, level in zip(found.scores, levels, strict=True):
         distances, errors = np.empty((2, 3, 15))
         for i in range(15):
-            members = class_weights(labels, weights * (np.arange(15) != i), 3)
+            members = memberships(labels, 3) * weights * (np.arange(15) != i)
             centres = members @ X / members.sum(axis=1)[:, None]
             residuals, gaps = X - centres[labels], X[i] - centres
             scatter = residuals.T * members.sum(axis=0) @ residuals + level * np.eye(p)

@@ -121,7 +121,7 @@ class _Tests:
 def rank(schema: Schema, block: Block, groups: Ints | None = None, seed: int = 0) -> Ranking:
     """Rank the features. A group's rows, or a row's copies, are shuffled and resampled as one."""
     rng, units = np.random.default_rng(seed), row_units(block, groups)
-    weights = np.ones(len(block)) if block.weights is None else block.weights / block.weights.mean()
+    weights = block.weights_or_ones / block.weights_or_ones.mean()
     tests = _Tests(schema, np.asarray(block.values, dtype=float), int(block.labels.max()) + 1)
     observed = tests.statistics(block.labels[None], weights[None])[0]
     order = np.argsort(-observed, kind="stable")

@@ -87,7 +87,7 @@ def tempered(model: Model, candidates: Dataset, recipe: Recipe) -> Model:
         return model
     rows, scores, distances, cells = (np.hstack(part) for part in zip(*parts, strict=True))
     labels, old = block.labels[rows], model.posteriors
-    weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
+    weights = block.weights_or_ones[rows]
     found = calibrate(scores, labels, weights / weights.mean(), np.zeros(g), shifted=False)
     scale, log_shares = min(found.sharpness, 1.0), np.log(model.counts / model.counts.sum())
     offsets = log_shares if old.shifts is None else log_shares + old.shifts

@@ -31,7 +31,6 @@ from robustda.analysis.validation.rivals import (
     PAPERS,
     QUADRATIC,
     complete_enough,
-    complete_mask,
     narrowed,
     quietly,
     refuses_blanks,
@@ -187,7 +186,7 @@ class Study:
         weights = np.full(len(block), np.nan)
         used: Mask = np.ones(len(block), dtype=bool)
         if refuses_blanks(self.model.settings.recipe):
-            used = complete_mask(self.data)
+            used = block.complete
         weights[used] = weigh(block if used.all() else self.data.take(used).block)
         return weights
 

@@ -30,7 +30,7 @@ def prior_source(model: Model) -> str:
 def heavy_losses(study: Study) -> str:
     """A sentence on the classes that lost much of their weight, if any did."""
     block, g = study.data.block, len(study.model.classes)
-    given = np.isfinite(study.row_weights) * (1.0 if block.weights is None else block.weights)
+    given = np.isfinite(study.row_weights) * block.weights_or_ones
     lost = np.bincount(block.labels, given * (1 - np.nan_to_num(study.row_weights)), g)
     lost = lost / np.bincount(block.labels, given, g).clip(1e-300)
     worst = [k for k in np.argsort(-lost, kind="stable") if lost[k] > HEAVY_LOSS]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints
+from robustda.core.arrays import Floats, Ints, Mask
 
 # Up to this many classes, a product with their indicators is the quickest way to sum by class.
 FEW_CLASSES = 32
@@ -14,13 +14,25 @@ MANY_CLASSES = 300
 MOST_SCORES = 2**20
 
 
+def memberships(labels: Ints, n_classes: int) -> Mask:
+    """(classes, rows): whether each row is of each class."""
+    return labels == np.arange(n_classes)[:, None]
+
+
+def expansion(labels: Ints, counts: Floats, weights: Floats | None = None) -> Floats:
+    """Factors up to 1 that undo a sample's favour to rare classes, given the table's counts."""
+    rates = counts / np.maximum(np.bincount(labels, weights, len(counts)), 1)
+    return (rates / rates.max())[labels]
+
+
 def class_sums(values: Floats, labels: Ints, n_classes: int) -> Floats:
     """(classes, columns): the sum of each class's rows."""
     if n_classes <= FEW_CLASSES:
-        return (labels == np.arange(n_classes)[:, None]).astype(float) @ values
+        return memberships(labels, n_classes).astype(float) @ values
     p = values.shape[1]
     cells = labels.astype(np.intp)[:, None] * p + np.arange(p)
-    return np.bincount(cells.ravel(), values.ravel(), n_classes * p).reshape(n_classes, p)
+    sums = np.bincount(cells.ravel(), values.ravel(), n_classes * p)
+    return np.asarray(sums, dtype=float).reshape(n_classes, p)
 
 
 def places_in_class(labels: Ints) -> Ints:

@@ -111,7 +111,7 @@ def unscaled(estimate: Estimate, evidence: Block, slack: Floats | float) -> Floa
     for at in block_slices(*evidence.values.shape):
         rows = evidence.take(at)
         squares = (rows.values - estimate.centres[rows.labels]) ** 2 / variances
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         rates = (weights / max(estimate.freedom, 2))[:, None]
         without = squares * (1 - rates) / np.maximum(1 - rates * squares, 0.2)
         found.append(without.sum(axis=1) / squares.sum(axis=1))

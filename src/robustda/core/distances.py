@@ -27,7 +27,8 @@ def _distances(scatter: Scatter, residuals: Floats, blank: Mask | None) -> Float
 def class_distances(estimate: Estimate, values: Floats, blank: Mask | None = None) -> Floats:
     """(classes, rows): the distance of each row from each class, on the cells not blank."""
     if blank is not None and (sparse := mostly_blank(blank)):
-        distances, rest = np.empty((len(estimate.centres), len(values))), np.ones(len(values), bool)
+        distances: Floats = np.empty((len(estimate.centres), len(values)))
+        rest = np.ones(len(values), bool)
         for own, seen in sparse:
             scatters = tuple(scatter.marginal(seen) for scatter in estimate.scatters)
             narrow = Estimate(estimate.centres[:, seen], scatters, estimate.counts)
@@ -53,15 +54,37 @@ def class_distances(estimate: Estimate, values: Floats, blank: Mask | None = Non
     if len(blocks := block_slices(len(values), sum(estimate.centres.shape))) > 1:
         return np.hstack([class_distances(estimate, values[rows]) for rows in blocks])
     origin = estimate.middle
-    rows, centres = (estimate.pooled.whiten(v - origin) for v in (values, estimate.centres))
-    distances = squared_norms(rows) + (squared_norms(centres)[:, None] - 2 * centres @ rows.T)
+    points, centres = (estimate.pooled.whiten(v - origin) for v in (values, estimate.centres))
+    distances = squared_norms(points) + (squared_norms(centres)[:, None] - 2 * centres @ points.T)
     return np.maximum(distances, 0)
 
 
 def own_distances(
     estimate: Estimate, values: Floats, labels: Ints, blank: Mask | None = None
 ) -> Floats:
-    """The distance of each row from the class that its label names."""
+    """The squared Mahalanobis distance of each row from the class that its label names.
+
+    Parameters
+    ----------
+    estimate : Estimate
+        Its scatters must be invertible, as those from `regular_estimate` are.
+    values : ndarray of shape (n, p)
+    labels : ndarray of shape (n,)
+    blank : boolean ndarray of shape (n, p), optional
+        The cells to leave out.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+
+    Examples
+    --------
+    >>> from robustda.methods import DenseScatter
+    >>> scatters = (DenseScatter(np.array([[4.0]])),)
+    >>> estimate = Estimate(np.array([[0.0], [10.0]]), scatters, np.array([5, 5]))
+    >>> own_distances(estimate, np.array([[2.0], [4.0]]), np.array([0, 1])).tolist()
+    [1.0, 9.0]
+    """
     residuals = estimate.centres.take(labels, axis=0)
     np.subtract(values, residuals, out=residuals)
     if not estimate.quadratic:
@@ -102,7 +125,7 @@ class LeavingOut:
 
     def __init__(self, estimate: Estimate, block: Block, influence: Floats | None = None) -> None:
         self._estimate, self._labels = estimate, block.labels
-        weights = np.ones(len(block)) if block.weights is None else np.minimum(block.weights, 1)
+        weights = np.minimum(block.weights_or_ones, 1)
         if influence is None:
             influence = np.full((1, len(estimate.centres)), 1 / estimate.freedom)
         counts = estimate.counts[block.labels]

@@ -55,6 +55,10 @@ class Limits:
     high: Floats
     usual: Floats | None = None
 
+    def __getstate__(self) -> dict[str, Floats | None]:
+        """Without what is cached, which is far larger than the limits."""
+        return {"low": self.low, "high": self.high, "usual": self.usual}
+
     @staticmethod
     def spanning(lows: Floats, highs: Floats, columns: Spread) -> Limits:
         """The span of the classes' ranges, cut back to the levels of columns that have those."""

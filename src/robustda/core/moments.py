@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.classes import FEW_CLASSES, class_sums, heaviest_rows
+from robustda.core.classes import FEW_CLASSES, class_sums, heaviest_rows, memberships
 from robustda.core.estimate import Estimate, Recorded
 from robustda.core.rows import Block, Rows
 from robustda.core.scatter import (
@@ -69,7 +69,7 @@ def _about_a_row(block: Block, n_classes: int) -> tuple[Block, Floats, Floats, F
         nothing = np.zeros((n_classes, block.values.shape[1]))
         return block, nothing, np.zeros(n_classes), nothing
     if n_classes <= FEW_CLASSES:
-        members = (labels == np.arange(n_classes)[:, None]).astype(float)
+        members = memberships(labels, n_classes).astype(float)
         if weights is not None:
             members *= weights
         counts, heaviest = members.sum(axis=1), members.argmax(axis=1)
@@ -150,7 +150,29 @@ class Weighed:
 def weighted_estimate(
     rows: Rows, weigh: Callable[[Block], Floats] | None = None, by_class: bool = False
 ) -> Estimate:
-    """Means and unbiased covariances in one pass, each row counting as `weigh` says."""
+    """Means and unbiased covariances in one pass, each row counting as `weigh` says.
+
+    Parameters
+    ----------
+    rows : Rows
+    weigh : callable, optional
+        Gives each row of a `Block` a weight from 0 to 1. By default all count in full.
+    by_class : bool
+        Whether each class gets its own covariance, in place of one pooled covariance.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> from robustda.core.rows import ArrayRows
+    >>> values = np.array([[0.0], [2.0], [99.0], [4.0], [6.0]])
+    >>> rows = ArrayRows(values, np.array([0, 0, 0, 1, 1]), 2)
+    >>> estimate = weighted_estimate(rows, lambda block: 1.0 * (block.values[:, 0] < 50))
+    >>> estimate.centres.tolist(), estimate.pooled.variances.round(6).tolist()
+    ([[1.0], [5.0]], [2.0])
+    """
     g = rows.n_classes
     if weigh is None:
         if rows.wide:

@@ -25,7 +25,25 @@ def varying_columns(variances: Floats, centres: Floats) -> Mask:
 
 
 def regular_estimate(estimate: Estimate) -> Estimate:
-    """The estimate with every scatter invertible."""
+    """The estimate with every scatter invertible, by the least ridge that makes it so.
+
+    Parameters
+    ----------
+    estimate : Estimate
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    The two columns here are copies of each other.
+
+    >>> from robustda.methods import DenseScatter
+    >>> singular = Estimate(np.eye(2), (DenseScatter(np.ones((2, 2))),), np.array([10, 10]))
+    >>> regular_estimate(singular).pooled.distances(np.array([[1.0, 1.0]])).round(3).tolist()
+    [1.0]
+    """
     pooled = regular(estimate.pooled, estimate.centres, estimate.freedom)
     if estimate.quadratic:
         return estimate.changed(scatters=tuple(_like(s, pooled) for s in estimate.scatters))

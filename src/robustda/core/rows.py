@@ -42,7 +42,24 @@ LEAST_CLASS_SAMPLE = (10, 100)  # with very many classes, and with few
 class Block:
     """Some rows of a table: values (NaN is a blank), class numbers and sample weights.
 
-    `positions` says where they stand in the whole table, counting from 0.
+    Attributes
+    ----------
+    values : ndarray of shape (n, p)
+    labels : ndarray of shape (n,)
+        Each row's class, counting from 0.
+    weights : ndarray of shape (n,), or None
+        None means that each row counts once.
+    positions : range, ndarray of shape (n,), or None
+        Where the rows stand in the whole table, counting from 0.
+
+    Examples
+    --------
+    >>> block = Block(np.array([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]), np.array([0, 1, 1]))
+    >>> second = block.take(block.labels == 1)
+    >>> len(second), second.index.tolist()
+    (2, [1, 2])
+    >>> second.weighted(np.array([1.0, 0.5])).weights.tolist()
+    [1.0, 0.5]
     """
 
     values: Floats
@@ -59,6 +76,15 @@ class Block:
         where = range(len(self)) if self.positions is None else self.positions
         return np.arange(where.start, where.stop) if isinstance(where, range) else where
 
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def complete(self) -> Mask:
+        """The rows that have no blank or infinite cell."""
+        return np.asarray(np.isfinite(self.values).all(axis=1))
+
     def take(self, rows: slice | Ints | Mask) -> Block:
         """Those rows, with their values as contiguous doubles."""
         where = range(len(self)) if self.positions is None else self.positions
@@ -73,7 +99,10 @@ class Block:
         return Block(values, self.labels[rows], weights, where)
 
     def columns(self, columns: Ints) -> Block:
-        return Block(self.values.take(columns, axis=1), self.labels, self.weights, self.positions)
+        return self.with_values(self.values.take(columns, axis=1))
+
+    def with_values(self, values: Floats) -> Block:
+        return Block(values, self.labels, self.weights, self.positions)
 
     def weighted(self, factors: Floats, values: Floats | None = None) -> Block:
         """The same rows with their weights multiplied, and perhaps with repaired values."""
@@ -154,10 +183,21 @@ class Rows(ABC):
 
     Attributes
     ----------
-    sizes
+    n_rows, n_columns, n_classes : int
+    sizes : ndarray of shape (g,)
         The rows in each class.
-    counts
+    counts : ndarray of shape (g,)
         The sum of their sample weights.
+
+    Examples
+    --------
+    A method is handed its rows. Here they are made from arrays, and a pass sums the columns.
+
+    >>> rows = ArrayRows(np.array([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]), np.array([0, 1, 1]), 2)
+    >>> rows.sizes.tolist(), len(rows.sample())
+    ([1, 2], 3)
+    >>> rows.reduce(lambda block: block.values.sum(axis=0)).tolist()
+    [9.0, 12.0]
     """
 
     in_memory = False

@@ -164,3 +164,10 @@ def tie_slack(sample: Block, n_classes: int) -> Floats:
     if tied.any():
         slack[tied] = spread(Block(sample.values[:, tied], sample.labels), n_classes).slack
     return slack
+
+
+def column_medians(values: Floats) -> Floats:
+    """Leaving out blanks. A column with no cell has none."""
+    columns = np.array(values.T, order="C")
+    columns.sort()
+    return middle(columns)

@@ -78,6 +78,22 @@ __all__ = [
 
 
 def method_class(name: str) -> type[Method]:
+    """The class of the method that has that name.
+
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`.
+
+    Returns
+    -------
+    type
+
+    Examples
+    --------
+    >>> method_class("mcd")(support=0.9).support
+    0.9
+    """
     if name not in CLASSES:
         close = get_close_matches(name.lower(), NAMES, 1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -96,7 +112,21 @@ def restored_method(name: str, options: dict[str, Any]) -> Method:
 
 
 def as_method(method: str | Method) -> Method:
-    """The method object itself, or the one of that name with its default options."""
+    """The method object itself, or the one of that name with its default options.
+
+    Parameters
+    ----------
+    method : str or Method
+
+    Returns
+    -------
+    Method
+
+    Examples
+    --------
+    >>> type(as_method("t")).__name__
+    'StudentT'
+    """
     if isinstance(method, Method):
         return method
     if not isinstance(method, str):

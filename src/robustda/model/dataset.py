@@ -92,7 +92,7 @@ class Dataset:
             name = self.classes.tolist()[counts.argmin()]
             raise InputError(f"Class {name!r} has no row without a blank.")
         if isinstance(self.rows, ArrayRows):
-            return self.take(_complete(self.rows.block))
+            return self.take(self.rows.block.complete)
         rows = MappedRows(self.rows, _without_blanks, self.rows.n_columns)
         rows.counts = counts
         return Dataset(self.schema, self.classes, rows)
@@ -102,15 +102,11 @@ def _scaled(factor: float, block: Block) -> Block:
     return block.weighted(np.full(len(block), factor))
 
 
-def _complete(block: Block) -> Mask:
-    return np.asarray(np.isfinite(block.values).all(axis=1))
-
-
 def _without_blanks(block: Block) -> Block:
-    return block.weighted(_complete(block).astype(float))
+    return block.weighted(block.complete.astype(float))
 
 
 def _tally_complete(n_classes: int, block: Block) -> Floats:
     """(classes, 2): the weight of the complete rows, and of the others."""
-    cells = 2 * block.labels.astype(np.intp) + ~_complete(block)
+    cells = 2 * block.labels.astype(np.intp) + ~block.complete
     return np.bincount(cells, block.weights, 2 * n_classes).reshape(-1, 2).astype(float)

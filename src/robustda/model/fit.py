@@ -74,14 +74,14 @@ def _fit_complete_rows(data: Dataset, recipe: Recipe, method: Method, codes: Mis
     weigh = model.weigh
     if isinstance(weigh, Recorded) and complete.rows.n_rows < data.rows.n_rows:
         weights = np.zeros(data.rows.n_rows)
-        weights[np.isfinite(data.block.values).all(axis=1)] = weigh.weights
+        weights[data.block.complete] = weigh.weights
         weigh = Recorded(weights)
     model = with_codes(replace(model, weigh=partial(_weigh_complete, weigh)), codes)
     return with_judge(model, complete.rows.sample(), fit)
 
 
 def _weigh_complete(weigh: Callable[[Block], Floats], block: Block) -> Floats:
-    return np.where(np.isfinite(block.values).all(axis=1), weigh(block), 0.0)
+    return np.where(block.complete, weigh(block), 0.0)
 
 
 def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) -> Model:
@@ -145,7 +145,7 @@ def _held_out(
         left_out = leave_one_out(rule, used, influence)
         nearest[at] = left_out.distances.min(axis=0)
         log_densities[:, at], distances[:, at] = as_new_rows(rule, left_out, given, used, limits)
-    weights = np.ones(len(sample)) if evidence.weights is None else evidence.weights
+    weights = evidence.weights_or_ones
     present = ~np.isnan(sample.values)
     mended = row_counts(present & (evidence.values != sample.values)) > 0
     # A cell near overflow leaves its row without scores. Its distances mark it as gross.

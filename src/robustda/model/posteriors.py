@@ -10,7 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import calibrate, promise_keeping
-from robustda.core.classes import scored_rows
+from robustda.core.classes import expansion, scored_rows
 from robustda.core.estimate import SearchedEstimate
 
 # Where this share of the rows have a repaired cell, too few are left to calibrate on.
@@ -46,8 +46,7 @@ class HeldOut(NamedTuple):
 
     def expansion(self, counts: Floats) -> Floats:
         """Factors up to 1 that undo the sample's favour to rare classes, given the table's."""
-        rates = counts / np.maximum(np.bincount(self.labels, minlength=len(counts)), 1)
-        return (rates / rates.max())[self.labels]
+        return expansion(self.labels, counts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,8 +115,7 @@ def _unmeasured(measured: Mask) -> tuple[str, ...]:
 
 def _weights(block: Block, counts: Floats | None) -> Floats:
     """The rows of the whole table that each row stands for."""
-    labels = block.labels
-    weights = np.ones(len(block)) if block.weights is None else block.weights
+    labels, weights = block.labels, block.weights_or_ones
     if counts is None:
         return weights
     return weights * counts[labels] / np.maximum(np.bincount(labels, weights), 1e-300)[labels]

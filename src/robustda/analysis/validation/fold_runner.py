@@ -17,7 +17,6 @@ from robustda.analysis.validation.groups import GroupScores
 from robustda.analysis.validation.places import crowded
 from robustda.analysis.validation.rivals import (
     complete_enough,
-    complete_mask,
     narrowed,
     refuses_blanks,
 )
@@ -96,7 +95,7 @@ class FoldRunner:
 
     def usable(self, training: Dataset, recipe: Recipe) -> Dataset:
         if self.blanks and refuses_blanks(recipe):
-            return training.take(complete_mask(training))
+            return training.take(training.block.complete)
         return training
 
     def fold(self, training: Dataset, values: Floats, places: Ints) -> None:

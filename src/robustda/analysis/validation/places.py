@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.classes import memberships
 from robustda.core.rows import ArrayRows, Block
 from robustda.errors import muted
 from robustda.model.dataset import Dataset
@@ -68,7 +69,7 @@ class HeldOutScores:
         squares = self.model.separations**2 * max(freedom - g, 1) / freedom
         squares -= (g - 1) * (1 / counts + 1 / counts[:, None])
         # Without a signal, held-out rows lean to the wrong class, which is no separation.
-        members = (self._labels == np.arange(g)[:, None]) * self._weights
+        members = memberships(self._labels, g) * self._weights
         means = members @ self._places / counts[:, None]
         leads = means.diagonal()[:, None] - means
         return np.sqrt(np.maximum(squares, 0)) * (leads + leads.T > 0)

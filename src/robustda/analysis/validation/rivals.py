@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from robustda.core.arrays import Mask
 from robustda.errors import InputError, muted
 from robustda.methods import Method
 from robustda.model.dataset import Dataset
@@ -70,10 +69,6 @@ def named(entrants: Iterable[Entrant], base: Recipe) -> dict[str, Recipe]:
 
 def refuses_blanks(recipe: Recipe) -> bool:
     return recipe.checked_method().blanks == "refused"
-
-
-def complete_mask(data: Dataset) -> Mask:
-    return np.asarray(np.isfinite(data.block.values).all(axis=1))
 
 
 def complete_enough(data: Dataset) -> Dataset:

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import Calibration, calibrate
-from robustda.core.classes import MANY_CLASSES, scored_rows
+from robustda.core.classes import MANY_CLASSES, memberships, scored_rows
 from robustda.core.distances import LeavingOut
 from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
@@ -178,6 +178,6 @@ def _shares(found: Calibration, counts: Floats) -> Floats:
 def _alike(scores: Floats, labels: Ints) -> Mask:
     """The pairs of classes that the scores cannot tell apart, and each class with itself."""
     g = len(scores)
-    marks = (labels == np.arange(g)[:, None]).astype(float)
+    marks = memberships(labels, g).astype(float)
     beaten = (scores > scores[labels, np.arange(len(labels))]) @ marks.T / marks.sum(axis=1).clip(1)
     return (beaten + beaten.T > 2 * ALIKE) | np.eye(g, dtype=bool)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.classes import memberships
 from robustda.core.scatter import DenseScatter
 from robustda.methods.auto.workspace import Trial, Workspace
 
@@ -67,7 +68,7 @@ def _regression(others: Floats, cells: Floats, labels: Ints, g: int) -> _Regress
     from scipy.special import fdtri
 
     n, sizes = len(cells), np.bincount(labels, minlength=g)
-    means = (labels == np.arange(g)[:, None]) / np.maximum(sizes, 1)[:, None]
+    means = memberships(labels, g) / np.maximum(sizes, 1)[:, None]
     groups, slopes, used = np.count_nonzero(sizes), np.zeros(others.shape[1]), 0.0
     if others.size and n > groups + 2:
         left, lengths, right = np.linalg.svd(others - (means @ others)[labels], False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.classes import expansion, memberships
 from robustda.core.densities import normal_densities
 from robustda.core.distances import LeavingOut
 from robustda.core.estimate import Estimate
@@ -66,8 +67,7 @@ class Workspace:
         n, self.n_columns = sample.values.shape
         self.counts, self.sizes = counts, np.bincount(self.labels)
         self.log_priors = np.log(counts / counts.sum())
-        # A rare class is over-represented in the sample.
-        self.expansion = (counts / self.sizes / (counts / self.sizes).max())[self.labels]
+        self.expansion = expansion(self.labels, counts)
         self.standard = standard = Standardised(sample, self.n_classes, ignored)
         self.blank = np.isnan(sample.values)
         self.most_wild = int(REPAIRABLE * self.n_columns)
@@ -128,7 +128,7 @@ class Workspace:
         elif self.unknown is not None:
             # Cells at their medians have no spread. Without this, a mostly blank column would
             # seem flat, and the rows that have it would be outliers.
-            members = self.labels == np.arange(self.n_classes)[:, None] if self.quadratic else True
+            members = memberships(self.labels, self.n_classes) if self.quadratic else True
             counts = np.atleast_2d(members * weights) @ self.blank
             lost = (counts * (1 - self.standard.spread.ties))[:, None] * np.eye(self.n_columns)
         block = Block(values, self.labels, weights)

@@ -194,10 +194,9 @@ def standardised(standard: Standardised, block: Block) -> Block:
     """The block as a sample holds its rows."""
     residuals = standard.residuals_of(block)
     np.clip(residuals, -SEARCH_REACH, SEARCH_REACH, out=residuals)
-    return Block(residuals, block.labels, block.weights, block.positions)
+    return block.with_values(residuals)
 
 
 def _without_values(block: Block) -> list[tuple[Ints, Floats, Mask]]:
     """The labels, the sample weights, and which rows are all zeros."""
-    counts = np.ones(len(block)) if block.weights is None else block.weights
-    return [(block.labels, counts, squared_norms(block.values) == 0)]
+    return [(block.labels, block.weights_or_ones, squared_norms(block.values) == 0)]

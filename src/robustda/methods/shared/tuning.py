@@ -9,7 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.calibration import calibrate
-from robustda.core.classes import scored_rows
+from robustda.core.classes import expansion, scored_rows
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate, SearchedEstimate
 from robustda.core.rows import Block
@@ -56,13 +56,10 @@ def tune(
     if not isinstance(shrinkage, str) and not isinstance(pooling, str):
         return regularise(estimate, shrinkage, pooling, penalty)
     rows = evidence if evidence.weights is None else evidence.take(evidence.weights > 0)
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    shares = estimate.counts + 1e-9 if estimate.shares is None else estimate.shares
-    # A rare class is over-represented in the sample.
-    expansion = (estimate.counts + 1e-9) / np.maximum(
-        np.bincount(rows.labels, weights, len(shares)), 1
+    weights = rows.weights_or_ones * expansion(
+        rows.labels, estimate.counts + 1e-9, rows.weights_or_ones
     )
-    weights = weights * (expansion / expansion.max())[rows.labels]
+    shares = estimate.counts + 1e-9 if estimate.shares is None else estimate.shares
     log_shares = np.log(shares / shares.sum())
     picked = scored_rows(rows.labels, len(shares))
     scored, counted = rows.take(picked), weights[picked]
@@ -79,7 +76,7 @@ def tune(
             doubts = -np.expm1(-calibrate(scores, scored.labels, counted, log_shares).losses)
         else:
             doubts = 1 - softmax(scores + log_shares[:, None])[own]
-        return _Setting(shrinkage, pooling, counted * doubts**2, -counted @ scores[own])
+        return _Setting(shrinkage, pooling, counted * doubts**2, float(-counted @ scores[own]))
 
     # In a table far larger than its sample, the least pooling leaves a large class its own spread
     # and still gives a small one the pooled.

@@ -6,6 +6,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import calibrate
+from robustda.core.classes import memberships
 from robustda.core.distance_tail import end_of_tail
 from robustda.model.posteriors import HeldOut
 
@@ -42,7 +43,7 @@ def rightly_labelled(held: HeldOut, log_odds: Floats) -> Floats:
     floor under the label's frequency, and only what rises above the floor is the class itself.
     """
     g, n = log_odds.shape
-    right, marks = np.ones(n), held.labels == np.arange(g)[:, None]
+    right, marks = np.ones(n), memberships(held.labels, g)
     orders = np.argsort(log_odds, axis=1, kind="stable")
     floors = _floors(held, marks, orders)
     wrong = floors @ (1 - marks.mean(axis=1))

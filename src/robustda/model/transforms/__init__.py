@@ -29,7 +29,7 @@ class Transforms:
         return values
 
     def of_block(self, block: Block) -> Block:
-        return Block(self.forward(block.values), block.labels, block.weights, block.positions)
+        return block.with_values(self.forward(block.values))
 
     def inverse(self, values: Floats, given: Floats | None = None) -> Floats:
         """Back in the user's units. `given` are the rows that the values were made from, if any."""

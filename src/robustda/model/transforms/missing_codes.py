@@ -94,7 +94,7 @@ def without_codes(data: Dataset, recipe: Recipe) -> tuple[MissingCodes | None, D
 
 
 def blanked(step: MissingCodes, block: Block) -> Block:
-    return Block(step.forward(block.values), block.labels, block.weights, block.positions)
+    return block.with_values(step.forward(block.values))
 
 
 def code_notices(codes: Mapping[str, Sequence[float]]) -> list[str]:

@@ -51,7 +51,7 @@ class _Distinct(NamedTuple):
     @staticmethod
     def of(given: Block) -> _Distinct:
         sets, places = np.unique_inverse(fingerprints(given))[1], np.full(len(given), -1)
-        weights = np.ones(len(given)) if given.weights is None else given.weights
+        weights = given.weights_or_ones
         rows = np.flatnonzero(weights > 0)
         keys = given.labels[rows] * np.intp(len(given)) + sets[rows]
         _, first, places[rows] = np.unique(keys, return_index=True, return_inverse=True)
@@ -78,7 +78,7 @@ def fit_linear(data: Dataset, recipe: Recipe, fixed: Transforms | None) -> Model
     del given  # The rule's factors need the room.
     distances = leave_one_out(rule, evidence, np.full((1, len(names)), 1 / divisor)).distances
     distances = np.maximum(distances, 0) * further
-    kept = view.weights / (1.0 if block.weights is None else block.weights)
+    kept = view.weights / block.weights_or_ones
     held_out = HeldOut(
         log_densities=(tuned.scores - tuned.shifts[:, None]) * divisor,
         distances=distances,

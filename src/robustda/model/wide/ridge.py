@@ -40,11 +40,6 @@ class _OnAxes(NamedTuple):
     centre_centre: Floats
 
 
-def class_weights(labels: Ints, weights: Floats, n_classes: int) -> Floats:
-    """(classes, rows): each row's weight in its own class."""
-    return np.where(labels == np.arange(n_classes)[:, None], weights, 0.0)
-
-
 def ridge_path(
     values: Floats, members: Floats, labels: Ints, levels: Floats, rows: Ints
 ) -> RidgePath:

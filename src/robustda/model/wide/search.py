@@ -10,13 +10,14 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.calibration import Calibration, calibrate, promise_keeping
+from robustda.core.classes import memberships
 from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
 from robustda.model.schema import Schema
 from robustda.model.transforms import Transforms
 from robustda.model.wide.averaging import averaged, likeness, shares_of, unit_sized
 from robustda.model.wide.cleaning import cleaned
-from robustda.model.wide.ridge import RidgePath, class_weights, ridge_path
+from robustda.model.wide.ridge import RidgePath, ridge_path
 from robustda.model.wide.spectra import Axis, spectrum_of
 from robustda.model.wide.views import Preprocessed, offer_views
 
@@ -65,7 +66,7 @@ class View:
     @staticmethod
     def of(given: Preprocessed, block: Block, spectrum: Axis | None) -> View:
         values, ruined = cleaned(given.values, block.labels, spectrum)
-        weights = np.where(ruined, 0.0, 1.0 if block.weights is None else block.weights)
+        weights = np.where(ruined, 0.0, block.weights_or_ones)
         shares = weights / weights.sum()
         origin = shares @ values
         values -= origin
@@ -76,7 +77,7 @@ class View:
 
     @cached_property
     def members(self) -> Floats:
-        return class_weights(self.labels, self.weights, self.labels.max() + 1)
+        return memberships(self.labels, self.labels.max() + 1) * self.weights
 
     @cached_property
     def even(self) -> Floats:

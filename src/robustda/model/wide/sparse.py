@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from robustda.core.estimate import Estimate
 from robustda.core.ranks import column_ranks
 from robustda.core.rows import Block
@@ -33,7 +31,7 @@ def choosing_estimate(data: Dataset) -> Estimate:
     if spectrum is None:
         values = ndtri(column_ranks(values))
         shrinkage = rows.n_columns / (rows.n_columns + len(block))
-    weights = np.ones(len(block)) if block.weights is None else block.weights / block.weights.mean()
+    weights = block.weights_or_ones / block.weights_or_ones.mean()
     view = View.of(
         Preprocessed(Transforms(), values), Block(values, block.labels, weights), spectrum
     )

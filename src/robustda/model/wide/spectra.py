@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.spread import middle
+from robustda.core.spread import column_medians
 from robustda.model.schema import Schema
 
 # Fewer columns than this are not taken for a spectrum, however smooth they are.
@@ -79,13 +79,6 @@ def _is_curve(typical: Floats, named: bool) -> bool:
     if abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > SORTED:
         return False
     return _roughness((typical if named else ranks)[None], _root_mean_square) < SMOOTH
-
-
-def column_medians(values: Floats) -> Floats:
-    """Leaving out blanks. A column with no cell has none."""
-    columns = np.array(values.T, order="C")
-    columns.sort()
-    return middle(columns)
 
 
 def _roughness(run: Floats, usual: Callable[[Floats], Any]) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.rows import Block
+from robustda.core.spread import column_medians
 from robustda.errors import InputError
 from robustda.model.schema import Schema
 from robustda.model.transforms import Transforms
@@ -22,7 +23,7 @@ from robustda.model.transforms.whole_rows import (
     StandardNormalVariate,
     jumps,
 )
-from robustda.model.wide.spectra import Axis, axis_of, column_medians
+from robustda.model.wide.spectra import Axis, axis_of
 from robustda.text.words import quote
 
 FILTERS = ("smooth", "derivative1", "derivative2")
