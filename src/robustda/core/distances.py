@@ -128,7 +128,7 @@ class LeavingOut:
         weights = np.minimum(block.weights_or_ones, 1)
         if influence is None:
             influence = np.full((1, len(estimate.centres)), 1 / estimate.freedom)
-        counts = estimate.counts[block.labels]
+        counts = estimate.counts.take(block.labels)
         stretch = counts / np.maximum(counts - weights, 1e-9 * counts + 1e-300)
         alone = stretch > 1e8
         stretch[alone], weights[alone] = 1.0, 0.0
@@ -141,7 +141,7 @@ class LeavingOut:
         labels, stretch = self._labels, self._stretch
         near = own_distances(self._estimate, self._values, labels)
         rates = self._influence.diagonal() if self._estimate.quadratic else self._influence[0]
-        lost = rates[labels] * self._weights
+        lost = rates.take(labels) * self._weights
         remainder = np.maximum(1 - lost * stretch * near, LEAST_REMAINDER)
         found = near + near**2 * (lost * stretch / remainder)
         return found * stretch**2 * np.maximum(1 - lost, 0.5)
@@ -190,21 +190,28 @@ class LeavingOut:
         scatter, centres = estimate.scatters[j], estimate.centres
         classes = slice(j, j + 1) if estimate.quadratic else slice(None)
         rows, places = scatter.whiten(residuals), scatter.whiten(centres - estimate.middle)
-        near, lengths, homes = squared_norms(rows), squared_norms(places), places[labels]
-        along = (near + np.vecdot(rows, homes)) - places[classes] @ rows.T
+        near, lengths, homes = (
+            squared_norms(rows),
+            squared_norms(places),
+            places.take(labels, axis=0),
+        )
+        along = -places[classes] @ rows.T
+        along += near + np.einsum("ij,ij->i", rows, homes)
         found = (-2 * places[classes]) @ homes.T
         found += lengths[classes, None]
-        found += lengths[labels] - near
+        found += lengths.take(labels) - near
         # For a row's own class delta is zero, which these sums would only come close to.
         members = np.flatnonzero(labels == j) if estimate.quadratic else np.arange(len(labels))
-        own = 0 if estimate.quadratic else labels, members
-        along[own], found[own] = near[members], -near[members]
-        lost = self._influence[j][labels] * self._weights[at]
+        own = members if estimate.quadratic else labels * np.intp(len(labels)) + members
+        along.ravel()[own], found.ravel()[own] = near.take(members), -near.take(members)
+        lost = self._influence[j].take(labels) * self._weights[at]
         remainder = np.maximum(1 - lost * stretch * near, LEAST_REMAINDER)
         found += along * (2 + along * (lost * stretch / remainder))
-        found[own] *= stretch[members] ** 2
+        found.ravel()[own] *= stretch.take(members) ** 2
         rescale = np.maximum(1 - lost, 0.5)  # the divisor loses the row too
         found *= rescale
+        if not estimate.quadratic:
+            return found, np.zeros(0)
         return found, np.log(remainder) - centres.shape[1] * np.log(rescale)
 
 

@@ -147,7 +147,9 @@ def _held_out(
         log_densities[:, at], distances[:, at] = as_new_rows(rule, left_out, given, used, limits)
     weights = evidence.weights_or_ones
     present = ~np.isnan(sample.values)
-    mended = row_counts(present & (evidence.values != sample.values)) > 0
+    mended = np.zeros(n, dtype=bool)
+    if evidence.values is not sample.values:
+        mended = row_counts(present & (evidence.values != sample.values)) > 0
     # A cell near overflow leaves its row without scores. Its distances mark it as gross.
     log_densities[:, ~np.isfinite(log_densities.sum(axis=0))] = 0
     rows = sample.labels, weights, row_counts(present), sample.index, mended

@@ -264,20 +264,12 @@ class Model:
 
     @cached_property
     def _scorer(self) -> Measure:
-        parts = self._scores, self._partial_scores, self.densities.width
+        """It holds no reference to the model, which could then not be freed at once."""
+        rule = self.densities, self.posteriors
+        parts = partial(_scores, *rule), partial(_partial_scores, *rule), self.densities.width
         return Measure(self.transforms, self.limits, *parts)
 
-    def _scores(self, values: Floats) -> Floats:
-        return self.posteriors.scores(self.densities.log_densities(values))
-
-    def _partial_scores(self, values: Floats, blank: Mask) -> Floats:
-        """A row with no cell left gets the priors."""
-        scores = self.posteriors.scores(self.densities.partial_log_densities(values, blank))
-        if (blank[:, 0] & blank[:, -1]).any():  # A quick test that most blocks fail.
-            scores[:, row_counts(blank) == blank.shape[1]] = self.posteriors.log_priors[:, None]
-        return scores
-
-    @cached_property
+    @property
     def _projector(self) -> Measure:
         parts = self._projected, self._partly_projected, len(self.classes)
         return Measure(self.transforms, self.limits, *parts)
@@ -308,6 +300,20 @@ class Model:
                 stacklevel=5,
             )
         return result
+
+
+def _scores(densities: Densities, posteriors: Posteriors, values: Floats) -> Floats:
+    return posteriors.scores(densities.log_densities(values))
+
+
+def _partial_scores(
+    densities: Densities, posteriors: Posteriors, values: Floats, blank: Mask
+) -> Floats:
+    """A row with no cell left gets the priors."""
+    scores = posteriors.scores(densities.partial_log_densities(values, blank))
+    if (blank[:, 0] & blank[:, -1]).any():  # A quick test that most blocks fail.
+        scores[:, row_counts(blank) == blank.shape[1]] = posteriors.log_priors[:, None]
+    return scores
 
 
 def _weigh_transformed(first: Transforms, weigh: Callable[[Block], Floats], block: Block) -> Floats:

@@ -64,7 +64,8 @@ class ClassMoments:
         """Every pair of classes or, if those are too many, each class and its nearest."""
         g = len(self.model.classes)
         if g <= MOST_PAIRED:
-            return np.nonzero(np.arange(g)[:, None] < np.arange(g))
+            first, second = np.triu_indices(g, 1)
+            return first, second
         if self.faced is not None:
             return self.faced.pairs
         apart = self.model.separations.copy()
