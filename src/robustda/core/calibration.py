@@ -31,6 +31,8 @@ FIRST_FLIP_RATE = 0.15
 PSEUDO_COUNTS = 5
 # Scores that say nothing keep this much of their usual spread, in log odds, and so their order.
 LEAST_SPREAD = 0.02
+# A class counts as no further from a row than this many times the usual runner-up, at the start.
+FAR_CLASS = 20.0
 # The fit ends when a step promises less than this gain in log likelihood, and the last step of the
 # flips made less than ten times that.
 TOLERANCE = 0.05
@@ -130,7 +132,10 @@ def calibrate(
     totals = np.bincount(labels, weights, g) + 1e-300
     usual = max(lower_median(-gaps.min(axis=0)), 1e-9)
     if start is None:
-        surprise = np.minimum(-gaps[labels, np.arange(len(labels))], 4 * usual) @ weights
+        # One class far from the rest must not set the scale: the fit would settle on the priors.
+        nearer = max(lower_median(-np.partition(gaps, g - 2, axis=0)[g - 2]), 1e-9)
+        most_surprise = 4 * min(usual, FAR_CLASS * nearer)
+        surprise = np.minimum(-gaps[labels, np.arange(len(labels))], most_surprise) @ weights
         most = max(1.0, 1 / usual)
         sharpness = min(most, (1.0 if wrong_labels else 0.5) * totals.sum() / (surprise + 1e-9))
         shifts: Floats = np.zeros(g)

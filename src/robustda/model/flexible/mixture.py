@@ -12,6 +12,7 @@ from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.calibration import Calibration
 from robustda.core.components import Components
+from robustda.core.copies import copies
 from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import Recorded, row_weights
 from robustda.core.limits import DEVIATIONS, Limits
@@ -56,6 +57,8 @@ def as_mixture(
         values, unknown = weigher.cells(more.values)
         filled = densities.expected_cells(values, more.labels, unknown)
         more_weights = row_weights(weigher, ArrayRows(more.values, more.labels, rows.n_classes))
+        if (sets := copies(more)) is not None:
+            more_weights = more_weights * (sets.max() + 1) / len(sets)
         densities = _densities(
             linear, chosen.blend, Block(filled, more.labels, more_weights), unknown
         )

@@ -172,7 +172,9 @@ def _clumps(
         apart = class_distances(judge, values[members].mean(axis=0, keepdims=True))[:, 0]
         separate = (apart > APART * cutoffs).all() and apart[label] > TIGHT * spreads[near].mean()
         compact = np.median(spreads[near | (spreads < apart[label] / 4)]) <= WIDEST * cutoff
-        if len(members) >= least and separate and compact:
+        # The centre of a few rows and their copies would give those rows away.
+        distinct = len(np.unique(values[members], axis=0)) >= CLUMP_ROWS
+        if len(members) >= least and distinct and separate and compact:
             found.append(members)
         points, outsiders = points[~near], outsiders[~near]
     return found

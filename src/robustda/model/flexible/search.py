@@ -65,6 +65,8 @@ class ShapeSearch:
     ----------
     right
         The chance that each row's label is right, by which it is weighed in every fit.
+    unit
+        A row's weight, so that the weights add up to the rows that are not copies.
     """
 
     def __init__(self, sample: Block, counts: Floats, screened: Screened) -> None:
@@ -73,6 +75,7 @@ class ShapeSearch:
         rates = counts / np.bincount(labels)
         weights = (rates / rates.max())[labels] / self.copies * (screened.weights > 0)
         self.trials = Trials(labels, weights, len(counts))
+        self.unit = float(np.mean(1 / self.copies))
         self.right: Floats = np.ones(len(sample))
 
     def _tried(self, candidates: list[Candidate]) -> list[Tried]:
@@ -80,14 +83,16 @@ class ShapeSearch:
         return list(map(Tried, candidates, results))
 
     def _division(self, view: SampleView, members: Memberships) -> Division:
-        return Division(view, members, view.screened.weights * self.right, self.copies)
+        return Division(view, members, view.screened.weights * self.right * self.unit, self.copies)
 
     def plain(self, view: SampleView, quadratic: bool) -> list[Tried]:
         """Linear and perhaps quadratic rules, from the ordinary rows, and with the tails."""
         members, ordinary = view.whole_classes(), view.screened.ordinary
         divisions = [self._division(view, members)]
         if view.screened.weights[~ordinary].any():
-            divisions.append(Division(view, members, ordinary * self.right, self.copies))
+            divisions.append(
+                Division(view, members, ordinary * self.right * self.unit, self.copies)
+            )
         return self._tried(list(self._whole(divisions, (None,) if quadratic else ())))
 
     @staticmethod
@@ -110,7 +115,8 @@ class ShapeSearch:
         their moments. So each fold is scored on subgroups that the other folds drew.
         """
         view, shrinkage = whole.candidate.view, whole.candidate.shrinkage
-        weights, (n, p) = view.screened.weights * self.right, view.values.shape
+        # Copies count once here, so that no subgroup is one row many times.
+        weights, (n, p) = view.screened.weights * self.right / self.copies, view.values.shape
         folds = view.folds(FOLDS)
         # The other folds stand in for the held-out one, so that subgroups have their true sizes.
         drawing = [weights * (folds != fold) * FOLDS / (FOLDS - 1) for fold in range(FOLDS)]
@@ -120,7 +126,8 @@ class ShapeSearch:
             if 2 * sum(map(len, drawn[0])) * p * p * (n + 10 * p) > MOST_OPERATIONS:
                 break
             halved = [
-                split(view.values, view.slices, *pair) for pair in zip(drawing, drawn, strict=True)
+                split(view.values, view.slices, *pair, view.continuous)
+                for pair in zip(drawing, drawn, strict=True)
             ]
             if not any(halved):
                 break
@@ -171,7 +178,9 @@ class ShapeSearch:
             view.screened.unknown,
             view.screened.weights,
         )
-        sample = Ranked(view.ranks.forward(filled), unknown, view.labels, weights * self.right)
+        sample = Ranked(
+            view.ranks.forward(filled), unknown, view.labels, weights * self.right * self.unit
+        )
         return SplineFit(sample, len(view.slices), self.copies)
 
     def _thinned(self, scores: Floats, weights: Floats, order: Ints) -> Floats:

@@ -64,7 +64,16 @@ def _best_scale(column: Floats, groups: Ints) -> Scale | None:
     gains = -np.log(spreads) @ members.sum(axis=1) - 0.5 * (FREEDOM + 1) * kernels
     gains = gains[1:] - gains[0] + [_log_slopes(scale, column) for scale in options]
     best = int(np.argmax(gains - PLAINNESS * n * np.array([s.shift != 0 for s in options])))
-    return options[best] if gains[best] > GAIN_PER_ROW * n + LEAST_GAIN else None
+    if gains[best] <= GAIN_PER_ROW * n + LEAST_GAIN:
+        return None
+    # Likelihood is also gained by squeezing one of a class's humps, which makes nothing plainer.
+    before, after = (_unevenness(gaps[i], spreads[i], groups) for i in (0, best + 1))
+    return options[best] if after < before else None
+
+
+def _unevenness(gaps: Floats, spreads: Floats, groups: Ints) -> float:
+    """About the log likelihood that a row loses to skew, and to spreads that differ by class."""
+    return _skew(gaps / spreads[groups]) ** 2 / 12 + float(np.log(spreads)[groups].var())
 
 
 def _skew(residuals: Floats) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.components import log_kernel
 from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
@@ -24,6 +24,9 @@ BORROWED, FREEDOM = 2.0, 6.0
 RIDGE = 1e-6
 # A class of up to this many cells has all its subgroups summed at once.
 FEW_CELLS = 4000
+# A subgroup is halved along a column, not its main axis, if the column's kurtosis less its squared
+# skewness is clearly under this. That is 3 for a normal, 1.8 for an even spread, 1 for two points.
+TWO_HUMPS = 2.0
 # One row makes a column vary if it has this share of the column's sum of squares.
 LONE_SHARE = 0.8
 
@@ -150,6 +153,7 @@ def split(
     slices: Sequence[slice],
     weights: Floats,
     members: Memberships,
+    continuous: Mask,
 ) -> Memberships | None:
     """Halve each subgroup that is large enough, then let the rows settle. None if none is."""
     groups = Subgroups.of(values, slices, weighted(members, slices, weights))
@@ -165,7 +169,8 @@ def split(
             if not large[j]:
                 parts.append(share)
                 continue
-            side = _side(values[rows] - groups.centres[j], share * weights[rows], axes[j])
+            residuals = values[rows] - groups.centres[j]
+            side = _side(residuals, share * weights[rows], axes[j], continuous)
             parts += [share * side, share * (1 - side)]
         halved.append(np.array(parts))
     for _ in range(EM_STEPS):
@@ -173,10 +178,23 @@ def split(
     return halved if sum(map(len, halved)) > len(large) else None
 
 
-def _side(residuals: Floats, weights: Floats, axis: Floats) -> Floats:
+def _side(residuals: Floats, weights: Floats, axis: Floats, continuous: Mask) -> Floats:
     """From 0 to 1: which half of a subgroup each row starts in."""
-    along = residuals @ axis
-    return 0.5 + 0.5 * np.tanh(8 * along / np.sqrt(weights @ along**2 / weights.sum() + 1e-12))
+    options, shares = (
+        np.column_stack([residuals @ axis, residuals[:, continuous]]),
+        weights / weights.sum(),
+    )
+    squares = options * options
+    variances = shares @ squares + 1e-12
+    kurtosis, skewness = (
+        shares @ squares**2 / variances**2,
+        shares @ (squares * options) / variances**1.5,
+    )
+    humps = np.where(variances > RIDGE, kurtosis - skewness**2, np.inf)
+    best = int(humps.round(9).argmin())
+    if humps[best] > min(TWO_HUMPS, humps[0]) - 3 / weights.sum() ** 0.5:
+        best = 0
+    return 0.5 + 0.5 * np.tanh(8 * options[:, best] / np.sqrt(variances[best]))
 
 
 def weighted(members: Memberships, slices: Sequence[slice], weights: Floats) -> Memberships:

@@ -6,7 +6,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.normal_scores import NormalScores
-from robustda.core.spread import class_slices
+from robustda.core.spread import FEW_TIES, class_slices
 from robustda.model.flexible.screening import Screened
 from robustda.model.flexible.subgroups import Memberships
 
@@ -39,7 +39,8 @@ class SampleView:
         self.values = gaps / self.units
         self.blind = self.values if blind is filled else (blind - self.origin) / self.units
         self.lost = shares @ screened.unknown
-        self.floor = TIE_FLOOR * _tie_chances(seen)
+        ties = _tie_chances(seen)
+        self.floor, self.continuous = TIE_FLOOR * ties, ties < FEW_TIES
 
     def folds(self, count: int) -> Ints:
         """Rows dealt in turn, whatever their order and units. Copies stay together."""
