@@ -9,6 +9,7 @@ A tenth of the rows come from a shifted batch. Each time is the best of at least
 
 import argparse
 import subprocess
+import sys
 import tempfile
 import timeit
 import tracemalloc
@@ -119,14 +120,18 @@ def measure_flexible(shape, folder):
         "typicality": lambda: model.typicality(X),
         "proportions": lambda: model.proportions(X),
         "diagnose": lambda: model.diagnose(X, y),
-        "explain": lambda: model.explain(X),
+        "explain, 200 rows": lambda: model.explain(X[:200]),
         "rank_columns": lambda: robustda.rank_columns(X, y),
         "save": lambda: model.save(path),
         "load": lambda: robustda.load(path),
         "report": lambda: model.report(X, y).save(folder / "report.html"),
         "9 permutations, RobustLDA": lambda: robustda.validate(RobustLDA(), X, y, permutations=9),
     }
-    return {f"{name}, ms": 1000 * timeit.timeit(call, number=1) for name, call in calls.items()}
+    found = {}
+    for name, call in calls.items():
+        found[f"{name}, ms"] = 1000 * timeit.timeit(call, number=1)
+        print(f"{shape} {name}: {found[f'{name}, ms']:.0f} ms", file=sys.stderr)
+    return found
 
 
 def main():

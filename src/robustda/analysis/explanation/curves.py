@@ -49,12 +49,20 @@ def curves(model: Model, values: Floats, feature: int) -> Curves:
     name, levels = model.schema.features[feature].name, model.schema.features[feature].levels
     own, cells = np.flatnonzero(model.schema.owners == feature), used_cells(model, values)
 
+    def scores_at(setting: Floats) -> Floats:
+        cells[:, own] = setting
+        return bare.block_scores(cells)
+
     def mean_probabilities(settings: Floats) -> Floats:
-        found = []
-        for setting in settings:
-            cells[:, own] = setting
-            found.append(softmax(bare.block_scores(cells)).mean(axis=1))
-        return np.transpose(found)
+        if model.form == "linear" and levels is None and 0 < np.ptp(settings) < np.inf:
+            # Its log odds are a straight line, so the two ends give all the places between.
+            low, high = scores_at(settings.min()), scores_at(settings.max())
+            low, high = (scores - scores.max(axis=0) for scores in (low, high))
+            steps = (settings.ravel() - settings.min()) / np.ptp(settings)
+            found = (low + step * np.nan_to_num(high - low) for step in steps)
+        else:
+            found = (scores_at(setting) for setting in settings)
+        return np.transpose([softmax(each).mean(axis=1) for each in found])
 
     with one_blas_thread(), np.errstate(all="ignore"):
         if levels is not None:
