@@ -149,7 +149,7 @@ def test_a_streamed_table_is_fitted_whole_and_says_what_was_sampled(run):
 
 @pytest.mark.parametrize("shape", [{"labels": tuple("abcdefghijklmnopqrstuvwxyz")}, {"p": 200}])
 def test_large_shapes_stay_short(run, shape):
-    lines = fit(run, table(n=520, **shape))[0].splitlines()
+    lines = fit(run, table(n=520, **shape), "--folds", "2")[0].splitlines()
     assert len(lines) < 75
     assert max(map(len, lines)) <= 100
 

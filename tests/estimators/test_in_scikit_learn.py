@@ -57,6 +57,13 @@ def test_a_selector_takes_a_text_column_whole(draw, kind):
         assert_array_equal(np.linalg.norm(coefficients, axis=0), abs(coefficients[0]))
 
 
+def test_a_selector_keeps_the_columns_of_a_sparse_rule(draw):
+    cells, labels = draw(0, [[0] * 6, [0, 0, 2, 0, 2, 0]], 100)
+    selector = SelectFromModel(RobustDA("linear", max_columns=2)).fit(cells, labels)
+    assert selector.get_support(indices=True).tolist() == [2, 4]
+    assert_array_equal(selector.transform(cells), cells[:, [2, 4]])
+
+
 @pytest.mark.parametrize("saved", [False, True])
 @pytest.mark.parametrize("rows", [[0], [0, 1], [3, 140]])
 def test_a_small_batch_can_follow_a_fit(rows, saved, tmp_path):

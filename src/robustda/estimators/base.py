@@ -210,9 +210,8 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
 
     @property
     def feature_importances_(self) -> Floats:
-        pulls = np.bincount(self.model_.schema.owners, self.model_.pulls)
-        if among := self.model_.schema.among:
-            pulls = np.bincount(among[1], pulls, among[0])
+        schema = self.model_.schema
+        pulls = schema.in_whole_table(np.bincount(schema.owners, self.model_.pulls).astype(float))
         return pulls / (pulls.sum() or 1.0)
 
     def _run(self, call: Callable[..., NDArray[Any]], X: Any) -> NDArray[Any]:

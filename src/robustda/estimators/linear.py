@@ -59,7 +59,7 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
 
     @property
     def coef_(self) -> Floats:
-        return for_selectors(self._functions()[0], self.model_.schema.owners)
+        return for_selectors(self._functions()[0], self.model_.schema)
 
     @property
     def intercept_(self) -> Floats:

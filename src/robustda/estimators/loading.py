@@ -9,7 +9,7 @@ from robustda.estimators.robust import RobustLDA, RobustQDA
 from robustda.methods import NAMES, Method
 from robustda.methods.classical import Classical
 from robustda.methods.reweighted import Reweighted
-from robustda.model.model import Settings
+from robustda.model.settings import Settings
 from robustda.model.storage import load_model
 from robustda.output import PathLike
 

@@ -29,9 +29,10 @@ from robustda.model.dataset import MAX_CLASSES, Dataset
 from robustda.model.disclosure import without_giveaways
 from robustda.model.flexible import fit_flexible
 from robustda.model.judge.learning import with_judge
-from robustda.model.model import Model, Settings
+from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut, calibrated
 from robustda.model.recipe import Recipe
+from robustda.model.settings import Settings
 from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes, without_codes
 

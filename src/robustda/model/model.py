@@ -24,13 +24,12 @@ from robustda.core.rows import Block
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, warn
-from robustda.methods import Method, options_of, restored_method
 from robustda.model.certainty.record import TrackRecord
 from robustda.model.choice import Choice
 from robustda.model.posteriors import HeldOut, Posteriors
-from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
 from robustda.model.scoring import Finish, Measure, unused_cells
+from robustda.model.settings import Settings
 from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.text.words import counted
@@ -58,30 +57,6 @@ class LinearFunctions(NamedTuple):
 
     coefficients: Floats
     intercepts: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Settings:
-    """How a model was made: the recipe as given, and the shrinkage and pooling that it led to."""
-
-    recipe: Recipe
-    method: str
-    options: dict[str, Any]
-    shrinkage: float
-    pooling: float
-    #: The estimator class that saved the model, which `load` gives back.
-    estimator: str | None = None
-
-    @staticmethod
-    def of(recipe: Recipe, method: Method, shrinkage: float, pooling: float) -> Settings:
-        return Settings(recipe, method.name, options_of(method), shrinkage, pooling)
-
-    @cached_property
-    def declared(self) -> Method:
-        """The method, for what it declares of itself."""
-        if isinstance(self.recipe.method, Method):
-            return self.recipe.method
-        return restored_method(self.method, self.options)
 
 
 @dataclass(frozen=True, eq=False)

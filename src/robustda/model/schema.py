@@ -104,6 +104,13 @@ class Schema:
         columns = np.concatenate([np.flatnonzero(self.owners == j) for j in features])
         return Schema(tuple(self.features[j] for j in features), self.named), columns
 
+    def in_whole_table(self, by_feature: Floats) -> Floats:
+        """A number for each column of the user's table, with 0 for those that were not chosen."""
+        if self.among is None:
+            return by_feature
+        width, places = self.among
+        return np.bincount(places, by_feature, width).astype(float)
+
     def require(self, names: Sequence[str]) -> None:
         """Refuse a table that lacks one of the features."""
         present = set(names)

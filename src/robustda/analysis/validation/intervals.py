@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-
-if TYPE_CHECKING:
-    pass
 
 NOISE_LEVEL = 0.05
 

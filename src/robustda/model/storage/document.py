@@ -20,10 +20,11 @@ from robustda.errors import InputError
 from robustda.model.certainty.record import TrackRecord
 from robustda.model.choice import Choice
 from robustda.model.fields import Fields
-from robustda.model.model import Model, Settings
+from robustda.model.model import Model
 from robustda.model.posteriors import Posteriors
 from robustda.model.recipe import Flexible, Recipe
 from robustda.model.schema import Feature, Schema
+from robustda.model.settings import Settings
 from robustda.model.storage.mixtures import mixture_fields, mixture_from
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter
 from robustda.model.table import Label

@@ -18,9 +18,10 @@ from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, princip
 from robustda.core.spread import LARGEST, spread
 from robustda.model.dataset import Dataset
 from robustda.model.disclosure import without_giveaways
-from robustda.model.model import Model, Settings
+from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
+from robustda.model.settings import Settings
 from robustda.model.transforms import Transforms
 from robustda.model.wide.search import Tuned, View, search
 
