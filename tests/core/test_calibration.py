@@ -46,3 +46,14 @@ def test_scores_that_say_nothing_give_the_priors():
     found = calibrate(100 * scores, rng.permutation(labels), np.ones(600), EVEN)
     assert found.sharpness > 0
     assert softmax(found.sharpness * 100 * scores, axis=0).max() < 0.5
+
+
+def test_a_far_rare_class_with_stray_rows_does_not_flatten_the_probabilities():
+    """Two classes have exact log odds. The third is 10,000 away, and some of its rows are not."""
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [470, 470, 60])
+    odds = rng.normal(np.where(labels == 1, 2, -2), 2)
+    scores = np.array([0 * odds, odds, np.full(1000, -1e4)])
+    scores[2, -30:] = 1e4
+    found = calibrate(scores, labels, np.ones(1000), np.log([0.47, 0.47, 0.06]))
+    assert found.sharpness == pytest.approx(1, abs=0.2)
