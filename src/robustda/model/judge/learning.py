@@ -37,6 +37,8 @@ from robustda.text.digits import rounded
 # slower, so past this many rows it must predict better; and it takes p x p numbers for each class
 # in the model file, so past this many of those the judge is linear.
 MIXTURE_ROWS, MIXTURE_CELLS = 10_000, 100_000
+# Past this many rows, a rule that was chosen for its speed gets a linear judge, with transforms.
+LINEAR_ROWS = 100_000
 # A mixture can learn wrong labels by heart, so it must beat a plain fit by this much log loss.
 PLAINNESS = 1.0
 # With fewer rows there is nothing to choose a description by.
@@ -87,11 +89,12 @@ class Judging:
         if self._thinned:
             return [model]
         data, cells = Dataset(model.schema, model.classes, rows), g * rows.n_columns**2
+        plain = model.settings.recipe.flexible is None
         if suits(data, "auto"):
             forms = ["auto"]
         elif cells > MOST_SHAPE_CELLS:
             return [model]
-        elif cells > MIXTURE_CELLS:
+        elif cells > MIXTURE_CELLS or (plain and model.counts.sum() > LINEAR_ROWS):
             forms = ["linear"]
         else:
             forms = ["auto"] if model.counts.sum() > MIXTURE_ROWS else ["linear", "mixture"]
