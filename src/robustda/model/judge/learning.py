@@ -70,7 +70,7 @@ class Judging:
         counts = self._model.counts
         with one_blas_thread(), np.errstate(all="ignore"), muted(), listening(None):
             fits = self._descriptions()
-            tried = [label_judge(fit, _held_out(fit), counts) for fit in fits]
+            tried = [label_judge(fit, _telling(fit, counts), counts) for fit in fits]
             best = int(np.argmin([loss + PLAINNESS * k for k, (_, loss) in enumerate(tried)]))
             return _learnt(tried[best][0], self._sample, fits[best] is self._model, whole=True)
 
@@ -123,6 +123,18 @@ class Judging:
 def _held_out(model: Model) -> HeldOut:
     assert model.held_out is not None
     return model.held_out
+
+
+def _telling(model: Model, counts: Floats) -> HeldOut:
+    """The held-out rows that speak of the labels.
+
+    On a very large table no mixture takes in a subgroup, whose rows would pass for wrong labels.
+    """
+    held = _held_out(model)
+    if counts.sum() <= LINEAR_ROWS:
+        return held
+    fits = model.tail.p_values(held.distances.min(axis=0), held.cells) >= MISFIT
+    return held._replace(cells=held.cells * fits) if fits.mean() > 0.5 else held
 
 
 def _learnt(judge: Judge, sample: Block, own: bool, whole: bool) -> Judge:
