@@ -267,3 +267,13 @@ def test_our_own_fault_is_reported_as_ours(run, monkeypatch):
     assert "internal error: ValueError" in err
     assert "Traceback" not in err
     assert "Traceback" in run(*words, "--traceback", status=1)[1]
+
+
+def test_noise_in_groups_gets_no_sure_calls(run):
+    """A mixture can learn each subject, which says nothing of a new one."""
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(30), 12)
+    cells = 2 * rng.normal(size=(30, 6))[who] + 0.5 * rng.normal(size=(360, 6))
+    pd.DataFrame(cells).add_prefix("m").assign(who=who, kind=who % 2).to_csv("g.csv", index=False)
+    run("fit", "g.csv", "--target", "kind", "--group", "who", "--folds", 5, "--model", "g.json")
+    assert robustda.load("g.json").predict_proba(2 * rng.normal(size=(500, 6))).max() < 0.95

@@ -56,4 +56,4 @@ def test_a_far_rare_class_with_stray_rows_does_not_flatten_the_probabilities():
     scores = np.array([0 * odds, odds, np.full(1000, -1e4)])
     scores[2, -30:] = 1e4
     found = calibrate(scores, labels, np.ones(1000), np.log([0.47, 0.47, 0.06]))
-    assert found.sharpness == pytest.approx(1, abs=0.2)
+    assert abs(found.sharpness - 1) < 0.2

@@ -11,14 +11,13 @@ from robustda.analysis.validation.folds import Scheme, make_splits
 from robustda.analysis.validation.places import crowded
 from robustda.analysis.validation.rivals import narrowed, quietly
 from robustda.core.arrays import Floats, Ints
-from robustda.core.calibration import calibrate
 from robustda.core.estimate import row_weights
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes, fit
 from robustda.model.model import Model
-from robustda.model.posteriors import HeldOut, Posteriors
+from robustda.model.posteriors import HeldOut
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
 from robustda.model.transforms.missing_codes import without_codes
@@ -88,10 +87,8 @@ def tempered(model: Model, candidates: Dataset, recipe: Recipe) -> Model:
     rows, scores, distances, cells = (np.hstack(part) for part in zip(*parts, strict=True))
     labels, old = block.labels[rows], model.posteriors
     weights = block.weights_or_ones[rows]
-    found = calibrate(scores, labels, weights / weights.mean(), np.zeros(g), shifted=False)
-    scale, log_shares = min(found.sharpness, 1.0), np.log(model.counts / model.counts.sum())
-    offsets = log_shares if old.shifts is None else log_shares + old.shifts
-    posteriors = Posteriors(old.priors, scale * old.sharpness, scale * offsets - log_shares)
+    posteriors = old.cautious(scores, labels, weights, model.counts)
+    offsets = np.log(model.counts / model.counts.sum()) + (0 if old.shifts is None else old.shifts)
     own = candidates.select([candidates.schema.names.index(n) for n in model.schema.names])
     kept = row_weights(model.weigh, own.rows)[rows]
     log_densities = (scores - offsets[:, None]) / old.sharpness

@@ -70,6 +70,16 @@ class Posteriors:
         """(classes, 1): the shifts and the log priors."""
         return (self.log_priors if self.shifts is None else self.log_priors + self.shifts)[:, None]
 
+    def cautious(self, scores: Floats, labels: Ints, weights: Floats, counts: Floats) -> Posteriors:
+        """No surer than these held-out scores, made with the classes' shares as priors, allow.
+
+        All scores are scaled alike, so no row changes class unless priors or costs were given.
+        """
+        found = calibrate(scores, labels, weights / weights.mean(), 0.0 * counts, shifted=False)
+        scale, log_shares = min(found.sharpness, 1.0), np.log(counts / counts.sum())
+        offsets = log_shares if self.shifts is None else log_shares + self.shifts
+        return Posteriors(self.priors, scale * self.sharpness, scale * offsets - log_shares)
+
     def scores(self, log_densities: Floats) -> Floats:
         """Log posteriors up to a constant for each row, in the place of the log densities."""
         if self.sharpness != 1:

@@ -44,7 +44,10 @@ class GroupScores:
         self._present[places] = cases.cells / model.n_columns
 
     def with_record(self, model: Model, rows: Ints, labels: Ints, weights: Floats) -> Model:
-        """The model of all the rows with this track record. `weights` are those of its fit."""
+        """The model of all the rows with this track record, and no surer than that allows.
+
+        `weights` are those of its fit.
+        """
         known = np.flatnonzero(self._distances[labels, np.arange(len(rows))] < ABSENT)
         if not len(known):
             return model
@@ -57,6 +60,11 @@ class GroupScores:
             cells=np.full(len(known), p),
             positions=rows[known],
         )
+        # Only the fits that calibrate themselves did so on single rows; the others are textbook.
+        if model.posteriors.shifts is not None:
+            evidence = self._scores[:, known], labels[known], np.ones(len(known)), model.counts
+            model = replace(model, posteriors=model.posteriors.cautious(*evidence), choice=None)
+            posteriors = Assessor(model).neutral.posteriors
         with np.errstate(all="ignore"):
             record = TrackRecord.of(held, posteriors, model.counts, p)
         cells = p * float(np.median(self._present[known]))
