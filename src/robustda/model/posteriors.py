@@ -8,13 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.calibration import calibrate, promise_keeping
 from robustda.core.classes import expansion, scored_rows
 from robustda.core.estimate import SearchedEstimate
+from robustda.core.softmax import softmax
 
 # Where this share of the rows have a repaired cell, too few are left to calibrate on.
 MOSTLY_MENDED = 0.75
+# A table this many times its sample places the boundaries far more exactly than the sample can, so
+# they are moved only on evidence at this level. Lower lets the order of the rows move them.
+FAR_LARGER, NEEDED_LEVEL = 10, 0.999
 
 
 class HeldOut(NamedTuple):
@@ -115,6 +120,11 @@ def calibrated(
     doubted = found.checks.wrong_labels
     fit = calibrate(scores, labels, weights, np.log(given), wrong_labels=doubted)
     sharpness, offsets = fit.sharpness, fit.shifts + np.log(given)
+    if not doubted and counts.sum() > FAR_LARGER * len(held_out.labels):
+        bayes = softmax(scores + np.log(given)[:, None]) * fit.flips.take(labels, axis=1)
+        gain = weights @ (-np.log(bayes.sum(axis=0)) - fit.losses)
+        if 2 * gain < chi2.quantile(NEEDED_LEVEL, len(counts)):
+            sharpness, offsets = 1.0, np.log(given)
 
     def whole(sharpness: float, offsets: Floats) -> Floats:
         return sharpness * scores + offsets[:, None]
