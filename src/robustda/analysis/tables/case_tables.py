@@ -42,7 +42,7 @@ def confused_pairs(counts: Ints) -> list[tuple[int, int, int]]:
 
 def confusion(title: str, classes: list[object], counts: Floats | Ints, note: str) -> ResultTable:
     if len(classes) > MANY_CLASSES:  # Millions of small counts need no more digits.
-        counts = counts.astype(np.float32 if counts.dtype.kind == "f" else np.int32)
+        counts = counts.astype("float32" if counts.dtype.kind == "f" else "int32")
     columns = [Column(str(c), v, "count") for c, v in zip(classes, counts.T, strict=True)]
     right = 100 * counts.diagonal() / np.where(counts.any(axis=1), counts.sum(axis=1), np.nan)
     columns.append(Column("% right", right, "percent"))
