@@ -15,7 +15,7 @@ from robustda.model.choice import Choice, HeldOutResult
 from robustda.model.flexible.screening import Screened, screen
 from robustda.model.flexible.search import Blend, ShapeSearch, Tried, best_of
 from robustda.model.flexible.skew import choose_scales
-from robustda.model.flexible.trials import Result, Trials
+from robustda.model.flexible.trials import Result, Trials, clearly_positive
 from robustda.model.flexible.views import SampleView
 from robustda.model.model import Model
 from robustda.model.transforms import Transforms
@@ -94,16 +94,21 @@ def choose(
     form = _plainest({form: tried.result for form, tried in best.items()}, ordinary)
     (candidate, result), baseline = best[form], _best_plain(plain[0], "linear").result
     model = fit_plain(views[candidate.view], form)
-    held_out = model.held_out
-    if form != "mixture" and held_out and np.array_equal(held_out.positions, sample.index):
+    if form != "mixture":
+        own = _held_out_scores(model, sample, candidate.view)
         # The plain fit has its own way with dirt, so it is held to what its form promised.
-        result = trials.results([held_out.log_densities])[0]
-        if form == "linear" and candidate.view is given:
-            baseline = result
+        result = trials.results([own])[0]
         mended = view.screened.unknown.any(axis=1, where=~np.isnan(sample.values))
-        if mixture and _falls_short(held_out.log_densities, mixture, trials, ordinary & ~mended):
+        if mixture and _falls_short(own, mixture, trials, ordinary & ~mended):
             form, (candidate, result) = "mixture", best["mixture"]
             model = fit_plain(views[candidate.view], form)
+    if asked == "auto" and form != "linear" and mixture:
+        linear = model if form == "mixture" else fit_plain(views[candidate.view], "linear")
+        own = _held_out_scores(linear, sample, candidate.view)
+        if _only_wrong_labels(own, mixture, trials):
+            form, model, result = "linear", linear, trials.results([own])[0]
+    if form == "linear" and candidate.view is given:
+        baseline = result
     rows = int(np.count_nonzero(trials.weights))
     choice = Choice(rows, _summary(trials, baseline), _summary(trials, result))
     return Chosen(views[candidate.view], model, mixture if form == "mixture" else None, choice)
@@ -125,10 +130,8 @@ def _mixture(search: ShapeSearch, whole: list[Tried], ranks: bool, thrifty: bool
         )
     blend = search.blend([whole, *map(search.whole, views[1:])], thrifty)
     sound, noise = (trials.calibrated(blend.log_densities, wrong) for wrong in (False, True))
-    gain = (sound.losses - noise.losses) @ trials.weights[trials.weights > 0]
-    rate = 1 - noise.tally.trace() / noise.tally.sum()
-    weighed = gain > WRONG_LABEL_GAIN and rate > SUSPECT_RATE
-    plain = weighed and rate > PLAIN_RATE
+    rate = _wrong_label_rate(sound, noise, trials)
+    weighed, plain = rate > 0, rate > PLAIN_RATE
     if weighed:
         joint = noise.joint(blend.log_densities, trials.log_shares, trials.labels)
         search.right = np.maximum(joint[trials.labels, np.arange(len(trials.labels))], 1e-4)
@@ -159,6 +162,33 @@ def _plainest(results: dict[Form, Result], ordinary: Mask) -> Form:
         if results[form].ahead(results[standing], ordinary, errors, MARGIN):
             standing = form
     return standing
+
+
+def _held_out_scores(plain: Model, sample: Block, view: SampleView) -> Floats:
+    """The sample's log densities under a plain fit. In a large table no row has pull on that."""
+    if plain.held_out is not None and np.array_equal(plain.held_out.positions, sample.index):
+        return plain.held_out.log_densities
+    return plain.densities.log_densities(view.screened.blind)
+
+
+def _only_wrong_labels(linear: Floats, mixture: Mixture, trials: Trials) -> bool:
+    """Whether wrong labels under the linear rule explain all that the mixture found.
+
+    Labels that all go wrong one way look like a subgroup that lies inside another class.
+    """
+    sound, noise = (trials.calibrated(linear, wrong) for wrong in (False, True))
+    if not _wrong_label_rate(sound, noise, trials):
+        return False
+    rich = trials.calibrated(mixture.blend.log_densities, wrong_labels=True)
+    gains = (noise.losses - rich.losses) * trials.weights[trials.weights > 0]
+    return not clearly_positive(gains, ERRORS / 2, MARGIN)
+
+
+def _wrong_label_rate(sound: Calibration, noise: Calibration, trials: Trials) -> float:
+    """The share of wrong labels, or 0 unless they are many and explain the labels better."""
+    gain = (sound.losses - noise.losses) @ trials.weights[trials.weights > 0]
+    rate = float(1 - noise.tally.trace() / noise.tally.sum())
+    return rate if gain > WRONG_LABEL_GAIN and rate > SUSPECT_RATE else 0.0
 
 
 def _falls_short(log_densities: Floats, mixture: Mixture, trials: Trials, among: Mask) -> bool:

@@ -30,8 +30,11 @@ class Result(NamedTuple):
 
     def ahead(self, other: Result, among: Mask, errors: float = 0.0, margin: float = 0.0) -> bool:
         """Whether those rows' loss is lower by that many standard errors, and that much besides."""
-        gains = (other.losses - self.losses)[among]
-        return bool(gains.sum() > errors * np.sqrt(len(gains)) * gains.std() + margin + 1e-9)
+        return clearly_positive((other.losses - self.losses)[among], errors, margin)
+
+
+def clearly_positive(gains: Floats, errors: float, margin: float) -> bool:
+    return bool(gains.sum() > errors * np.sqrt(len(gains)) * gains.std() + margin + 1e-9)
 
 
 class Trials:
