@@ -30,9 +30,10 @@ from robustda.analysis.tables.case_tables import confusion_counts
 from robustda.analysis.tables.effects import closest_pair
 from robustda.analysis.tables.summary import refit
 from robustda.analysis.validation.cross_validation import Plan
-from robustda.analysis.validation.flattery import flattered_scores
+from robustda.analysis.validation.overfitting import flattered_scores
 from robustda.analysis.validation.rivals import CLASSICAL
-from robustda.core.rows import ArrayRows, Block
+from robustda.core.blocks import Block
+from robustda.core.rows import ArrayRows
 from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant

@@ -5,7 +5,7 @@ from sklearn.datasets import load_iris, load_wine
 
 from robustda import FisherLDA, RobustLDA
 from robustda.analysis.validation.folds import Scheme, make_splits
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.estimators.evaluation import select_columns, validate
 
 

@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris, load_wine
 
 from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA, load
-from robustda.analysis.study import Provenance, conduct
+from robustda.analysis.conduct import conduct
+from robustda.analysis.study import Provenance
 from robustda.analysis.tables.summary import study_summary, summarise
 from robustda.analysis.validation.cross_validation import Plan
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.estimators import inputs
 from robustda.model.recipe import Recipe
 from robustda.text.tables import written

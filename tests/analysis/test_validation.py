@@ -9,8 +9,8 @@ from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA
 from robustda.analysis.validation import cross_validation as validation
 from robustda.analysis.validation import hit_ratios as hits
 from robustda.analysis.validation.folds import Scheme, make_splits
+from robustda.core.blocks import Block
 from robustda.core.copies import copies
-from robustda.core.rows import Block
 from robustda.estimators.evaluation import compare, validate
 from robustda.estimators.inputs import dataset
 from robustda.methods.reweighted import Reweighted

@@ -7,11 +7,12 @@ from scipy import stats
 
 from robustda.core import chi2
 from robustda.core.blanks import complete, unseen_products
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import spread
 from robustda.core.distances import leave_one_out
 from robustda.core.moments import block_estimate, block_moments
-from robustda.core.rows import ArrayRows, Block, MappedRows
+from robustda.core.rows import ArrayRows, MappedRows
 from robustda.core.scatter import DenseScatter, LowRankScatter, combine
-from robustda.core.spread import spread
 from robustda.methods.shared.regularise import regularise
 
 P = 24

@@ -6,9 +6,9 @@ import pytest
 import robustda
 from robustda import FisherLDA, RobustDA
 from robustda.core import classes
+from robustda.core.blocks import Block
 from robustda.core.distances import LeavingOut, class_distances
 from robustda.core.moments import block_estimate
-from robustda.core.rows import Block
 
 
 def table(g, rows, p=4):

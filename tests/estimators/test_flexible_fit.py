@@ -10,8 +10,8 @@ from scipy.special import log_softmax, logsumexp
 from scipy.stats import multivariate_t
 
 from robustda import InputError, RobustDA, RobustLDA, load
-from robustda.core.components import Components
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
+from robustda.core.mixtures.components import Components
 from robustda.core.scatter import DenseScatter
 from robustda.model.flexible.candidates import Division
 from robustda.model.flexible.screening import screen

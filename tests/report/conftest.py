@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from robustda.analysis.study import Provenance, conduct
+from robustda.analysis.conduct import conduct
+from robustda.analysis.study import Provenance
 from robustda.model.dataset import Dataset
 from robustda.model.recipe import Recipe
 from robustda.model.table import Categories, Table

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.mixture import Member, MixtureDensities
+from robustda.core.mixtures.mixture import Member, MixtureDensities
 from robustda.model.model import Model
 from robustda.model.wide.description import searched_wide, wide_sentences
 from robustda.text.terminal import clip
@@ -26,7 +26,7 @@ FORMS = {
 }
 
 
-class Subgroup(NamedTuple):
+class ClassSubgroup(NamedTuple):
     """Part of a class. Its `centre` and that of the `rest` are in the user's units.
 
     Attributes
@@ -63,7 +63,7 @@ def _divided_member(densities: MixtureDensities) -> Member | None:
     return max(shaped or divided, key=lambda member: member.weight, default=None)
 
 
-def subgroups(model: Model) -> list[Subgroup]:
+def subgroups(model: Model) -> list[ClassSubgroup]:
     """The subgroups of the classes that have more than one."""
     densities = model.densities
     if not isinstance(densities, MixtureDensities) or not (member := _divided_member(densities)):
@@ -88,7 +88,9 @@ def subgroups(model: Model) -> list[Subgroup]:
             ]
             share = float(own.shares[j])
             found.append(
-                Subgroup(k, number, share * model.counts[k], share, centres[j], others[j], apart)
+                ClassSubgroup(
+                    k, number, share * model.counts[k], share, centres[j], others[j], apart
+                )
             )
     return found
 

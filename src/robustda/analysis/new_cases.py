@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.blocks import over_slices
+from robustda.core.columns.spread import LARGEST
 from robustda.core.rank import COLLINEAR, varying_columns
-from robustda.core.rows import over_slices
-from robustda.core.spread import LARGEST
 from robustda.core.threads import in_threads, one_blas_thread
 from robustda.errors import InputError
 from robustda.model.certainty.record import log_distances, one_against_rest, strangeness

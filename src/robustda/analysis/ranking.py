@@ -13,8 +13,8 @@ from robustda.analysis.validation.folds import held_out, row_units
 from robustda.analysis.validation.shuffling import shuffled
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
-from robustda.core.ranks import column_ranks
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
+from robustda.core.columns.ranks import column_ranks
 from robustda.model.schema import Schema
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustda.analysis.stepwise import Selection, forward, select
 from robustda.analysis.validation.folds import Scheme, make_splits
-from robustda.analysis.validation.places import crowded
+from robustda.analysis.validation.held_out_scores import crowded
 from robustda.analysis.validation.rivals import narrowed, quietly
 from robustda.core.arrays import Floats, Ints
 from robustda.core.estimate import row_weights
@@ -21,7 +21,7 @@ from robustda.model.posteriors import HeldOut
 from robustda.model.recipe import Recipe
 from robustda.model.schema import Schema
 from robustda.model.transforms.missing_codes import without_codes
-from robustda.model.wide.sparse import choosing_estimate
+from robustda.model.wide.column_choice import choosing_estimate
 from robustda.model.wide.views import acts_on_rows
 
 # The folds on which a sparse rule learns how sure it may be.

@@ -82,8 +82,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
+    from robustda.analysis.conduct import conduct
     from robustda.analysis.sparse import selecting_recipe
-    from robustda.analysis.study import conduct
     from robustda.analysis.validation.cross_validation import Plan
     from robustda.cli.fit_json import fit_json
     from robustda.cli.fit_text import fit_text
@@ -185,7 +185,7 @@ def _unknowns(study: Study, data: Labelled) -> Classified | None:
 
 def _tested(args: argparse.Namespace, study: Study) -> Validation:
     from robustda.analysis.validation.cross_validation import assess
-    from robustda.core.rows import Block
+    from robustda.core.blocks import Block
     from robustda.files.training import read_test
     from robustda.text.words import counted
 

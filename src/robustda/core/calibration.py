@@ -17,8 +17,8 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.classes import MANY_CLASSES, class_sums
+from robustda.core.columns.spread import lower_median
 from robustda.core.softmax import log_softmax, softmax
-from robustda.core.spread import lower_median
 
 # The prior deviation of a shift, in log odds. More follows skewed classes, and also chance.
 SHIFT_DEVIATION = 0.75

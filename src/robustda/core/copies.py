@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Ints, Mask
-from robustda.core.rows import Block, over_slices
+from robustda.core.blocks import Block, over_slices
 
 # A pattern repeats by nature if independent columns would give its class this many such rows.
 NATURAL_ROWS = 1.0

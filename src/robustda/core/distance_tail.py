@@ -9,8 +9,8 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block, block_slices
 from robustda.core.estimate import Estimate
-from robustda.core.rows import Block, block_slices
 
 QUANTILES = 48
 # Rows within this multiple of the kept rows' 99% point are part of the tail, set aside or not.

@@ -9,9 +9,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, marginal_gains, mostly_blank, row_counts
+from robustda.core.blocks import Block, block_slices
 from robustda.core.classes import FEW_CLASSES
 from robustda.core.estimate import Estimate
-from robustda.core.rows import Block, block_slices
 from robustda.core.scatter import Scatter, squared_norms
 
 # A row that alone spans a direction is infinitely far from the others; this keeps it finite.

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
-from robustda.core.rows import Block, Rows
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import Spread, middle
+from robustda.core.rows import Rows
 from robustda.core.scatter import Scatter, combine
-from robustda.core.spread import Spread, middle
 
 # A row with less weight than this is reported as set aside.
 SET_ASIDE = 0.05

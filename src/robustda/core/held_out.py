@@ -6,14 +6,14 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.blocks import Block
+from robustda.core.columns.limits import Limits
+from robustda.core.columns.spread import LARGEST
 from robustda.core.densities import Densities, normal_densities
 from robustda.core.distance_tail import unscaled
 from robustda.core.distances import LeftOut, leave_one_out
 from robustda.core.estimate import Estimate
-from robustda.core.limits import Limits
-from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, LowRankScatter
-from robustda.core.spread import LARGEST
 
 
 def as_new_rows(

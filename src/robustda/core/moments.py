@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block
 from robustda.core.classes import FEW_CLASSES, class_sums, heaviest_rows, memberships
 from robustda.core.estimate import Estimate, Recorded
-from robustda.core.rows import Block, Rows
+from robustda.core.rows import Rows
 from robustda.core.scatter import (
     DenseScatter,
     LowRankScatter,

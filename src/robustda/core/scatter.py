@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.rows import column_slices
+from robustda.core.blocks import column_slices
 
 # Up to this many blanks in a row, elimination across all rows at once beats LAPACK row by row.
 FEW_BLANKS = 16

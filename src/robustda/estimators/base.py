@@ -19,8 +19,8 @@ from sklearn.metrics import accuracy_score
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.sparse import tempered, within_limit
 from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block
 from robustda.core.estimate import row_weights
-from robustda.core.rows import Block
 from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames, inputs
 from robustda.estimators.explaining import ExplainingMixin

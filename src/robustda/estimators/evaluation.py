@@ -10,16 +10,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from robustda.analysis import stepwise
+from robustda.analysis.conduct import fit_all
 from robustda.analysis.ranking import rank
 from robustda.analysis.sparse import choose_columns, selecting_recipe
-from robustda.analysis.study import fit_all
 from robustda.analysis.validation import comparison, cross_validation
 from robustda.analysis.validation.folds import Scheme, check_whole
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.permutations import with_permutations
 from robustda.analysis.validation.rivals import Entrant, narrowed, usable, with_rivals
 from robustda.core.arrays import Mask
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant

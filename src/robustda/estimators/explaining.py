@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from robustda.core.rows import ArrayRows, Block
+from robustda.core.blocks import Block
+from robustda.core.rows import ArrayRows
 from robustda.errors import InputError, muted
 from robustda.estimators import inputs
 from robustda.model.dataset import Dataset
@@ -103,8 +104,9 @@ class ExplainingMixin:
         >>> X, y = load_iris(return_X_y=True, as_frame=True)
         >>> FisherLDA().fit(X, y).report(X, y).save("iris.html")
         """
+        from robustda.analysis.conduct import conduct
         from robustda.analysis.sparse import selecting_recipe
-        from robustda.analysis.study import Provenance, conduct
+        from robustda.analysis.study import Provenance
         from robustda.analysis.validation.cross_validation import Plan
         from robustda.report.result import Report
 

@@ -14,7 +14,7 @@ import pandas as pd
 from robustda.core.arrays import Floats
 from robustda.errors import InputError, warn
 from robustda.model.schema import BLANK_WORDS, spelling
-from robustda.model.table import Categories, Column, Label, Table
+from robustda.model.table import Categories, DataColumn, Label, Table
 
 # Text with more different values than this, mostly numbers or mostly unique, is not categories.
 MANY_LEVELS = 20
@@ -80,7 +80,7 @@ def table_of(frame: Any, names: Sequence[str]) -> Table:
     return Table(tuple(names), tuple(columns))
 
 
-def _pandas_column(name: str, series: pd.Series) -> Column:
+def _pandas_column(name: str, series: pd.Series) -> DataColumn:
     dtype = series.dtype
     if dtype.kind in "mMc" or isinstance(dtype, pd.PeriodDtype):
         raise _unusable(name, dtype)
@@ -99,7 +99,7 @@ def _pandas_column(name: str, series: pd.Series) -> Column:
     return Categories(codes, tuple(levels))
 
 
-def _other_column(name: str, series: nw.Series[Any]) -> Column:
+def _other_column(name: str, series: nw.Series[Any]) -> DataColumn:
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
         return series.cast(nw.Float64).to_numpy()
     if series.dtype not in (nw.String, nw.Categorical, nw.Enum):

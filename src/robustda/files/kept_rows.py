@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import LEAST_CLASS_SAMPLE, Block, draw_rows
+from robustda.core.blocks import Block
+from robustda.core.rows import LEAST_CLASS_SAMPLE, draw_rows
 from robustda.errors import InputError
 from robustda.files.columns.conversion import Conversion, Levels, stack
 from robustda.files.columns.parsing import Parsed

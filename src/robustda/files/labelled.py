@@ -30,7 +30,7 @@ from robustda.files.streamed_rows import FileDataset, FileRows, PieceEncoding
 from robustda.model.dataset import Dataset
 from robustda.model.model import Model
 from robustda.model.schema import Feature, Schema, category_feature
-from robustda.model.table import Categories, Column, Label, Table
+from robustda.model.table import Categories, DataColumn, Label, Table
 from robustda.text.words import quote
 
 
@@ -41,7 +41,7 @@ class Unknowns:
     features: Table
     rows: Ints
     lines: Ints
-    identifiers: Column | None
+    identifiers: DataColumn | None
     count: int
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import LEAST_BLOCK_ROWS
+from robustda.core.blocks import LEAST_BLOCK_ROWS
 from robustda.errors import InputError
 from robustda.files.cells import is_number, read_cell
 from robustda.files.columns.conversion import Conversion, Numbers, Reading

@@ -23,7 +23,7 @@ from robustda.files.options import ReadOptions
 from robustda.files.sources import open_source
 from robustda.files.spelling import find_columns
 from robustda.model.schema import MAX_LEVELS
-from robustda.model.table import Categories, Column
+from robustda.model.table import Categories, DataColumn
 from robustda.output import PathLike
 from robustda.text.words import first_few
 
@@ -193,7 +193,7 @@ def _codes(names: Sequence[str], piece: Piece) -> Iterator[str]:
         yield from compress(texts, np.ravel(found.reshape(len(texts), -1).any(axis=1)))
 
 
-def _for_pandas(column: Column) -> Any:
+def _for_pandas(column: DataColumn) -> Any:
     import pandas as pd
 
     if isinstance(column, Categories):

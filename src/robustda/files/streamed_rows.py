@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
-from robustda.core.rows import Block, Summary, draw_rows
+from robustda.core.blocks import Block, Summary
+from robustda.core.rows import draw_rows
 from robustda.files.columns.conversion import Conversion
 from robustda.files.kept_rows import KeptRows, Labelling, Placed
 from robustda.model.dataset import Dataset

@@ -7,11 +7,12 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from robustda.core.blocks import Block
 from robustda.core.distances import own_distances
 from robustda.core.estimate import Estimate
 from robustda.core.moments import weighted_estimate
 from robustda.core.rank import regular_estimate
-from robustda.core.rows import Block, Rows
+from robustda.core.rows import Rows
 from robustda.core.scatter import DenseScatter
 from robustda.errors import InputError
 from robustda.methods.base import Method

@@ -8,9 +8,9 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats
-from robustda.core.rows import BLOCK_CELLS
+from robustda.core.blocks import BLOCK_CELLS
+from robustda.core.columns.spread import middle
 from robustda.core.scatter import squared_norms
-from robustda.core.spread import middle
 from robustda.methods.shared.concentration import nearest
 from robustda.methods.shared.options import check_number
 from robustda.methods.shared.pooled_rows import Fit, PooledRows

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.core.columns.spread import middle
 from robustda.core.estimate import Estimate
 from robustda.core.rows import Rows
-from robustda.core.spread import middle
 from robustda.methods.auto import Auto
 from robustda.methods.base import Method
 from robustda.methods.shared.options import check_number

@@ -10,11 +10,12 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Mask
+from robustda.core.blocks import Block
 from robustda.core.distances import own_distances
 from robustda.core.estimate import Estimate
 from robustda.core.moments import weighted_estimate
 from robustda.core.rank import regular_estimate, varying_columns
-from robustda.core.rows import Block, Rows
+from robustda.core.rows import Rows
 from robustda.core.scatter import DenseScatter, Scatter
 from robustda.errors import InputError
 from robustda.methods.base import Method

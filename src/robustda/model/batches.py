@@ -9,9 +9,10 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.blanks import not_finite
+from robustda.core.blocks import Block, join
 from robustda.core.estimate import Estimate
 from robustda.core.moments import Moments, block_moments
-from robustda.core.rows import SAMPLE_ROWS, ArrayRows, Block, join
+from robustda.core.rows import SAMPLE_ROWS, ArrayRows
 from robustda.core.threads import one_blas_thread
 from robustda.model.dataset import Dataset
 from robustda.model.fit import finish, fit

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.rows import ArrayRows, Block, MappedRows, Rows
+from robustda.core.blocks import Block
+from robustda.core.rows import ArrayRows, MappedRows, Rows
 from robustda.errors import InputError
 from robustda.model.schema import Schema
 from robustda.model.table import Categories, Table

@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
+from robustda.core.blocks import Block
 from robustda.core.classes import class_sums, heaviest_rows
 from robustda.core.estimate import Estimate
-from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, combine
 from robustda.model.model import Model
 from robustda.model.schema import Schema
@@ -51,7 +51,7 @@ def without_giveaways(estimate: Fitted, rows: Block, schema: Schema) -> Fitted:
     return estimate if scatters is estimate.scatters else estimate.changed(scatters=scatters)
 
 
-def as_discreet(scatters: tuple[Scatter, ...], model: Model) -> tuple[Scatter, ...]:
+def without_same_giveaways(scatters: tuple[Scatter, ...], model: Model) -> tuple[Scatter, ...]:
     """Other scatters of a model's columns, less the covariances that were taken from its own."""
     matrix, owners = model.moments.pooled.dense(), model.schema.owners
     lone = ~(matrix * (owners != owners[:, None])).any(axis=1)

@@ -10,17 +10,18 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import not_finite, row_counts
+from robustda.core.blocks import Block, block_slices
 from robustda.core.classes import scored_rows
+from robustda.core.columns.limits import Limits, cell_limits
+from robustda.core.columns.spread import LARGEST, spread, tie_slack
 from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import distance_tail
 from robustda.core.distances import LeavingOut, leave_one_out
 from robustda.core.estimate import Estimate, Recorded, SearchedEstimate, full_weight
 from robustda.core.held_out import as_new_rows
 from robustda.core.impute import expected_values
-from robustda.core.limits import Limits, cell_limits
 from robustda.core.rank import regular_estimate
-from robustda.core.rows import ArrayRows, Block, Rows, block_slices
-from robustda.core.spread import LARGEST, spread, tie_slack
+from robustda.core.rows import ArrayRows, Rows
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, warn
 from robustda.methods import Method, as_method

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, not_finite, row_counts
+from robustda.core.blocks import Block
 from robustda.core.canonical import Canonical, canonical, separations
+from robustda.core.columns.limits import Limits
 from robustda.core.densities import Densities, Form, LinearDensities
 from robustda.core.distance_tail import DistanceTail
 from robustda.core.estimate import Estimate, Recorded, full_weight
-from robustda.core.limits import Limits
-from robustda.core.rows import Block
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, warn

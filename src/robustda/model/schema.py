@@ -11,7 +11,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import InputError
-from robustda.model.table import Categories, Column, Label, Table
+from robustda.model.table import Categories, DataColumn, Label, Table
 from robustda.text.words import joined
 
 # Each level but one becomes a column of the covariance matrix.
@@ -147,14 +147,14 @@ class Schema:
         return encoded.T
 
 
-def feature_of(name: str, column: Column) -> Feature:
+def feature_of(name: str, column: DataColumn) -> Feature:
     if not isinstance(column, Categories):
         return Feature(name)
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
     return category_feature(name, column.levels, counts)
 
 
-def _numbers(name: str, column: Column) -> Floats:
+def _numbers(name: str, column: DataColumn) -> Floats:
     if not isinstance(column, Categories):
         return column
     cells = (np.nan if str(c).strip().lower() in BLANK_WORDS else c for c in column.levels)
@@ -167,7 +167,7 @@ def _numbers(name: str, column: Column) -> Floats:
         ) from None
 
 
-def _codes(levels: tuple[Label, ...], column: Column) -> Ints:
+def _codes(levels: tuple[Label, ...], column: DataColumn) -> Ints:
     if not isinstance(column, Categories):
         values, codes = np.unique(column, return_inverse=True)
         column = Categories(codes, tuple(values.tolist()))

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.limits import Limits
-from robustda.core.rows import over_slices, take_rows
-from robustda.core.spread import LARGEST
+from robustda.core.blocks import over_slices, take_rows
+from robustda.core.columns.limits import Limits
+from robustda.core.columns.spread import LARGEST
 from robustda.core.threads import one_blas_thread
 from robustda.model.transforms import Transforms
 

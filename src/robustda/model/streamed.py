@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import Block, Rows, Summary, reduce_block
+from robustda.core.blocks import Block, Summary, reduce_block
+from robustda.core.rows import Rows
 from robustda.workers import in_tree, slices
 
 

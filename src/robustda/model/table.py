@@ -24,7 +24,7 @@ class Categories:
         return Categories(self.codes[rows], self.levels)
 
 
-Column = Floats | Categories
+DataColumn = Floats | Categories
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Table:
     """Columns of one length. In a number column, NaN is a blank."""
 
     names: tuple[str, ...]
-    columns: tuple[Column, ...]
+    columns: tuple[DataColumn, ...]
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

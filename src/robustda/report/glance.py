@@ -12,7 +12,7 @@ from robustda.analysis.explanation.equation import equation
 from robustda.analysis.explanation.reasons import typical_reasons
 from robustda.analysis.form import form_sentences
 from robustda.analysis.tables.summary import opening
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.model.model import Model
 from robustda.report.parts import Finding
 from robustda.text.terminal import harmless

@@ -28,7 +28,7 @@ class _Figure(NamedTuple):
     drawings: list[Drawing]
 
 
-class _Table(NamedTuple):
+class _NumberedTable(NamedTuple):
     number: int
     table: ResultTable
     grids: Markup
@@ -85,15 +85,15 @@ def _figures(plates: list[Plate]) -> Iterator[_Figure]:
         yield _Figure(number, plate, [drawn(plate, size, f"{number} {size}") for size in sizes])
 
 
-def _tables(parts: list[ResultTable | Listing]) -> Iterator[_Table]:
+def _tables(parts: list[ResultTable | Listing]) -> Iterator[_NumberedTable]:
     bounded = iter(_bounded([part for part in parts if isinstance(part, ResultTable)]))
     for number, part in enumerate(parts, 1):
         if isinstance(part, Listing):
             table = part.table.head(LISTED_ROWS, TABLE_COLUMNS, REST)
-            yield _Table(number, table, Markup(table.listing(part.rows)), True)
+            yield _NumberedTable(number, table, Markup(table.listing(part.rows)), True)
         else:
             table = next(bounded)
-            yield _Table(number, table, Markup(table.grids()), False)
+            yield _NumberedTable(number, table, Markup(table.grids()), False)
 
 
 def _bounded(tables: list[ResultTable]) -> list[ResultTable]:

@@ -11,7 +11,7 @@ from robustda import __version__
 from robustda.analysis.form import subgroups
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
-from robustda.core.mixture import MixtureDensities
+from robustda.core.mixtures.mixture import MixtureDensities
 from robustda.core.rank import invertible
 from robustda.model.model import Model
 from robustda.model.wide.description import searched_wide, wide_methods

@@ -12,7 +12,7 @@ import numpy as np
 from robustda.analysis.study import Study
 from robustda.core.arrays import Ints
 from robustda.errors import InputError
-from robustda.model.table import Categories, Column, Table
+from robustda.model.table import Categories, DataColumn, Table
 from robustda.output import PathLike
 from robustda.report.contents import Contents
 from robustda.report.glance import paragraphs
@@ -92,7 +92,7 @@ class Report(Printable):
 def _decoded(study: Study) -> _Decoded:
     """The rows as the user gave them."""
     schema, block, source = study.model.schema, study.data.block, study.source
-    columns: dict[str, Column] = {}
+    columns: dict[str, DataColumn] = {}
     for j, feature in enumerate(schema.features):
         cells = block.values[:, schema.owners == j]
         if feature.levels is None:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from robustda.analysis.simulation.experiment import ORACLE, Outcome, Simulation
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.methods.reweighted import Reweighted
 from robustda.output import PathLike
 from robustda.report.figures import performance, scores

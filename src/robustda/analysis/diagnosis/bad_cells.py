@@ -9,7 +9,7 @@ import numpy as np
 from robustda.analysis.diagnosis import slips
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
-from robustda.model.judge.cells import Cells
+from robustda.model.judge.cells import CellJudge
 from robustda.model.judge.judge import MISFIT, Judge
 
 # Cells are blamed one by one this many times, and the rest that are past their bars all at once.
@@ -105,7 +105,7 @@ def _swapped(judge: Judge, given: Floats, classes: Ints, first: Ints, second: In
     return sound & ~outside[index, first] & ~outside[index, second]
 
 
-def _likeliest_classes(cells: Cells, odd: Odd, values: Floats, blank: Mask) -> Ints:
+def _likeliest_classes(cells: CellJudge, odd: Odd, values: Floats, blank: Mask) -> Ints:
     """The class that a row fits best, as it is or but for one cell. Its label has a head start."""
     unknown, costs = blank | cells.beyond_all(odd.given), []
     trusted = (odd.labels >= 0) & ~odd.doubted
@@ -116,7 +116,9 @@ def _likeliest_classes(cells: Cells, odd: Odd, values: Floats, blank: Mask) -> I
     return np.argmin(costs, axis=0)
 
 
-def _blame(cells: Cells, odd: Odd, values: Floats, classes: Ints, few: Ints) -> tuple[Mask, Floats]:
+def _blame(
+    cells: CellJudge, odd: Odd, values: Floats, classes: Ints, few: Ints
+) -> tuple[Mask, Floats]:
     """Take out the most surprising cell in turn. Gives those, and the filled residuals."""
     given, blank = odd.given, np.isnan(values)
     blamed, filled = cells.impossible(given) & ~blank, np.empty_like(values)

@@ -21,7 +21,7 @@ from robustda.analysis.diagnosis.verdicts import (
 )
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
-from robustda.core.rows import over_slices
+from robustda.core.blocks import over_slices
 from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
 from robustda.model.judge.judge import MISFIT, Judge
@@ -30,7 +30,7 @@ from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes
 
 
-class _Screened(NamedTuple):
+class _FirstLook(NamedTuple):
     predicted: Ints
     probability: Floats
     probabilities: Floats
@@ -48,7 +48,7 @@ class _Screened(NamedTuple):
     tallies: Ints  # one row: the coded cells of each column, then the impossible cells
 
 
-Record = TypeVar("Record", _Screened, Explanation)
+Record = TypeVar("Record", _FirstLook, Explanation)
 
 
 def _joined(parts: Sequence[Record]) -> Record:
@@ -75,7 +75,7 @@ def diagnose(
     """Judge encoded rows. Labels are positions in the model's classes, with -1 for none."""
     (n, p), judge = values.shape, judge or judge_of(model)
     given = np.full(n, -1) if labels is None else labels
-    screen, groups = _Screen(model, judge, every_class), described(judge)
+    screen, groups = _Screener(model, judge, every_class), described(judge)
     with one_blas_thread(n * p * p), np.errstate(over="ignore", invalid="ignore"):
         seen = _joined(
             over_slices(
@@ -161,7 +161,7 @@ def _with_units(diagnosis: Diagnosis, values: Floats) -> Diagnosis:
     return replace(diagnosis, cells=np.sort(np.concatenate(cells)))
 
 
-class _Screen:
+class _Screener:
     """The rule's answer and the judge's first look, for one block of rows."""
 
     def __init__(self, model: Model, judge: Judge, every_class: bool) -> None:
@@ -173,7 +173,7 @@ class _Screen:
     def without_codes(self, given: Floats) -> Floats:
         return self.codes.forward(np.ascontiguousarray(given, dtype=float))
 
-    def __call__(self, raw: Floats, labels: Ints) -> _Screened:
+    def __call__(self, raw: Floats, labels: Ints) -> _FirstLook:
         model, judge, (n, p) = self.model, self.judge, raw.shape
         raw = np.ascontiguousarray(raw, dtype=float)
         given, forwarded = self.codes.forward(raw), {}
@@ -214,7 +214,7 @@ class _Screen:
         subgroup = np.full(n, -1) if judge.subgroups is None else judge.subgroups.of(given)
         predicted, chances = model.decide(scores), softmax(scores).T
         kept = chances if self.every_class else np.empty((n, 0))
-        return _Screened(
+        return _FirstLook(
             predicted,
             chances[np.arange(n), predicted],
             kept,

@@ -18,7 +18,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete
-from robustda.core.rows import Block, block_slices, over_slices
+from robustda.core.blocks import Block, block_slices, over_slices
 from robustda.core.threads import one_blas_thread
 from robustda.model.model import Model
 from robustda.model.transforms import Transforms

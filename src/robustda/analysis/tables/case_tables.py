@@ -11,8 +11,8 @@ from robustda.analysis.stepwise import Selection
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.rivals import CLASSICAL
 from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block
 from robustda.core.classes import MANY_CLASSES
-from robustda.core.rows import Block
 from robustda.errors import muted
 from robustda.model.model import Model
 from robustda.text.tables import Column, ResultTable, names

@@ -9,11 +9,11 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, unseen_products
+from robustda.core.blocks import Block, reduce_block
 from robustda.core.canonical import canonical
 from robustda.core.estimate import Estimate
 from robustda.core.moments import block_moments
 from robustda.core.rank import COLLINEAR, regular_estimate, varying_columns
-from robustda.core.rows import Block, reduce_block
 from robustda.core.scatter import DenseScatter
 from robustda.model.model import Model
 

@@ -31,7 +31,7 @@ def anova_ratios(moments: ClassMoments) -> Floats:
     return np.where(moments.varying, ratios, np.where(differs, np.inf, np.nan))
 
 
-class Shares(NamedTuple):
+class VarianceShares(NamedTuple):
     """The share of each column's variance that lies between the classes, and their ranking."""
 
     alone: Floats
@@ -39,7 +39,7 @@ class Shares(NamedTuple):
     order: Ints
 
 
-def column_shares(model: Model) -> Shares:
+def column_shares(model: Model) -> VarianceShares:
     """One less each column's own Wilks' lambda, and one less its partial one.
 
     The latter is (T^-1)_jj / (W^-1)_jj, and T^-1 = W^-1 - A diag(e / (1 + e)) A' on Fisher's axes.
@@ -49,4 +49,4 @@ def column_shares(model: Model) -> Shares:
     fisher = model.canonical
     explained = fisher.scalings**2 @ (fisher.eigenvalues / (1 + fisher.eigenvalues))
     added = (explained / model.densities.normal.pooled.precisions).clip(0, 1)
-    return Shares(alone, added, np.argsort(-(alone + added), kind="stable"))
+    return VarianceShares(alone, added, np.argsort(-(alone + added), kind="stable"))

@@ -17,7 +17,8 @@ from robustda.analysis.tables.class_moments import ClassMoments, model_moments
 from robustda.analysis.tables.significance import checked
 from robustda.analysis.validation.rivals import CLASSICAL, refuses_blanks
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import ArrayRows, Block
+from robustda.core.blocks import Block
+from robustda.core.rows import ArrayRows
 from robustda.errors import InputError, muted
 from robustda.model.dataset import Dataset
 from robustda.model.fit import fit

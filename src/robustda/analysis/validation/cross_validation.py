@@ -18,7 +18,7 @@ from robustda.analysis.validation.rivals import (
 )
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fit import check_classes

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from robustda.analysis.validation.held_out_scores import places_among_classes
 from robustda.analysis.validation.hit_ratios import Score
 from robustda.analysis.validation.intervals import Tested
-from robustda.analysis.validation.places import places_among_classes
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.classes import MOST_SCORES
 from robustda.model.model import Model

@@ -14,7 +14,7 @@ from robustda.analysis.diagnosis.suspects import sound_rows
 from robustda.analysis.sparse import choose_columns, own_columns, tempered, within_limit
 from robustda.analysis.validation.fold_answers import FoldAnswers
 from robustda.analysis.validation.groups import GroupScores
-from robustda.analysis.validation.places import crowded
+from robustda.analysis.validation.held_out_scores import crowded
 from robustda.analysis.validation.rivals import (
     complete_enough,
     narrowed,

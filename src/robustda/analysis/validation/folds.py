@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from robustda.core.arrays import Ints, Mask
+from robustda.core.blocks import Block
 from robustda.core.copies import copies
-from robustda.core.rows import Block
 from robustda.errors import InputError
 from robustda.text.words import counted
 

@@ -15,7 +15,7 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import Block, Summary
+from robustda.core.blocks import Block, Summary
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError
 from robustda.estimators import frames, inputs

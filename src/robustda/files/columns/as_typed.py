@@ -16,7 +16,7 @@ from robustda.files.columns.conversion import Conversion
 from robustda.files.columns.parsing import Parsed, as_text
 from robustda.files.columns.scan import Loader, Scan
 from robustda.files.formats.pieces import Piece
-from robustda.model.table import Categories, Column, Table
+from robustda.model.table import Categories, DataColumn, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ def _as_typed(
     return [texts | dict(zip(table.names, table.columns, strict=True))]
 
 
-def _joined(parts: list[Any]) -> Column:
+def _joined(parts: list[Any]) -> DataColumn:
     if not isinstance(parts[0], pl.Series):
         return np.concatenate(parts)
     codes, distinct = factorise(pl.concat(parts).replace("", None))

@@ -25,7 +25,7 @@ from robustda.files.cells import (
 from robustda.files.columns.parsing import Parsed, parse
 from robustda.files.formats.pieces import Piece
 from robustda.files.spelling import fold, tidy, tidy_label
-from robustda.model.table import Categories, Column, Label, Table
+from robustda.model.table import Categories, DataColumn, Label, Table
 
 NOT_A_CASE = -2
 
@@ -171,6 +171,6 @@ def stack(tables: Sequence[Table]) -> Table:
     return Table(tables[0].names, tuple(in_threads(_joined, parts)))
 
 
-def _joined(parts: Sequence[Column]) -> Column:
+def _joined(parts: Sequence[DataColumn]) -> DataColumn:
     joined: Any = np.concatenate([p.codes if isinstance(p, Categories) else p for p in parts])
     return Categories(joined, parts[0].levels) if isinstance(parts[0], Categories) else joined

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.core.blocks import Block
 from robustda.core.classes import MOST_SCORES
 from robustda.core.estimate import Checks, Estimate, Recorded, SearchedEstimate
-from robustda.core.rows import Block, Rows
+from robustda.core.rows import Rows
 from robustda.core.scatter import Scatter
 from robustda.methods.auto.cleaner import Cleaner
 from robustda.methods.auto.growth import core_rows, grow

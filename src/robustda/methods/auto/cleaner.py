@@ -9,13 +9,14 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.blocks import Block
+from robustda.core.columns.limits import Limits
 from robustda.core.densities import Densities, normal_densities
 from robustda.core.distances import own_distances
 from robustda.core.estimate import Estimate, Recorded
 from robustda.core.impute import expected_values, lost_products
-from robustda.core.limits import Limits
 from robustda.core.moments import Weighed, block_estimate, block_moments
-from robustda.core.rows import Block, Rows
+from robustda.core.rows import Rows
 from robustda.methods.auto.labels import LabelNoise
 from robustda.methods.auto.screen import Screen
 from robustda.methods.auto.tails import Taper

@@ -6,7 +6,7 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Mask
-from robustda.core.spread import NORMAL_MAD
+from robustda.core.columns.spread import NORMAL_MAD
 from robustda.methods.auto.sparse_columns import with_sparse_columns
 from robustda.methods.auto.workspace import Trial, Workspace
 from robustda.methods.shared.concentration import concentrate

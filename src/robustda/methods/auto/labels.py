@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blocks import Block
 from robustda.core.calibration import Calibration, calibrate
 from robustda.core.classes import MANY_CLASSES, memberships, scored_rows
+from robustda.core.columns.spread import lower_median
 from robustda.core.distances import LeavingOut
-from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
-from robustda.core.spread import lower_median
 from robustda.methods.auto.lenient import Judged
 from robustda.methods.auto.workspace import Trial
 

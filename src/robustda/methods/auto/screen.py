@@ -9,8 +9,8 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.columns.spread import NORMAL_MAD
 from robustda.core.scatter import squared_norms
-from robustda.core.spread import NORMAL_MAD
 from robustda.methods.auto.tails import BATCH_ROWS, COMPACT, batches, relative_spread
 from robustda.methods.auto.workspace import Trial, Workspace
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Mask
+from robustda.core.blocks import block_slices
 from robustda.core.distances import class_distances
-from robustda.core.rows import block_slices
 from robustda.core.scatter import squared_norms
 from robustda.methods.auto.tails import COMPACT, batches, relative_spread
 from robustda.methods.auto.workspace import Trial, Workspace

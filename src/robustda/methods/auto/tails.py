@@ -9,8 +9,8 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.columns.spread import lower_median
 from robustda.core.scatter import squared_norms
-from robustda.core.spread import lower_median
 from robustda.methods.auto.workspace import Trial, Workspace
 
 # In multiples of the cut-off: where weights start to fall, as the inverse square of the squared

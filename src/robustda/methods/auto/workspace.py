@@ -9,17 +9,17 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.blocks import Block
 from robustda.core.classes import expansion, memberships
+from robustda.core.columns.limits import Limits
+from robustda.core.columns.spread import LARGEST, NORMAL_MAD
 from robustda.core.densities import normal_densities
 from robustda.core.distances import LeavingOut
 from robustda.core.estimate import Estimate
 from robustda.core.held_out import gain_over_filled
 from robustda.core.impute import expected_values, lost_products
-from robustda.core.limits import Limits
 from robustda.core.moments import block_estimate
-from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, combine
-from robustda.core.spread import LARGEST, NORMAL_MAD
 from robustda.methods.shared.standardise import Standardised, own_span
 
 # A cell this many robust deviations beyond every class is wild. Less repairs real tails; more

@@ -9,10 +9,11 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blocks import Block
 from robustda.core.distances import LEAST_REMAINDER, own_distances
 from robustda.core.estimate import Estimate, Recorded
 from robustda.core.moments import weighted_estimate
-from robustda.core.rows import Block, Rows
+from robustda.core.rows import Rows
 from robustda.core.scatter import LowRankScatter, combine
 
 # Added to weights, so that no class is left without a centre.

@@ -8,9 +8,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.core.blocks import Block
 from robustda.core.estimate import Estimate, Recorded, SearchedEstimate
 from robustda.core.moments import weighted_estimate
-from robustda.core.rows import ArrayRows, Block, Rows
+from robustda.core.rows import ArrayRows, Rows
 from robustda.methods.base import Method
 from robustda.methods.shared.pooled_rows import Fit, PooledRows
 from robustda.methods.shared.search_sample import SearchSample

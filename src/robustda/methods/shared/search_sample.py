@@ -7,9 +7,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.rows import ArrayRows, Block, MappedRows, Rows
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import NORMAL_MAD
+from robustda.core.rows import ArrayRows, MappedRows, Rows
 from robustda.core.scatter import squared_norms
-from robustda.core.spread import NORMAL_MAD
 from robustda.methods.shared.concentration import nearest, subset_fits
 from robustda.methods.shared.pooled_rows import LEAST_WEIGHT, PASSES, Fit, PooledRows
 from robustda.methods.shared.standardise import Standardised, own_span

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
-from robustda.core.rows import Block
-from robustda.core.spread import NORMAL_MAD, class_slices, spread
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import NORMAL_MAD, class_slices, spread
 
 # Cells are cut back to this many deviations: far enough to be outliers by any measure, and near
 # enough that their squares leave digits for the other rows.

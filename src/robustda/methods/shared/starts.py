@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.core.columns.spread import NORMAL_MAD
 from robustda.core.scatter import squared_norms
-from robustda.core.spread import NORMAL_MAD
 
 # No axis counts as narrower than this, in standardised units: tied rows would make it zero.
 NARROWEST = 0.03

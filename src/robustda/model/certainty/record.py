@@ -10,7 +10,7 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import block_slices
+from robustda.core.blocks import block_slices
 from robustda.core.softmax import softmax
 from robustda.model.certainty.curves import CHANCES, OrderedValues, TailCurves
 from robustda.model.certainty.members import rightly_labelled, within_tails

@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from robustda.core.rows import ArrayRows, Block, Rows
+from robustda.core.blocks import Block
+from robustda.core.rows import ArrayRows, Rows
 from robustda.model.dataset import Dataset
 from robustda.model.flexible.asked import asked_steps
 from robustda.model.flexible.choosing import choose

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.components import Components, log_kernel, log_sum
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import class_slices
 from robustda.core.estimate import Estimate
-from robustda.core.rows import Block
+from robustda.core.mixtures.components import Components, log_kernel, log_sum
 from robustda.core.scatter import DenseScatter, squared_norms
-from robustda.core.spread import class_slices
 from robustda.methods.shared.tuning import ledoit_wolf
 from robustda.model.flexible.subgroups import Memberships, Shapes, Subgroups, weighted
 from robustda.model.flexible.views import SampleView

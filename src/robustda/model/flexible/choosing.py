@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blocks import Block
 from robustda.core.calibration import Calibration, promise_keeping
 from robustda.core.densities import Form
-from robustda.core.rows import Block
 from robustda.model.choice import Choice, HeldOutResult
 from robustda.model.flexible.screening import Screened, screen
 from robustda.model.flexible.search import Blend, ShapeSearch, Tried, best_of

@@ -10,17 +10,18 @@ import numpy as np
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.blocks import Block
 from robustda.core.calibration import Calibration
-from robustda.core.components import Components
+from robustda.core.columns.limits import DEVIATIONS, Limits
+from robustda.core.columns.spread import class_slices
 from robustda.core.copies import copies
 from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import Recorded, row_weights
-from robustda.core.limits import DEVIATIONS, Limits
-from robustda.core.mixture import Member, MixtureDensities
-from robustda.core.rows import ArrayRows, Block, Rows
+from robustda.core.mixtures.components import Components
+from robustda.core.mixtures.mixture import Member, MixtureDensities
+from robustda.core.rows import ArrayRows, Rows
 from robustda.core.softmax import softmax
-from robustda.core.spread import class_slices
-from robustda.model.disclosure import as_discreet
+from robustda.model.disclosure import without_same_giveaways
 from robustda.model.flexible.candidates import Candidate
 from robustda.model.flexible.choosing import Mixture
 from robustda.model.flexible.screening import taper
@@ -98,7 +99,9 @@ def _densities(
             components = candidate.components()
             if rows is not None and unknown is not None:
                 components = _refitted(candidate, components, rows, unknown.mean(axis=0))
-            components = replace(components, scatters=as_discreet(components.scatters, linear))
+            components = replace(
+                components, scatters=without_same_giveaways(components.scatters, linear)
+            )
             members.append(Member(weight, components, candidate.view.ranks is not None))
     if blend.splines is not None and ranks is not None and smooth.any():
         if rows is not None and unknown is not None and rows.weights is not None:

@@ -8,15 +8,15 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, row_counts
+from robustda.core.blocks import Block
+from robustda.core.columns.limits import cell_limits
+from robustda.core.columns.spread import class_slices
 from robustda.core.densities import LinearDensities
 from robustda.core.distances import class_distances
 from robustda.core.estimate import Estimate
 from robustda.core.impute import expected_values, surprises
-from robustda.core.limits import cell_limits
-from robustda.core.rows import Block
 from robustda.core.scatter import Scatter, squared_norms
 from robustda.core.softmax import softmax
-from robustda.core.spread import class_slices
 from robustda.methods.auto.growth import core_rows, grow
 from robustda.methods.auto.workspace import Workspace
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block
 from robustda.core.copies import copies
-from robustda.core.rows import Block
 from robustda.model.flexible.candidates import FREEDOM, Candidate, Division
 from robustda.model.flexible.screening import Screened
 from robustda.model.flexible.splines import Ranked, SplineFit

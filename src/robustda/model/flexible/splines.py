@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.rows import block_slices
-from robustda.core.splines import Splines, stretches
+from robustda.core.blocks import block_slices
+from robustda.core.mixtures.splines import Splines, stretches
 from robustda.model.flexible.subgroups import LONE_SHARE
 
 # The ridge penalties, for terms whose squares add up to 2 in a usual row, and 1 for the products.

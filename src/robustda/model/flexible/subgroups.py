@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.components import log_kernel
+from robustda.core.mixtures.components import log_kernel
 from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
 

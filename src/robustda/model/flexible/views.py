@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.normal_scores import NormalScores
-from robustda.core.spread import FEW_TIES, class_slices
+from robustda.core.columns.spread import FEW_TIES, class_slices
+from robustda.core.mixtures.normal_scores import NormalScores
 from robustda.model.flexible.screening import Screened
 from robustda.model.flexible.subgroups import Memberships
 

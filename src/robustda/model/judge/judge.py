@@ -14,9 +14,10 @@ from robustda.core.blanks import row_counts
 from robustda.core.calibration import even_flips
 from robustda.core.densities import Densities
 from robustda.core.softmax import softmax
-from robustda.model.judge.cells import FARTHEST, Cells, unlearnt_cells
+from robustda.model.judge.cell_learning import unlearnt_cells
+from robustda.model.judge.cells import FARTHEST, CellJudge
 from robustda.model.judge.marks import Marks
-from robustda.model.judge.subgroups import Subgroups
+from robustda.model.judge.subgroups import SubgroupJudge
 from robustda.model.model import Model
 from robustda.model.posteriors import Posteriors
 from robustda.model.transforms import Transforms
@@ -47,9 +48,9 @@ class Judge:
 
     model: Model
     flips: Floats
-    cells: Cells
+    cells: CellJudge
     marks: Marks
-    subgroups: Subgroups | None = None
+    subgroups: SubgroupJudge | None = None
     worth: Floats | None = None
     doubt: float = UNLEARNT_DOUBT
 
@@ -63,7 +64,7 @@ class Judge:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, which is larger than the judge."""
-        cells = Cells(self.model, self.cells.bars)
+        cells = CellJudge(self.model, self.cells.bars)
         return {field.name: getattr(self, field.name) for field in fields(self)} | {"cells": cells}
 
     @cached_property

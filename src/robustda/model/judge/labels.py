@@ -11,7 +11,7 @@ from robustda.core.calibration import LEAST_FLIP_RATE, Calibration, calibrate, e
 from robustda.core.classes import MANY_CLASSES, scored_rows
 from robustda.core.softmax import softmax
 from robustda.model.certainty.record import one_against_rest
-from robustda.model.judge.cells import unlearnt_cells
+from robustda.model.judge.cell_learning import unlearnt_cells
 from robustda.model.judge.judge import Judge
 from robustda.model.judge.marks import Marks
 from robustda.model.model import Model

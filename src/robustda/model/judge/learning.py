@@ -9,17 +9,18 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blocks import Block
 from robustda.core.classes import scored_rows
+from robustda.core.columns.spread import tie_slack
 from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import full_weight
-from robustda.core.rows import ArrayRows, Block
-from robustda.core.spread import tie_slack
+from robustda.core.rows import ArrayRows
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, muted
 from robustda.model.certainty.record import one_against_rest
 from robustda.model.dataset import Dataset
 from robustda.model.flexible import MOST_SHAPE_CELLS
-from robustda.model.judge.cells import learn_cells
+from robustda.model.judge.cell_learning import learn_cells
 from robustda.model.judge.judge import MISFIT, Judge
 from robustda.model.judge.labels import label_judge
 from robustda.model.judge.marks import Marks, guessable

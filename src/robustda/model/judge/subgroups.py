@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import NORMAL_MAD, spread
 from robustda.core.distances import class_distances
 from robustda.core.estimate import Estimate
-from robustda.core.rows import Block
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, squared_norms
-from robustda.core.spread import NORMAL_MAD, spread
 
 # A subgroup has at least this many rows, and this share of the table unless they come in a run.
 # Fewer would pass bad cells off as a subgroup.
@@ -42,7 +42,7 @@ MOST_COLUMNS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Subgroups:
+class SubgroupJudge:
     """The classes' bodies and the subgroups' parts in each, as centres with one scatter.
 
     Attributes
@@ -91,7 +91,7 @@ def _scaled(values: Floats, logged: Mask) -> Floats:
         return np.where(logged, np.log(np.maximum(values, 1e-300)), values)
 
 
-def find_subgroups(sample: Block, g: int, numeric: Mask) -> tuple[Subgroups | None, Ints]:
+def find_subgroups(sample: Block, g: int, numeric: Mask) -> tuple[SubgroupJudge | None, Ints]:
     """The subgroups of a sample that is sorted by class, and the positions of their rows."""
     nothing, labels = (None, sample.index[:0]), sample.labels
     columns = np.flatnonzero(numeric & _untied(sample.values))
@@ -125,7 +125,7 @@ def find_subgroups(sample: Block, g: int, numeric: Mask) -> tuple[Subgroups | No
             for rows, shift in zip(groups, shifts, strict=True)
         ]
         reach = REACH * np.array([np.quantile(distances, 0.9) for distances in own]) + SPARE
-        subgroups = Subgroups(columns, logged, found.medians, scatter, shifts, parts.T, reach)
+        subgroups = SubgroupJudge(columns, logged, found.medians, scatter, shifts, parts.T, reach)
         again = subgroups.of(sample.values)
         kept = [rows for i, rows in enumerate(groups) if _alike(rows, np.flatnonzero(again == i))]
         if len(kept) == len(groups):

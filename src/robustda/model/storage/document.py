@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats
+from robustda.core.columns.limits import Limits
 from robustda.core.densities import normal_densities
 from robustda.core.distance_tail import DistanceTail
 from robustda.core.estimate import Estimate
-from robustda.core.limits import Limits
-from robustda.core.mixture import MixtureDensities
+from robustda.core.mixtures.mixture import MixtureDensities
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError
 from robustda.model.certainty.record import TrackRecord

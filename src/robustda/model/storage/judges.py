@@ -12,10 +12,10 @@ from robustda.core.calibration import flips_to
 from robustda.core.classes import MANY_CLASSES
 from robustda.errors import InputError
 from robustda.model.fields import Fields
-from robustda.model.judge.cells import Bars, Cells
+from robustda.model.judge.cells import Bars, CellJudge
 from robustda.model.judge.judge import Judge
 from robustda.model.judge.marks import Marks
-from robustda.model.judge.subgroups import Subgroups
+from robustda.model.judge.subgroups import SubgroupJudge
 from robustda.model.model import Model
 from robustda.model.posteriors import Posteriors
 from robustda.model.storage.document import document_of, model_from, tail_from
@@ -50,7 +50,7 @@ def judge_fields(model: Model) -> dict[str, Any] | None:
     }
 
 
-def _subgroup_fields(subgroups: Subgroups) -> dict[str, Any]:
+def _subgroup_fields(subgroups: SubgroupJudge) -> dict[str, Any]:
     return {
         "columns": subgroups.columns,
         "logged": np.flatnonzero(subgroups.logged),
@@ -77,7 +77,7 @@ def with_saved_judge(model: Model, document: Fields) -> Model:
     judge = Judge(
         fit,
         _flips(fields, g),
-        Cells(fit, _bars(fields.section("cells"), g, p)),
+        CellJudge(fit, _bars(fields.section("cells"), g, p)),
         _marks(fields.section("marks"), g),
         _subgroups(fields.section("subgroups"), g, p) if fields.has("subgroups") else None,
         fields.array("worth", p, least=0),
@@ -111,13 +111,13 @@ def _marks(fields: Fields, g: int) -> Marks:
     return Marks(keys, fields.positions("classes", g, len(keys)), shift, stretch)
 
 
-def _subgroups(fields: Fields, g: int, p: int) -> Subgroups:
+def _subgroups(fields: Fields, g: int, p: int) -> SubgroupJudge:
     columns = fields.positions("columns", p)
     width, reach = len(columns), fields.array("reach", -1, least=0)
     owners, scatters = fields.positions("owners", len(reach)), ScatterReader(width)(fields)
     if not width or not len(owners) or len(scatters) != 1:
         raise InputError("'subgroups' lacks a part")
-    return Subgroups(
+    return SubgroupJudge(
         columns,
         np.isin(np.arange(width), fields.positions("logged", width)),
         fields.array("bodies", g, width),

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from robustda.core.components import Components
 from robustda.core.estimate import Estimate
-from robustda.core.mixture import Member, MixtureDensities
-from robustda.core.normal_scores import NormalScores
-from robustda.core.splines import STRETCHES, Splines
+from robustda.core.mixtures.components import Components
+from robustda.core.mixtures.mixture import Member, MixtureDensities
+from robustda.core.mixtures.normal_scores import NormalScores
+from robustda.core.mixtures.splines import STRETCHES, Splines
 from robustda.errors import InputError
 from robustda.model.fields import Fields
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from robustda.core.arrays import Floats
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.model.transforms.scales import ColumnScales, LogRatios
 from robustda.model.transforms.step import Step

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.piles import cut_off_piles
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
+from robustda.core.columns.piles import cut_off_piles
 from robustda.errors import InputError
 from robustda.model.dataset import Dataset
 from robustda.model.fields import Fields

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.spread import LARGEST, middle
+from robustda.core.columns.spread import LARGEST, middle
 from robustda.errors import InputError
 from robustda.model.fields import Fields
 from robustda.model.transforms.step import Step

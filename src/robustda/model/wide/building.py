@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block
+from robustda.core.columns.limits import Limits, cell_limits
+from robustda.core.columns.spread import LARGEST, spread
 from robustda.core.copies import fingerprints
 from robustda.core.densities import LinearDensities
 from robustda.core.distance_tail import tail_of
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate, Recorded, full_weight
-from robustda.core.limits import Limits, cell_limits
-from robustda.core.rows import NARROW, Block
+from robustda.core.rows import NARROW
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, principal_axes
-from robustda.core.spread import LARGEST, spread
 from robustda.model.dataset import Dataset
 from robustda.model.disclosure import without_giveaways
 from robustda.model.model import Model

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.columns.spread import LARGEST, NORMAL_MAD, column_medians
 from robustda.core.scatter import squared_norms
-from robustda.core.spread import LARGEST, NORMAL_MAD, column_medians
 from robustda.model.transforms.whole_rows import bridged
 from robustda.model.wide.spectra import Axis
 

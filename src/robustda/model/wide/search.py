@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block
 from robustda.core.calibration import Calibration, calibrate, promise_keeping
 from robustda.core.classes import memberships
-from robustda.core.rows import Block
 from robustda.core.scatter import squared_norms
 from robustda.model.schema import Schema
 from robustda.model.transforms import Transforms

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.spread import column_medians
+from robustda.core.columns.spread import column_medians
 from robustda.model.schema import Schema
 
 # Fewer columns than this are not taken for a spectrum, however smooth they are.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import Block
-from robustda.core.spread import column_medians
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import column_medians
 from robustda.errors import InputError
 from robustda.model.schema import Schema
 from robustda.model.transforms import Transforms

@@ -18,7 +18,7 @@ SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-
 MARK = 4.0  # half the size of a marker, in points
 
 
-class Labels:
+class LabelPlacer:
     """Keeps the boxes that marks and texts take up. Call it once the axes' limits are set."""
 
     def __init__(self, ax: Axes, marks: Floats) -> None:

@@ -11,11 +11,11 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from robustda.analysis.unknowns import Classified
-from robustda.analysis.validation.places import HeldOutScores
+from robustda.analysis.validation.held_out_scores import HeldOutScores
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.rows import Block
+from robustda.core.blocks import Block
 from robustda.model.model import Model
-from robustda.report.figures.labels import Labels
+from robustda.report.figures.labels import LabelPlacer
 from robustda.report.figures.style import INK, Span, colour, key, legend, shape, short
 from robustda.text.terminal import clip
 
@@ -136,7 +136,7 @@ class Scene:
         rings.set_in_layout(False)
         if self.numbers is not None:
             places, room = np.c_[x, y], NUMBERED
-            labels = Labels(ax, places)
+            labels = LabelPlacer(ax, places)
             for place, row in zip(places[: 3 * NUMBERED], rows, strict=False):
                 room -= room and labels.write(clip(self.numbers[row], 12), place)
 

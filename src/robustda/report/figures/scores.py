@@ -16,15 +16,15 @@ from robustda.analysis.form import subgroups
 from robustda.analysis.tables.effects import closest_pair
 from robustda.core import chi2
 from robustda.core.arrays import Floats
+from robustda.core.blocks import over_slices
 from robustda.core.densities import normal_densities
 from robustda.core.estimate import Estimate
 from robustda.core.rank import regular_estimate
-from robustda.core.rows import over_slices
 from robustda.core.scatter import DenseScatter
 from robustda.core.softmax import softmax
 from robustda.model.model import Model
 from robustda.report.figures import sureness
-from robustda.report.figures.labels import Labels
+from robustda.report.figures.labels import LabelPlacer
 from robustda.report.figures.scene import POINTS, Scene
 from robustda.report.figures.style import (
     GREY,
@@ -202,6 +202,6 @@ def _regions(ax: Axes, model: Model, flat: Estimate, spans: list[Span]) -> None:
 def _centres(ax: Axes, scene: Scene, centres: Floats) -> None:
     many = scene.many_classes
     ax.plot(*centres.T, "P", ms=6 if many else 8, mfc=INK, mec="white", mew=0.7, zorder=5)
-    labels = Labels(ax, centres)
+    labels = LabelPlacer(ax, centres)
     for k, name in enumerate(short(scene.model.classes.tolist(), 12 if many else 22)):
         labels.write(name, centres[k], colour(k))

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from robustda.analysis.validation.reliability import Calls
 from robustda.core.arrays import Floats, Ints
-from robustda.report.figures.labels import Labels
+from robustda.report.figures.labels import LabelPlacer
 from robustda.report.figures.scene import Points
 from robustda.report.figures.style import GREY, INK, Span, colour, dress, key, legend
 from robustda.text.terminal import clip
@@ -49,7 +49,7 @@ def unknowns(
         *places.T, "*", ms=9 if few else 5, mfc="white", mec=INK, mew=0.9 if few else 0.5, zorder=4
     )
     if few:
-        labels = Labels(ax, places)
+        labels = LabelPlacer(ax, places)
         for name, place in zip(names, places, strict=True):
             labels.write(clip(name, 12), place)
     return key("*", "white", INK, 9), "no label"

@@ -13,7 +13,7 @@ from robustda.analysis.diagnosis.findings import CAUTION
 from robustda.analysis.diagnosis.verdicts import OK, VERDICTS, WRONG_LABEL
 from robustda.analysis.study import Study
 from robustda.core.arrays import Ints
-from robustda.model.table import Categories, Column
+from robustda.model.table import Categories, DataColumn
 from robustda.progress import track
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
@@ -99,7 +99,7 @@ def _held_out(study: Study, wanted: Ints) -> dict[int, list[Any]]:
 
 def _cells(study: Study, typed: Typed, name: str, rows: Ints, studied: Ints) -> list[Any]:
     """A column as typed, but with numbers where the model read numbers."""
-    column: Column = typed.table.columns[typed.table.names.index(name)][rows]
+    column: DataColumn = typed.table.columns[typed.table.names.index(name)][rows]
     if not isinstance(column, Categories):
         return column.tolist()
     cells = np.array([*column.levels, None], dtype=object)[column.codes]

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.components import Components
-from robustda.core.mixture import Member, MixtureDensities
-from robustda.core.normal_scores import NormalScores
-from robustda.core.splines import BENDS, STRETCHES, Splines
+from robustda.core.mixtures.components import Components
+from robustda.core.mixtures.mixture import Member, MixtureDensities
+from robustda.core.mixtures.normal_scores import NormalScores
+from robustda.core.mixtures.splines import BENDS, STRETCHES, Splines
 from robustda.model.model import Model
 from robustda.report.sheets.scoring.grid import Grid, at, span
 from robustda.report.sheets.scoring.steps import BOUNDLESS

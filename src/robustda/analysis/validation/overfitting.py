@@ -9,8 +9,8 @@ import numpy as np
 
 from robustda.analysis.validation.cross_validation import Plan, validate
 from robustda.analysis.validation.folds import Scheme
+from robustda.analysis.validation.held_out_scores import HeldOutScores, crowded
 from robustda.analysis.validation.hit_ratios import Score, Validation
-from robustda.analysis.validation.places import HeldOutScores, crowded
 from robustda.analysis.validation.rivals import quietly
 from robustda.core.arrays import Floats
 from robustda.model.dataset import Dataset

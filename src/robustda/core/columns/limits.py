@@ -9,9 +9,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
+from robustda.core.blocks import TILE, Block
+from robustda.core.columns.spread import LARGEST, NORMAL_MAD, Spread, class_slices
 from robustda.core.estimate import Estimate
-from robustda.core.rows import TILE, Block
-from robustda.core.spread import LARGEST, NORMAL_MAD, Spread, class_slices
 
 # No cell within this many of the model's deviations of a class's centre is impossible.
 DEVIATIONS = 5.0

@@ -9,8 +9,8 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.rows import Block
-from robustda.core.spread import LARGEST, NORMAL_MAD
+from robustda.core.blocks import Block
+from robustda.core.columns.spread import LARGEST, NORMAL_MAD
 
 _NINES = [10**digits - less for digits in range(1, 10) for less in (1, 2, 3)]
 _REPEATS = [digit * (10**digits // 9) for digits in range(2, 7) for digit in (7, 8)]

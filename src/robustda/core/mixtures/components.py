@@ -9,8 +9,8 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, row_counts
+from robustda.core.columns.spread import class_slices
 from robustda.core.scatter import Scatter
-from robustda.core.spread import class_slices
 
 
 def log_kernel(distances: Floats, freedom: float | None, cells: int | Ints) -> Floats:

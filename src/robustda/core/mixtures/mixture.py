@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.components import Components
 from robustda.core.densities import Densities
 from robustda.core.estimate import Estimate
-from robustda.core.normal_scores import NormalScores
-from robustda.core.splines import STRETCHES, Splines
+from robustda.core.mixtures.components import Components
+from robustda.core.mixtures.normal_scores import NormalScores
+from robustda.core.mixtures.splines import STRETCHES, Splines
 
 
 class Member(NamedTuple):

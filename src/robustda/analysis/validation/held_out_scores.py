@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blocks import Block
 from robustda.core.classes import memberships
-from robustda.core.rows import ArrayRows, Block
+from robustda.core.rows import ArrayRows
 from robustda.errors import muted
 from robustda.model.dataset import Dataset
 from robustda.model.fit import fit

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.rows import Block, column_slices
+from robustda.core.blocks import Block, column_slices
 
 # The median absolute value of a standard normal.
 NORMAL_MAD = 0.6744897501960817

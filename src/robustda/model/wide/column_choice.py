@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from robustda.core.blocks import Block
+from robustda.core.columns.ranks import column_ranks
 from robustda.core.estimate import Estimate
-from robustda.core.ranks import column_ranks
-from robustda.core.rows import Block
 from robustda.model.dataset import Dataset
 from robustda.model.transforms import Transforms
 from robustda.model.wide.building import moments_of

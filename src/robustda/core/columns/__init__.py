@@ -1,0 +1,1 @@
+"""What each column shows alone: its spread, ranks, possible range and piles of one value."""

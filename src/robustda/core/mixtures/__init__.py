@@ -1,0 +1,1 @@
+"""Classes that are not one normal cloud: components, normal scores and splines."""
