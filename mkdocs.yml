@@ -6,25 +6,28 @@ nav:
   - index.md
   - tutorial.md
   - coming-from.md
-  - wide-tables.md
   - Guides:
       - files.md
       - diagnose.md
       - validation.md
+      - wide-tables.md
       - new-cases.md
       - explaining.md
       - report.md
       - scale.md
   - Statistics:
+      - flexible-fit.md
       - default-fit.md
       - methods.md
       - paper.md
-  - Reference:
-      - reference.md
-      - api.md
-      - command-line.md
+  - What to expect:
+      - accuracy.md
       - speed.md
       - limits.md
+  - Reference:
+      - command-line.md
+      - reference.md
+      - api.md
   - Development:
       - architecture.md
       - contributing.md
