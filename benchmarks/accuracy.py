@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 from dirt import KINDS, latent, real_tables, seeded_tables, split, spoiled
 
-from robustda import FisherLDA, RobustLDA, RobustQDA
+from robustda import FisherLDA, RobustDA, RobustLDA, RobustQDA
 
 SHARES = dict(zip(KINDS, (0.1, 0.2, 0.3, 0.25, 0.3, 0.3, 0.08, 0.03, 0.2), strict=True))
 
@@ -53,14 +53,17 @@ def breakdown(model, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--method", default="auto")
+    parser.add_argument("--method", default="auto", help="a method, or flexible for RobustDA")
     parser.add_argument("--quadratic", action="store_true")
     parser.add_argument("--real", nargs="?", const="", metavar="FOLDER")
     parser.add_argument("--breakdown", action="store_true")
     parser.add_argument("--repeats", type=int, default=10)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    model = (RobustQDA if args.quadratic else RobustLDA)(args.method)
+    if args.method == "flexible":
+        model = RobustDA()
+    else:
+        model = (RobustQDA if args.quadratic else RobustLDA)(args.method)
     if args.breakdown:
         breakdown(model, args.repeats)
     elif args.real is None:
