@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from robustda.files.read_table import read_table
     from robustda.model.model import ImpossibleCellsWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "FisherLDA": "estimators.classical",
