@@ -209,3 +209,14 @@ def test_an_unseen_level_does_not_make_a_row_an_outlier(draw):
     table = pd.DataFrame(X, columns=["a", "b"]).assign(site=[f"s{k % 60}" for k in range(600)])
     found = RobustLDA().fit(table, y).diagnose(table.assign(site="new"))
     assert (found.verdict != "ok").mean() < 0.03
+
+
+def test_marks_stay_out_of_the_file_and_are_made_again_from_the_training_table(tmp_path):
+    X, y = load_wine(return_X_y=True)
+    model = RobustLDA().fit(X, y)
+    model.save(tmp_path / "m.json")
+    loaded = load(tmp_path / "m.json")
+    assert len(model.model_.any_judge.marks.keys)
+    assert "marks" not in (tmp_path / "m.json").read_text()
+    assert loaded.diagnose(X, y).equals(model.diagnose(X, y))
+    assert loaded.diagnose(X[:50]).equals(model.diagnose(X[:50]))

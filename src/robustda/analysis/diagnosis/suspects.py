@@ -22,9 +22,14 @@ from robustda.analysis.diagnosis.verdicts import (
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import over_slices
+from robustda.core.rows import ArrayRows
 from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
+from robustda.errors import InputError, muted
+from robustda.model.dataset import Dataset
+from robustda.model.fit import fit
 from robustda.model.judge.judge import MISFIT, Judge
+from robustda.model.judge.marks import MOST_MARKED, Marks
 from robustda.model.model import Model
 from robustda.model.transforms import Transforms
 from robustda.model.transforms.missing_codes import MissingCodes
@@ -65,6 +70,28 @@ def sound_rows(model: Model, values: Floats) -> Mask:
     return diagnose(model, values, judge=judge).verdict == OK
 
 
+def _judge_for(model: Model, values: Floats, labels: Ints | None) -> Judge:
+    """With the marks of the training rows if there are labels.
+
+    A model file has no marks. They are made again from rows that look like its training table.
+    """
+    judge = judge_of(model)
+    if labels is None:
+        return replace(judge, marks=Marks.none())
+    if model.any_judge is None or model.judging is not None or len(judge.marks.keys):
+        return judge
+    g, known = len(model.classes), np.flatnonzero(labels >= 0)
+    if len(known) > MOST_MARKED or (np.bincount(labels[known], minlength=g) != model.counts).any():
+        return judge
+    data = Dataset(model.schema, model.classes, ArrayRows(values[known], labels[known], g))
+    try:
+        recipe = replace(model.settings.recipe, method=model.settings.declared)
+        with muted():
+            return replace(judge, marks=judge_of(fit(data, recipe)).marks)
+    except InputError:  # The method may be the user's own, which a file does not hold.
+        return judge
+
+
 def diagnose(
     model: Model,
     values: Floats,
@@ -73,7 +100,7 @@ def diagnose(
     every_class: bool = False,
 ) -> Diagnosis:
     """Judge encoded rows. Labels are positions in the model's classes, with -1 for none."""
-    (n, p), judge = values.shape, judge or judge_of(model)
+    (n, p), judge = values.shape, judge or _judge_for(model, values, labels)
     given = np.full(n, -1) if labels is None else labels
     screen, groups = _Screener(model, judge, every_class), described(judge)
     with one_blas_thread(n * p * p), np.errstate(over="ignore", invalid="ignore"):

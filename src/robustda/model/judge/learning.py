@@ -45,7 +45,7 @@ PLAINNESS = 1.0
 # With fewer rows there is nothing to choose a description by.
 LEAST_ROWS = 20
 # A row is marked if holding it out moves its label's probability by this much, or its p-value
-# by this share. Less keeps more marks in the model file.
+# by this share. Less keeps more marks.
 LABEL_CHANGE, P_CHANGE = 0.02, 0.3
 # These methods give the distances of their textbooks.
 TEXTBOOK = ("classical", "reweighted")

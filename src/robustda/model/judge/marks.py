@@ -2,7 +2,8 @@
 
 A row that helped to shape its class looks more at home there than a new one would. Where that
 changes what is said of it, a mark holds the correction. The mark is found again by the row's
-distance from the nearest class, which no other row shares to seven digits.
+distance from the nearest class, which no other row shares to seven digits. Marks would tell someone
+who has a row what its label was, so they are never written to a model file.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ TOLERANCE = 1e-7
 LEAST_BITS = 40
 # A column in which no two cells tie counts for this many.
 UNTIED_BITS = 20
+# In a table of more rows than this, none has enough pull for a mark.
+MOST_MARKED = 10_000
 
 
 class Marks(NamedTuple):

@@ -45,7 +45,6 @@ def judge_fields(model: Model) -> dict[str, Any] | None:
         "doubt": judge.doubt,
         "flips": judge.flips if len(judge.flips) <= MANY_CLASSES else judge.flips.min(axis=0),
         "cells": judge.cells.bars._asdict(),
-        "marks": judge.marks._asdict(),
         "subgroups": subgroups and _subgroup_fields(subgroups),
     }
 
@@ -78,7 +77,7 @@ def with_saved_judge(model: Model, document: Fields) -> Model:
         fit,
         _flips(fields, g),
         CellJudge(fit, _bars(fields.section("cells"), g, p)),
-        _marks(fields.section("marks"), g),
+        Marks.none(),
         _subgroups(fields.section("subgroups"), g, p) if fields.has("subgroups") else None,
         fields.array("worth", p, least=0),
         fields.number("doubt", 0),
@@ -103,12 +102,6 @@ def _bars(fields: Fields, g: int, p: int) -> Bars:
         fields.array("reach", 2, p, least=0),
         fields.array("usual", 2, p),
     )
-
-
-def _marks(fields: Fields, g: int) -> Marks:
-    keys = fields.array("keys", -1, least=0)
-    shift, stretch = fields.array("shift", len(keys)), fields.array("stretch", len(keys), least=0)
-    return Marks(keys, fields.positions("classes", g, len(keys)), shift, stretch)
 
 
 def _subgroups(fields: Fields, g: int, p: int) -> SubgroupJudge:
