@@ -1,4 +1,4 @@
-"""What the four estimators share: scikit-learn's contract over a `Model`."""
+"""What the estimators share: scikit-learn's contract over a `Model`."""
 
 from __future__ import annotations
 
