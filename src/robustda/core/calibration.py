@@ -85,7 +85,7 @@ def _gaps(scores: Floats) -> Floats:
 def even_flips(rate: float, totals: Floats) -> Floats:
     """Flips at that rate, spread evenly over the other labels. A rare label has room for few."""
     room = (totals + 1e-9) / totals.sum()
-    return flips_to(np.minimum(max(rate, 1e-9) / (len(room) - 1), room))
+    return flips_to(np.minimum(np.clip(rate, 1e-9, 1 - 1e-6) / (len(room) - 1), room))
 
 
 def flips_to(chances: Floats) -> Floats:

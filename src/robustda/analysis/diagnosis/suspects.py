@@ -26,6 +26,7 @@ from robustda.core.rows import ArrayRows
 from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
 from robustda.errors import InputError, muted
+from robustda.methods import NAMES
 from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.judge.judge import MISFIT, Judge
@@ -84,11 +85,13 @@ def _judge_for(model: Model, values: Floats, labels: Ints | None) -> Judge:
     if len(known) > MOST_MARKED or (np.bincount(labels[known], minlength=g) != model.counts).any():
         return judge
     data = Dataset(model.schema, model.classes, ArrayRows(values[known], labels[known], g))
+    # A file does not hold a user's own method. The judge is the same under any robust one.
+    method = model.settings.declared if model.settings.method in NAMES else "auto"
     try:
-        recipe = replace(model.settings.recipe, method=model.settings.declared)
         with muted():
-            return replace(judge, marks=judge_of(fit(data, recipe)).marks)
-    except InputError:  # The method may be the user's own, which a file does not hold.
+            again = fit(data, replace(model.settings.recipe, method=method))
+            return replace(judge, marks=judge_of(again).marks)
+    except InputError:
         return judge
 
 

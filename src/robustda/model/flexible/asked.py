@@ -23,8 +23,6 @@ _REFLECTED = re.compile(rf"-(log|sqrt)\((-?{_NUMBER})?-x\)")
 MOST_OUT_OF_RANGE = 0.01
 # A log that was asked for is exact down to this share of the column's lowest value.
 FLOOR = 1e-3
-# A zero in a composition counts as about this share of the part's lowest value.
-ZERO_PART = 0.5
 
 
 def asked_steps(asked: str | Mapping[object, str | None], data: Dataset) -> tuple[Step, ...]:
@@ -76,6 +74,6 @@ def _scale(formula: str, column: Floats, name: str) -> Scale:
             "missing."
         )
     lowest = float(inner[inner > 0].min()) if (inner > 0).any() else 1.0
-    # Along the tangent, 0 lies one unit of the log below the floor.
-    floor = min(np.e * ZERO_PART, 1) if part and (inner == 0).any() else 1.0 if root else FLOOR
+    # Along the tangent, a zero part comes out as its lowest value over e.
+    floor = 1.0 if root or (part and (inner == 0).any()) else FLOOR
     return Scale(root, sign, shift, floor * lowest)
