@@ -201,6 +201,7 @@ def _falls_short(log_densities: Floats, mixture: Mixture, trials: Trials, among:
 
 
 def _summary(trials: Trials, result: Result) -> HeldOutResult:
-    return HeldOutResult(
-        trials.hit_ratio(result.scores), float(result.total / trials.weights.sum())
-    )
+    """As a model would do, once its boundaries are placed."""
+    fit, weights = trials.calibrated(result.scores, False), trials.weights[trials.weights > 0]
+    hit_ratio = trials.hit_ratio(fit.sharpness * result.scores + fit.shifts[:, None])
+    return HeldOutResult(hit_ratio, float(weights @ fit.losses / weights.sum()))
