@@ -23,6 +23,8 @@ from robustda.text.words import counted, figure, listed
 
 MOST_CLASSES = 30
 MOST_LINES = 12
+# A column with less than this share of the evidence has too small an effect to describe.
+TELLING_SHARE = 0.03
 MOST_MISTAKES = 6
 # Classes that are set side by side, if the terminal is wide enough.
 MOST_ACROSS = 12
@@ -126,9 +128,12 @@ def _rule(study: Study) -> str:
         wrapped(f"The evidence for a row comes from {found.leading(MOST_MISTAKES)}.", "  ")
     )
     values = study.data.block.values[evenly_drawn(study.data.block.labels, curves.ROWS)]
-    for j in found.ranking[:DESCRIBED].tolist():
+    telling = [j for j in found.ranking[:DESCRIBED].tolist() if found.shares[j] >= TELLING_SHARE]
+    for j in telling:
         lines.append(wrapped(curves.curves(model, values, j).sentence(model), "  ", "    "))
-    more = "--report draws these, and names the columns that decided each row."
+    more = "--report draws their effects, and names the columns that decided each row."
+    if not telling:
+        more = f"No one column matters much. {more}"
     if model.functions is not None:
         more += " --workbook has every coefficient."
     return "\n".join([*lines, wrapped(more, "  ")])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from robustda.analysis import stepwise
 from robustda.analysis.conduct import fit_all
 from robustda.analysis.ranking import rank
-from robustda.analysis.sparse import choose_columns, selecting_recipe
+from robustda.analysis.sparse import choose_columns, selecting_recipe, tempered
 from robustda.analysis.validation import comparison, cross_validation
 from robustda.analysis.validation.folds import Scheme, check_whole
 from robustda.analysis.validation.hit_ratios import Validation
@@ -107,11 +107,14 @@ def validate(
     values = inputs.new_values(test[0], data.schema, type(estimator).__name__)
     labels = inputs.known_labels(test[1], data.classes, len(values))
     weights = inputs.checked_weights(test[2] if len(test) == 3 else None, len(values))
+    candidates = data
     if choosing:
         features = choose_columns(usable(data, recipe), recipe).features
         recipes = {name: narrowed(each, data, features) for name, each in recipes.items()}
         data, values = data.select(features), values[:, data.schema.select(features)[1]]
     models, failures, notices = fit_all(data, recipes)
+    lead = next(iter(models))
+    models[lead] = tempered(models[lead], candidates, recipe)
     rows = Block(values, labels, weights).take(labels >= 0)
     found = cross_validation.assess(models, rows, "test rows")
     return replace(found, failures=failures, notes=notices)
