@@ -60,7 +60,7 @@ def test_rows_with_no_label_are_counted(read, either_way):
     data = read(table(["a", "", *"ab" * 100, "NA", "b"]))
     assert data.unlabelled == 2
     assert data.rows[[0, 1, -1]].tolist() == [1, 3, 204]
-    assert "Left out 2 rows" in data.notices[0]
+    assert "Left out of the fit: 2 rows" in data.notices[0]
     assert "'NA' (1 row) is read as blank" in data.notices[1]
     assert len(data.typed().table) == 204
 

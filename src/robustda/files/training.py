@@ -213,7 +213,9 @@ def _row_notices(scan: Scan, kept: KeptRows, labelling: Labelling) -> list[str]:
     notices, name = [], scan.source.name
     if kept.unlabelled:
         rows = counted(kept.unlabelled, "row")
-        notices.append(f"Left out {rows} of {name} with no label in {quote(labelling.target)}.")
+        notices.append(
+            f"Left out of the fit: {rows} of {name} with no label in {quote(labelling.target)}."
+        )
     if labelling.weights is not None:
         column, cases = quote(labelling.weights), counted(kept.totals.counts.sum(), "case")
         notice = f"The rows of {name} are weighted by {column}, and stand for {cases}."
