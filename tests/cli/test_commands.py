@@ -276,4 +276,6 @@ def test_noise_in_groups_gets_no_sure_calls(run):
     cells = 2 * rng.normal(size=(30, 6))[who] + 0.5 * rng.normal(size=(360, 6))
     pd.DataFrame(cells).add_prefix("m").assign(who=who, kind=who % 2).to_csv("g.csv", index=False)
     run("fit", "g.csv", "--target", "kind", "--group", "who", "--folds", 5, "--model", "g.json")
-    assert robustda.load("g.json").predict_proba(2 * rng.normal(size=(500, 6))).max() < 0.95
+    model = robustda.load("g.json")
+    assert (model.form, model.form_) == ("auto", "linear")
+    assert model.predict_proba(2 * rng.normal(size=(500, 6))).max() < 0.95

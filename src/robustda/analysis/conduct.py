@@ -47,7 +47,40 @@ def conduct(
 
     A table that is not in memory needs a `sample`, on which all but the fits are done.
     """
-    plan, data = plan or Plan(), sample or whole
+    attempt = partial(_conduct, whole, plan or Plan(), sample, source, other_form)
+    study, asked = attempt(recipe), recipe.flexible
+    if asked is None or asked.form != "auto" or not _learnt_the_groups(study):
+        return study
+    study = attempt(replace(recipe, flexible=replace(asked, form="linear")))
+    settings = study.model.settings
+    assert settings.recipe.flexible is not None
+    as_asked = replace(settings.recipe, flexible=replace(settings.recipe.flexible, form="auto"))
+    study.models[study.method] = replace(study.model, settings=replace(settings, recipe=as_asked))
+    notice = "The rule is linear, since no richer form was ahead with whole groups held out."
+    return replace(study, notices=(*study.notices, notice))
+
+
+def _learnt_the_groups(study: Study) -> bool:
+    """Whether a richer form is no better than a linear rule once whole groups are held out.
+
+    The fit chooses its form on single rows, which the rest of their group gives away.
+    """
+    found, linear = study.validation, study.other_form
+    if not found.group_scores or study.model.form == "linear" or linear is None:
+        return False
+    gap = found.difference(study.method, linear)
+    return gap.points <= gap.standard_error
+
+
+def _conduct(
+    whole: Dataset,
+    plan: Plan,
+    sample: Dataset | None,
+    source: Provenance | None,
+    other_form: bool,
+    recipe: Recipe,
+) -> Study:
+    data = sample or whole
     method = recipe.checked_method(len(whole.classes), whole.rows.in_memory)
     check_classes(whole)
     if source is None:
