@@ -51,11 +51,9 @@ def conduct(
     study, asked = attempt(recipe), recipe.flexible
     if asked is None or asked.form != "auto" or not _learnt_the_groups(study):
         return study
-    study = attempt(replace(recipe, flexible=replace(asked, form="linear")))
-    settings = study.model.settings
-    assert settings.recipe.flexible is not None
-    as_asked = replace(settings.recipe, flexible=replace(settings.recipe.flexible, form="auto"))
-    study.models[study.method] = replace(study.model, settings=replace(settings, recipe=as_asked))
+    study = attempt(recipe.with_form("linear"))
+    as_asked = replace(study.model.settings, recipe=study.model.settings.recipe.with_form("auto"))
+    study.models[study.method] = replace(study.model, settings=as_asked)
     notice = "The rule is linear, since no richer form was ahead with whole groups held out."
     return replace(study, notices=(*study.notices, notice))
 

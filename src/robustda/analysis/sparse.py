@@ -93,15 +93,10 @@ def tempered(model: Model, candidates: Dataset, recipe: Recipe) -> Model:
     kept = row_weights(model.weigh, own.rows)[rows]
     log_densities = (scores - offsets[:, None]) / old.sharpness
     held_out = HeldOut(log_densities, distances, labels, kept, cells, rows)
-    settings = replace(model.settings, recipe=_with_form(model.settings.recipe, recipe))
+    # The model keeps the form as the user gave it, which `narrowed` may have settled.
+    assert recipe.flexible is not None
+    settings = replace(model.settings, recipe=model.settings.recipe.with_form(recipe.flexible.form))
     return replace(model, settings=settings, posteriors=posteriors, held_out=held_out, choice=None)
-
-
-def _with_form(used: Recipe, asked: Recipe) -> Recipe:
-    """With the form as the user gave it, which `narrowed` may have settled."""
-    assert used.flexible is not None
-    assert asked.flexible is not None
-    return replace(used, flexible=replace(used.flexible, form=asked.flexible.form))
 
 
 def _tried(training: Dataset, recipe: Recipe, values: Floats) -> tuple[Floats, Floats, Ints]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -98,6 +98,11 @@ class Recipe:
                     f"{what}. Use a scatter method, such as auto."
                 )
         return method
+
+    def with_form(self, form: str) -> Recipe:
+        """The same flexible fit, with that form asked for."""
+        assert self.flexible is not None
+        return replace(self, flexible=replace(self.flexible, form=form))
 
     def prior_vector(self, classes: Sequence[Label]) -> Floats | None:
         """The priors in the classes' order, or None where the data are to give them."""

@@ -106,10 +106,10 @@ def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe
     recipe = replace(recipe, missing=kept(recipe.missing))
     if recipe.flexible is not None:
         flexible = replace(recipe.flexible, transforms=kept(recipe.flexible.transforms))
+        recipe = replace(recipe, flexible=flexible)
         if recipe.max_columns and flexible.form == "auto" and is_wide(data):
             # The rows that picked the columns cannot also judge a richer form fairly.
-            flexible = replace(flexible, form="linear")
-        recipe = replace(recipe, flexible=flexible)
+            recipe = recipe.with_form("linear")
     penalty = recipe.penalty_matrix(data.rows.n_columns)
     if penalty is None:
         return recipe

@@ -10,6 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
+from robustda.core.classes import expansion
 from robustda.core.copies import copies
 from robustda.model.flexible.candidates import FREEDOM, Candidate, Division
 from robustda.model.flexible.screening import Screened
@@ -72,8 +73,7 @@ class ShapeSearch:
     def __init__(self, sample: Block, counts: Floats, screened: Screened) -> None:
         sets, labels = copies(sample), sample.labels
         self.copies = np.ones(len(sample)) if sets is None else 1.0 * np.bincount(sets)[sets]
-        rates = counts / np.bincount(labels)
-        weights = (rates / rates.max())[labels] / self.copies * (screened.weights > 0)
+        weights = expansion(labels, counts) / self.copies * (screened.weights > 0)
         self.trials = Trials(labels, weights, len(counts))
         self.unit = float(np.mean(1 / self.copies))
         self.right: Floats = np.ones(len(sample))

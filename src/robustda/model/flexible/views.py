@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.classes import memberships
 from robustda.core.columns.spread import FEW_TIES, class_slices
 from robustda.core.mixtures.normal_scores import NormalScores
 from robustda.model.flexible.screening import Screened
@@ -29,7 +30,7 @@ class SampleView:
             filled = self.ranks.forward(filled)
             blind = filled if blind is screened.filled else self.ranks.forward(blind)
         self.origin = filled[weights.argmax()]
-        members = (labels == np.arange(n_classes)[:, None]) * (weights + 1e-12)
+        members = memberships(labels, n_classes) * (weights + 1e-12)
         gaps, shares = filled - self.origin, weights / weights.sum()
         means = members @ gaps / members.sum(axis=1, keepdims=True)
         between = means[labels] - shares @ gaps
