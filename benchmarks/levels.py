@@ -17,10 +17,10 @@ from robustda.analysis.tables import significance
 from robustda.analysis.tables.summary import summarise
 from robustda.analysis.validation.rivals import refuses_blanks
 from robustda.core.rows import ArrayRows
-from robustda.model.dataset import Dataset
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema
 from robustda.model.fit import fit
 from robustda.model.recipe import Recipe
-from robustda.model.schema import Schema
 from robustda.text.terminal import aligned
 
 # Class sizes, columns, and what is wrong with a tenth of the rows or cells.

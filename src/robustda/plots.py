@@ -34,13 +34,12 @@ from robustda.analysis.validation.overfitting import flattered_scores
 from robustda.analysis.validation.rivals import CLASSICAL
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows
+from robustda.data.dataset import Dataset
+from robustda.data.schema import column_name, positions
 from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
-from robustda.model.dataset import Dataset
 from robustda.model.model import Model
-from robustda.model.schema import positions
-from robustda.model.transforms.missing_codes import column_name
 from robustda.report.figures import explaining, outliers, performance, scores
 from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.text.words import quote, quoted

@@ -12,7 +12,7 @@ from sklearn.inspection import partial_dependence
 from robustda import FisherLDA, RobustDA, RobustLDA, RobustQDA
 from robustda.analysis.explanation.curves import curves
 from robustda.analysis.explanation.equation import equation
-from robustda.model.transforms import Transforms, whole_rows
+from robustda.data.transforms import Transforms, whole_rows
 
 X, Y = load_iris(return_X_y=True)
 

@@ -8,11 +8,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA
 from robustda.analysis.validation import cross_validation as validation
 from robustda.analysis.validation import hit_ratios as hits
-from robustda.analysis.validation.folds import Scheme, make_splits
 from robustda.core.blocks import Block
-from robustda.core.copies import copies
+from robustda.data.copies import copies
 from robustda.estimators.evaluation import compare, validate
 from robustda.estimators.inputs import dataset
+from robustda.heldout.folds import Scheme, make_splits
 from robustda.methods.reweighted import Reweighted
 from robustda.model.recipe import Recipe
 

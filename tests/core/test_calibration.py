@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from robustda.core.calibration import calibrate
+from robustda.heldout.calibration import calibrate
 
 EVEN = np.log(np.full(3, 1 / 3))
 

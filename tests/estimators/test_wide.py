@@ -9,10 +9,10 @@ from scipy.signal import savgol_filter
 
 from robustda import InputError, RobustDA, load
 from robustda.core.classes import memberships
-from robustda.model.schema import Schema
-from robustda.model.transforms.whole_rows import bridged
+from robustda.data.schema import Schema
+from robustda.data.spectra import spectrum_of
+from robustda.data.transforms.whole_rows import bridged
 from robustda.model.wide.ridge import ridge_path
-from robustda.model.wide.spectra import spectrum_of
 
 
 def spectra(n=60, p=120, seed=0):

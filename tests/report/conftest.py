@@ -9,9 +9,9 @@ from sklearn.datasets import load_iris
 
 from robustda.analysis.conduct import conduct
 from robustda.analysis.study import Provenance
-from robustda.model.dataset import Dataset
+from robustda.data.dataset import Dataset
+from robustda.data.table import Categories, Table
 from robustda.model.recipe import Recipe
-from robustda.model.table import Categories, Table
 
 matplotlib.use("agg")
 

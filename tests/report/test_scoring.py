@@ -11,8 +11,8 @@ import pytest
 from sklearn.datasets import load_iris
 
 from robustda import FisherLDA, RobustDA, RobustLDA, RobustQDA
+from robustda.data.transforms import STEPS, Transforms, whole_rows
 from robustda.estimators.inputs import new_values
-from robustda.model.transforms import STEPS, Transforms, whole_rows
 from robustda.report.sheets import scoring
 from robustda.report.sheets.cells import Book
 from robustda.report.sheets.scoring.steps import FORMULAS

@@ -23,13 +23,13 @@ from robustda.analysis.validation.rivals import (
     usable,
     with_rivals,
 )
+from robustda.data.dataset import Dataset
 from robustda.errors import InputError
-from robustda.model.dataset import Dataset
+from robustda.model.codes import code_notices
 from robustda.model.fit import check_classes, fit
 from robustda.model.flexible import has_shapes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.transforms.missing_codes import code_notices
 from robustda.progress import track
 from robustda.text.words import listed
 

@@ -12,9 +12,9 @@ from robustda.analysis.stepwise import Selection
 from robustda.analysis.validation.cross_validation import Plan, validate
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.rivals import quietly
-from robustda.model.dataset import Dataset
+from robustda.data.dataset import Dataset
+from robustda.data.table import Label
 from robustda.model.recipe import Recipe
-from robustda.model.table import Label
 from robustda.progress import track
 from robustda.text.tables import Column, ResultTable, names
 from robustda.text.words import counted, listed

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robustda.analysis.validation.folds import held_out, row_units
 from robustda.analysis.validation.shuffling import shuffled
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.ranks import column_ranks
-from robustda.model.schema import Schema
+from robustda.data.schema import Schema
+from robustda.heldout.folds import held_out, row_units
 
 if TYPE_CHECKING:
     import pandas as pd

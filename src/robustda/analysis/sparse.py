@@ -7,20 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from robustda.analysis.stepwise import Selection, forward, select
-from robustda.analysis.validation.folds import Scheme, make_splits
 from robustda.analysis.validation.held_out_scores import crowded
 from robustda.analysis.validation.rivals import narrowed, quietly
 from robustda.core.arrays import Floats, Ints
 from robustda.core.estimate import row_weights
 from robustda.core.threads import one_blas_thread
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema
 from robustda.errors import InputError
-from robustda.model.dataset import Dataset
+from robustda.heldout.folds import Scheme, make_splits
+from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes, fit
 from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut
 from robustda.model.recipe import Recipe
-from robustda.model.schema import Schema
-from robustda.model.transforms.missing_codes import without_codes
 from robustda.model.wide.column_choice import choosing_estimate
 from robustda.model.wide.views import acts_on_rows
 

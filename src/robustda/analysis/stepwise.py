@@ -12,11 +12,11 @@ from robustda.analysis.tables.significance import FTest, rao
 from robustda.core.arrays import Floats, Ints
 from robustda.core.estimate import Estimate
 from robustda.core.rank import ROUNDING, TRACE
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema
 from robustda.errors import InputError
-from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.recipe import Recipe
-from robustda.model.schema import Schema
 from robustda.progress import track
 from robustda.text.terminal import Printable, aligned, clip
 from robustda.text.words import counted, figure

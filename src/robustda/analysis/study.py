@@ -28,11 +28,11 @@ from robustda.analysis.validation.rivals import (
 )
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.estimate import SET_ASIDE
-from robustda.model.dataset import Dataset
+from robustda.data.dataset import Dataset
+from robustda.data.table import Categories, DataColumn, Label
+from robustda.model.codes import without_codes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.table import Categories, DataColumn, Label
-from robustda.model.transforms.missing_codes import without_codes
 from robustda.model.wide import is_wide
 from robustda.model.wide.description import searched_wide
 from robustda.text.terminal import clip

@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> str:
     from robustda.analysis.validation.comparison import compare
     from robustda.analysis.validation.cross_validation import Plan
     from robustda.analysis.validation.rivals import QUADRATIC, named
-    from robustda.model.dataset import Dataset
+    from robustda.data.dataset import Dataset
     from robustda.model.recipe import Recipe
 
     methods, scheme = args.methods, options.scheme_from(args)

@@ -15,9 +15,9 @@ from robustda.errors import InputError
 from robustda.output import check_outputs
 
 if TYPE_CHECKING:
-    from robustda.analysis.validation.folds import Scheme
+    from robustda.data.table import Label
+    from robustda.heldout.folds import Scheme
     from robustda.model.recipe import Costs, Missing, Priors
-    from robustda.model.table import Label
 
 T = TypeVar("T")
 
@@ -115,7 +115,7 @@ def add_decision_arguments(group: argparse._ActionsContainer) -> None:
 
 def costs_from(args: argparse.Namespace, classes: Sequence[Label]) -> Costs:
     """A label may hold a colon, so each pair is cut where that leaves two classes."""
-    from robustda.model.schema import positions
+    from robustda.data.schema import positions
 
     costs = {}
     for text, cost in args.costs or ():
@@ -152,7 +152,7 @@ def add_validation_arguments(parser: argparse.ArgumentParser) -> argparse._Argum
 
 
 def scheme_from(args: argparse.Namespace) -> Scheme:
-    from robustda.analysis.validation.folds import Scheme
+    from robustda.heldout.folds import Scheme
 
     options = given(args, ("repeats", "split"))
     if options and args.validation != "split":

@@ -21,17 +21,17 @@ from robustda.analysis.sparse import tempered, within_limit
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.estimate import row_weights
+from robustda.data.dataset import Dataset
 from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames, inputs
 from robustda.estimators.explaining import ExplainingMixin
 from robustda.estimators.new_cases import NewCasesMixin
 from robustda.methods import Method, options_of, with_options
-from robustda.model.dataset import Dataset
+from robustda.model.codes import code_notices
 from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.storage import save_model
-from robustda.model.transforms.missing_codes import code_notices
 from robustda.output import PathLike
 
 if TYPE_CHECKING:

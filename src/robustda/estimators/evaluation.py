@@ -14,7 +14,6 @@ from robustda.analysis.conduct import fit_all
 from robustda.analysis.ranking import rank
 from robustda.analysis.sparse import choose_columns, selecting_recipe, tempered
 from robustda.analysis.validation import comparison, cross_validation
-from robustda.analysis.validation.folds import Scheme, check_whole
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.permutations import with_permutations
 from robustda.analysis.validation.rivals import Entrant, narrowed, usable, with_rivals
@@ -23,10 +22,11 @@ from robustda.core.blocks import Block
 from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
+from robustda.heldout.folds import Scheme, check_whole
 from robustda.methods import Method
+from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes
 from robustda.model.recipe import Costs, Priors, Recipe
-from robustda.model.transforms.missing_codes import without_codes
 
 
 def validate(

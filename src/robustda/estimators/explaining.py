@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows
+from robustda.data.dataset import Dataset
+from robustda.data.table import Categories
 from robustda.errors import InputError, muted
 from robustda.estimators import inputs
-from robustda.model.dataset import Dataset
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.table import Categories
 
 if TYPE_CHECKING:
     from robustda.analysis.explanation.reasons import Reasons

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from robustda.core.arrays import Floats
+from robustda.data.schema import BLANK_WORDS, spelling
+from robustda.data.table import Categories, DataColumn, Label, Table
 from robustda.errors import InputError, warn
-from robustda.model.schema import BLANK_WORDS, spelling
-from robustda.model.table import Categories, DataColumn, Label, Table
 
 # Text with more different values than this, mostly numbers or mostly unique, is not categories.
 MANY_LEVELS = 20

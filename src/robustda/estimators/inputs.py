@@ -15,11 +15,11 @@ from sklearn.utils import check_array, column_or_1d
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Feature, Schema, feature_of, positions
+from robustda.data.table import Categories
 from robustda.errors import InputError, users_input
 from robustda.estimators import frames
-from robustda.model.dataset import Dataset
-from robustda.model.schema import Feature, Schema, feature_of, positions
-from robustda.model.table import Categories
 
 # Integer labels under this are counted rather than sorted.
 SMALL_LABELS = 2**16

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.model.schema import Schema
+from robustda.data.schema import Schema
 
 
 class _GroupedCoefficients(np.ndarray):

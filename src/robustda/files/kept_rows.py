@@ -12,13 +12,13 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.rows import LEAST_CLASS_SAMPLE, draw_rows
+from robustda.data.table import Categories, Table
 from robustda.errors import InputError
 from robustda.files.columns.conversion import Conversion, Levels, stack
 from robustda.files.columns.parsing import Parsed
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import Piece
 from robustda.model.streamed import ClassTotals
-from robustda.model.table import Categories, Table
 from robustda.text.words import quote
 
 # The sample of a streamed table: more rows give a surer hit ratio, and slower validation.

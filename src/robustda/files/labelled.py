@@ -11,6 +11,9 @@ import numpy as np
 
 from robustda.core.arrays import Ints
 from robustda.core.rows import ArrayRows
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Feature, Schema, category_feature
+from robustda.data.table import Categories, DataColumn, Label, Table
 from robustda.files.cells import may_be_blank
 from robustda.files.columns.as_typed import TypedColumns, read_typed
 from robustda.files.columns.conversion import Conversion, Days, Numbers
@@ -27,10 +30,7 @@ from robustda.files.kept_rows import KeptRows, Labelling
 from robustda.files.new_rows import NewRows
 from robustda.files.spelling import tidy_label
 from robustda.files.streamed_rows import FileDataset, FileRows, PieceEncoding
-from robustda.model.dataset import Dataset
 from robustda.model.model import Model
-from robustda.model.schema import Feature, Schema, category_feature
-from robustda.model.table import Categories, DataColumn, Label, Table
 from robustda.text.words import quote
 
 

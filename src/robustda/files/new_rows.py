@@ -11,6 +11,8 @@ import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import LEAST_BLOCK_ROWS
+from robustda.data.schema import Schema
+from robustda.data.table import Categories, Label, Table
 from robustda.errors import InputError
 from robustda.files.cells import is_number, read_cell
 from robustda.files.columns.conversion import Conversion, Numbers, Reading
@@ -23,8 +25,6 @@ from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns, fold
 from robustda.files.writing import NumberText
 from robustda.model.model import Model
-from robustda.model.schema import Schema
-from robustda.model.table import Categories, Label, Table
 from robustda.output import PathLike
 from robustda.text.words import counted, first_few, quote, quoted
 from robustda.workers import Result, slices

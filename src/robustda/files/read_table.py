@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from robustda.data.schema import MAX_LEVELS
+from robustda.data.table import Categories, DataColumn
 from robustda.errors import InputError, warn
 from robustda.files.columns.conversion import Conversion, Reading, days, stack
 from robustda.files.columns.labels import category_levels
@@ -22,8 +24,6 @@ from robustda.files.formats.pieces import Piece
 from robustda.files.options import ReadOptions
 from robustda.files.sources import open_source
 from robustda.files.spelling import find_columns
-from robustda.model.schema import MAX_LEVELS
-from robustda.model.table import Categories, DataColumn
 from robustda.output import PathLike
 from robustda.text.words import first_few
 

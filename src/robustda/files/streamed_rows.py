@@ -13,12 +13,12 @@ import numpy as np
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blocks import Block, Summary
 from robustda.core.rows import draw_rows
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema
+from robustda.data.table import Table
 from robustda.files.columns.conversion import Conversion
 from robustda.files.kept_rows import KeptRows, Labelling, Placed
-from robustda.model.dataset import Dataset
-from robustda.model.schema import Schema
 from robustda.model.streamed import StreamedRows, reduce_part
-from robustda.model.table import Table
 from robustda.workers import Workers
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
+from robustda.data.table import Table
 from robustda.errors import InputError
 from robustda.files.columns import roles
 from robustda.files.columns.conversion import Conversion, Levels, Numbers, Reading
@@ -27,7 +28,6 @@ from robustda.files.options import ReadOptions
 from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns
 from robustda.model.model import Model
-from robustda.model.table import Table
 from robustda.output import PathLike
 from robustda.text.words import counted, first_few, quote, quoted
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.estimate import Estimate
+from robustda.core.high_breakdown.standardise import Standardised
 from robustda.core.moments import weighted_estimate
 from robustda.core.rank import TRACE
 from robustda.core.rows import MappedRows, Rows
@@ -17,7 +18,6 @@ from robustda.methods.auto import Auto
 from robustda.methods.base import Method
 from robustda.methods.shared.options import check_number
 from robustda.methods.shared.search_sample import standardised
-from robustda.methods.shared.standardise import Standardised
 
 STEPS = 100
 TOLERANCE = 1e-9

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.methods.shared.concentration import nearest
+from robustda.core.high_breakdown.concentration import nearest
 from robustda.methods.shared.pooled_rows import Fit
 from robustda.methods.shared.rejection import SubsetSearch
 from robustda.methods.shared.search_sample import SearchSample

@@ -10,8 +10,8 @@ from robustda.core import chi2
 from robustda.core.arrays import Floats
 from robustda.core.blocks import BLOCK_CELLS
 from robustda.core.columns.spread import middle
+from robustda.core.high_breakdown.concentration import nearest
 from robustda.core.scatter import squared_norms
-from robustda.methods.shared.concentration import nearest
 from robustda.methods.shared.options import check_number
 from robustda.methods.shared.pooled_rows import Fit, PooledRows
 from robustda.methods.shared.rejection import rejecting

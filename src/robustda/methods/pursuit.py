@@ -9,13 +9,13 @@ import numpy as np
 from robustda.core.arrays import Floats
 from robustda.core.columns.spread import middle
 from robustda.core.estimate import Estimate
+from robustda.core.high_breakdown.standardise import Standardised
 from robustda.core.rows import Rows
 from robustda.methods.auto import Auto
 from robustda.methods.base import Method
 from robustda.methods.shared.options import check_number
 from robustda.methods.shared.search_sample import SEARCH_REACH
 from robustda.methods.shared.smooth_weights import bisquare_weights, m_scales, rejection_point
-from robustda.methods.shared.standardise import Standardised
 from robustda.methods.shared.tuning import tune
 
 # The direction comes from this many rows of each class at most.

@@ -14,7 +14,7 @@ from robustda.core.estimate import Estimate
 from robustda.core.moments import Moments, block_moments
 from robustda.core.rows import SAMPLE_ROWS, ArrayRows
 from robustda.core.threads import one_blas_thread
-from robustda.model.dataset import Dataset
+from robustda.data.dataset import Dataset
 from robustda.model.fit import finish, fit
 from robustda.model.judge.learning import with_judge
 from robustda.model.model import Model

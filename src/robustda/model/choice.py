@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from robustda.model.fields import Fields
+from robustda.data.fields import Fields
 
 
 class HeldOutResult(NamedTuple):

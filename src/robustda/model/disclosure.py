@@ -15,8 +15,8 @@ from robustda.core.blocks import Block
 from robustda.core.classes import class_sums, heaviest_rows
 from robustda.core.estimate import Estimate
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, combine
+from robustda.data.schema import Schema
 from robustda.model.model import Model
-from robustda.model.schema import Schema
 from robustda.text.words import quoted
 
 # Rows of this much weight count as one, since a second of little weight would hide nothing.

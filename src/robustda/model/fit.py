@@ -23,10 +23,13 @@ from robustda.core.impute import expected_values
 from robustda.core.rank import regular_estimate
 from robustda.core.rows import ArrayRows, Rows
 from robustda.core.threads import one_blas_thread
+from robustda.data.dataset import MAX_CLASSES, Dataset
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.errors import InputError, warn
 from robustda.methods import Method, as_method
 from robustda.methods.shared.tuning import tune
-from robustda.model.dataset import MAX_CLASSES, Dataset
+from robustda.model.codes import without_codes
 from robustda.model.disclosure import without_giveaways
 from robustda.model.flexible import fit_flexible
 from robustda.model.judge.learning import with_judge
@@ -34,8 +37,6 @@ from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut, calibrated
 from robustda.model.recipe import Recipe
 from robustda.model.settings import Settings
-from robustda.model.transforms import Transforms
-from robustda.model.transforms.missing_codes import MissingCodes, without_codes
 
 
 def fit(data: Dataset, recipe: Recipe) -> Model:

@@ -23,15 +23,15 @@ from robustda.core.distance_tail import DistanceTail
 from robustda.core.estimate import Estimate, Recorded, full_weight
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
+from robustda.data.schema import Schema
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.errors import InputError, warn
 from robustda.model.certainty.record import TrackRecord
 from robustda.model.choice import Choice
 from robustda.model.posteriors import HeldOut, Posteriors
-from robustda.model.schema import Schema
 from robustda.model.scoring import Finish, Measure, unused_cells
 from robustda.model.settings import Settings
-from robustda.model.transforms import Transforms
-from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.text.words import counted
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.calibration import calibrate, promise_keeping
 from robustda.core.classes import expansion, scored_rows
 from robustda.core.estimate import SearchedEstimate
 from robustda.core.softmax import softmax
+from robustda.heldout.calibration import calibrate, promise_keeping
 
 # Where this share of the rows have a repaired cell, too few are left to calibrate on.
 MOSTLY_MENDED = 0.75

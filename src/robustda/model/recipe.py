@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robustda.core.arrays import Floats
+from robustda.data.schema import positions
+from robustda.data.table import Label
 from robustda.errors import InputError, users_input
 from robustda.methods import Method, as_method
-from robustda.model.schema import positions
-from robustda.model.table import Label
 from robustda.text.words import joined
 
 Priors = str | Mapping[Any, float] | ArrayLike | None

@@ -14,7 +14,7 @@ from robustda.core.blocks import over_slices, take_rows
 from robustda.core.columns.limits import Limits
 from robustda.core.columns.spread import LARGEST
 from robustda.core.threads import one_blas_thread
-from robustda.model.transforms import Transforms
+from robustda.data.transforms import Transforms
 
 # Up to this many rows are scored in one go.
 FEW_ROWS = 4096

@@ -9,8 +9,8 @@ from typing import Protocol
 from robustda.analysis.study import Study, entries
 from robustda.analysis.tables.summary import Summary, refit, study_summary, telling_rows
 from robustda.core.arrays import Ints
+from robustda.data.table import Table
 from robustda.model.model import Model
-from robustda.model.table import Table
 from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.report.parts import Listing
 from robustda.text.tables import Column, names

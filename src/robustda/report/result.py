@@ -11,8 +11,8 @@ import numpy as np
 
 from robustda.analysis.study import Study
 from robustda.core.arrays import Ints
+from robustda.data.table import Categories, DataColumn, Table
 from robustda.errors import InputError
-from robustda.model.table import Categories, DataColumn, Table
 from robustda.output import PathLike
 from robustda.report.contents import Contents
 from robustda.report.glance import paragraphs

@@ -25,15 +25,15 @@ from robustda.core.blocks import over_slices
 from robustda.core.rows import ArrayRows
 from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
+from robustda.data.dataset import Dataset
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.errors import InputError, muted
 from robustda.methods import NAMES
-from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.judge.judge import MISFIT, Judge
 from robustda.model.judge.marks import MOST_MARKED, Marks
 from robustda.model.model import Model
-from robustda.model.transforms import Transforms
-from robustda.model.transforms.missing_codes import MissingCodes
 
 
 class _FirstLook(NamedTuple):

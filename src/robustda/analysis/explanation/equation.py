@@ -11,8 +11,8 @@ import numpy as np
 
 from robustda.analysis.explanation.reasons import used_cells
 from robustda.core.arrays import Floats, Ints
+from robustda.data.transforms.scales import ColumnScales
 from robustda.model.model import Model
-from robustda.model.transforms.scales import ColumnScales
 from robustda.text.digits import ALL_DIGITS, enough_digits, rounded, significant
 from robustda.text.terminal import harmless, width
 from robustda.text.words import joined

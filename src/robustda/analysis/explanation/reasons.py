@@ -20,8 +20,8 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete
 from robustda.core.blocks import Block, block_slices, over_slices
 from robustda.core.threads import one_blas_thread
+from robustda.data.transforms import Transforms
 from robustda.model.model import Model
-from robustda.model.transforms import Transforms
 from robustda.text.names import told_apart
 from robustda.text.terminal import Printable, wrapped
 from robustda.text.words import joined, percent

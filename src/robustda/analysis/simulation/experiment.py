@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from robustda.analysis.simulation.scenarios import SCENARIOS, Draw, Scenario, as_scenario
-from robustda.analysis.validation.folds import check_whole
 from robustda.analysis.validation.rivals import Entrant, named, quietly
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema
 from robustda.errors import InputError, users_input
+from robustda.heldout.folds import check_whole
 from robustda.methods import Method
-from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.schema import Schema
 from robustda.progress import track
 from robustda.text.tables import Column, ResultTable, names
 from robustda.text.terminal import Printable, wrapped

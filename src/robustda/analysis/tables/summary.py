@@ -19,8 +19,8 @@ from robustda.analysis.validation.rivals import CLASSICAL, refuses_blanks
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows
+from robustda.data.dataset import Dataset
 from robustda.errors import InputError, muted
-from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe

@@ -13,8 +13,8 @@ from robustda.analysis.validation.cross_validation import Plan, validate
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.intervals import NOISE_LEVEL
 from robustda.analysis.validation.rivals import FLEXIBLE, QUADRATIC, Entrant, named
+from robustda.data.dataset import Dataset
 from robustda.methods import NAMES, method_class
-from robustda.model.dataset import Dataset
 from robustda.model.recipe import Recipe
 from robustda.text.terminal import Printable, aligned, wrapped
 from robustda.text.words import figure

@@ -10,7 +10,6 @@ import numpy as np
 from robustda.analysis.diagnosis.suspects import sound_rows
 from robustda.analysis.validation.fold_answers import FoldAnswers
 from robustda.analysis.validation.fold_runner import FoldRunner
-from robustda.analysis.validation.folds import Scheme, Splits, check_whole, make_splits
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.intervals import Tested
 from robustda.analysis.validation.rivals import (
@@ -19,13 +18,14 @@ from robustda.analysis.validation.rivals import (
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import Block
+from robustda.data.dataset import Dataset
+from robustda.data.table import Label
 from robustda.errors import InputError
-from robustda.model.dataset import Dataset
+from robustda.heldout.folds import Scheme, Splits, check_whole, make_splits
+from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.table import Label
-from robustda.model.transforms.missing_codes import without_codes
 from robustda.progress import track
 from robustda.text.words import counted, listed
 

@@ -23,8 +23,8 @@ from robustda.analysis.validation.rivals import (
 from robustda.core.arrays import Floats, Ints
 from robustda.core.distances import leave_one_out
 from robustda.core.softmax import softmax
+from robustda.data.dataset import Dataset
 from robustda.errors import InputError
-from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.judge.judge import MISFIT
 from robustda.model.recipe import Recipe

@@ -14,12 +14,12 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
 from robustda.core.classes import memberships
 from robustda.core.rows import ArrayRows
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema
 from robustda.errors import muted
-from robustda.model.dataset import Dataset
 from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.schema import Schema
 
 # With fewer columns than this for each row, training scores are taken as they are.
 CROWDED = 0.05

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from robustda.analysis.validation.cross_validation import Plan, validate
-from robustda.analysis.validation.folds import row_units
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.rivals import quietly
 from robustda.analysis.validation.shuffling import Permutations, shuffled
 from robustda.core.rows import ArrayRows
-from robustda.model.dataset import Dataset
+from robustda.data.dataset import Dataset
+from robustda.heldout.folds import row_units
 from robustda.model.recipe import Recipe
 from robustda.progress import track
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from robustda.data.dataset import Dataset
+from robustda.data.schema import column_name
 from robustda.errors import InputError, muted
 from robustda.methods import Method
-from robustda.model.dataset import Dataset
 from robustda.model.recipe import Flexible, Recipe
-from robustda.model.transforms.missing_codes import column_name
 from robustda.model.wide import is_wide
 from robustda.progress import listening
 from robustda.text.words import counted

@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block, Summary
 from robustda.core.threads import one_blas_thread
+from robustda.data.dataset import MAX_CLASSES, Dataset
+from robustda.data.schema import MAX_LEVELS, Feature, Schema, category_feature
+from robustda.data.table import Categories, Label
 from robustda.errors import InputError
 from robustda.estimators import frames, inputs
 from robustda.estimators.dask.partitions import (
@@ -30,10 +33,7 @@ from robustda.estimators.dask.partitions import (
     task,
     total,
 )
-from robustda.model.dataset import MAX_CLASSES, Dataset
-from robustda.model.schema import MAX_LEVELS, Feature, Schema, category_feature
 from robustda.model.streamed import ClassTotals, StreamedRows, reduce_part
-from robustda.model.table import Categories, Label
 from robustda.workers import slices
 
 

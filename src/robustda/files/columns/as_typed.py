@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from robustda.core.arrays import Ints
+from robustda.data.table import Categories, DataColumn, Table
 from robustda.files.cells import factorise
 from robustda.files.columns.conversion import Conversion
 from robustda.files.columns.parsing import Parsed, as_text
 from robustda.files.columns.scan import Loader, Scan
 from robustda.files.formats.pieces import Piece
-from robustda.model.table import Categories, DataColumn, Table
 
 
 @dataclass(frozen=True, eq=False)

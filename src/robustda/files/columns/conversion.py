@@ -13,6 +13,7 @@ import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.threads import in_threads
+from robustda.data.table import Categories, DataColumn, Label, Table
 from robustda.files.cells import (
     EITHER_COMMA,
     EITHER_POINT,
@@ -25,7 +26,6 @@ from robustda.files.cells import (
 from robustda.files.columns.parsing import Parsed, parse
 from robustda.files.formats.pieces import Piece
 from robustda.files.spelling import fold, tidy, tidy_label
-from robustda.model.table import Categories, DataColumn, Label, Table
 
 NOT_A_CASE = -2
 

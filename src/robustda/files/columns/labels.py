@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
+from robustda.data.dataset import MAX_CLASSES
+from robustda.data.schema import MAX_LEVELS
+from robustda.data.table import Label
 from robustda.errors import InputError
 from robustda.files.cells import is_number, may_be_blank, read_cell
 from robustda.files.columns.contents import ColumnContents
 from robustda.files.columns.conversion import NOT_A_CASE, Levels
 from robustda.files.options import ReadOptions
 from robustda.files.spelling import fold, tidy_label
-from robustda.model.dataset import MAX_CLASSES
-from robustda.model.schema import MAX_LEVELS
-from robustda.model.table import Label
 from robustda.text.words import counted, joined, quote, quoted
 
 # A spelling with at most this share of its label's rows is a slip; a commoner one may be meant.

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.data.schema import MAX_LEVELS
+from robustda.data.table import Categories, Table
 from robustda.files.cells import MISSING, is_number
 from robustda.files.columns.contents import WITH_UNIT, ColumnContents
-from robustda.model.schema import MAX_LEVELS
-from robustda.model.table import Categories, Table
 
 IDENTIFIER, ROW_NUMBER, ROW_NAMES = "an identifier", "a running row number", "row names"
 DATES, FREE_TEXT, EMPTY, UNNAMED = "dates or times", "free text", "empty", "no name"

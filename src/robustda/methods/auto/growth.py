@@ -7,10 +7,10 @@ import numpy as np
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Mask
 from robustda.core.columns.spread import NORMAL_MAD
+from robustda.core.high_breakdown.concentration import concentrate
+from robustda.core.high_breakdown.starts import starting_distances
 from robustda.methods.auto.sparse_columns import with_sparse_columns
 from robustda.methods.auto.workspace import Trial, Workspace
-from robustda.methods.shared.concentration import concentrate
-from robustda.methods.shared.starts import starting_distances
 
 # The share of each class in the core. The rest is the most that can be outliers.
 CORE = 0.55

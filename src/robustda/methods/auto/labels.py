@@ -8,12 +8,12 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
-from robustda.core.calibration import Calibration, calibrate
 from robustda.core.classes import MANY_CLASSES, memberships, scored_rows
 from robustda.core.columns.spread import lower_median
 from robustda.core.distances import LeavingOut
 from robustda.core.scatter import squared_norms
 from robustda.core.softmax import softmax
+from robustda.heldout.calibration import Calibration, calibrate
 from robustda.methods.auto.lenient import Judged
 from robustda.methods.auto.workspace import Trial
 

@@ -17,10 +17,10 @@ from robustda.core.densities import normal_densities
 from robustda.core.distances import LeavingOut
 from robustda.core.estimate import Estimate
 from robustda.core.held_out import gain_over_filled
+from robustda.core.high_breakdown.standardise import Standardised, own_span
 from robustda.core.impute import expected_values, lost_products
 from robustda.core.moments import block_estimate
 from robustda.core.scatter import DenseScatter, combine
-from robustda.methods.shared.standardise import Standardised, own_span
 
 # A cell this many robust deviations beyond every class is wild. Less repairs real tails; more
 # leaves bad cells to cost their whole row.

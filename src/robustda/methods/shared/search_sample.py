@@ -9,11 +9,11 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
 from robustda.core.columns.spread import NORMAL_MAD
+from robustda.core.high_breakdown.concentration import nearest, subset_fits
+from robustda.core.high_breakdown.standardise import Standardised, own_span
 from robustda.core.rows import ArrayRows, MappedRows, Rows
 from robustda.core.scatter import squared_norms
-from robustda.methods.shared.concentration import nearest, subset_fits
 from robustda.methods.shared.pooled_rows import LEAST_WEIGHT, PASSES, Fit, PooledRows
-from robustda.methods.shared.standardise import Standardised, own_span
 
 # Cells are cut back to this many deviations, so that the least ridge still shows in the rounding
 # of a covariance that holds them.

@@ -5,9 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.methods.shared.concentration import Concentrated, concentrate, nearest, subset_fits
+from robustda.core.high_breakdown.concentration import (
+    Concentrated,
+    concentrate,
+    nearest,
+    subset_fits,
+)
+from robustda.core.high_breakdown.starts import starting_distances
 from robustda.methods.shared.search_sample import SearchSample, fixed_draws
-from robustda.methods.shared.starts import starting_distances
 
 # Starts times rows, at one row per column. With more rows per column, local minima differ less,
 # and the starts fall in proportion.

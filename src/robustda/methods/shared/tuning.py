@@ -9,11 +9,11 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
-from robustda.core.calibration import calibrate
 from robustda.core.classes import expansion, scored_rows
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate, SearchedEstimate
 from robustda.core.softmax import softmax
+from robustda.heldout.calibration import calibrate
 from robustda.methods.shared.regularise import Regularised, regularise
 
 SHRINKAGES = (0.1, 0.5)

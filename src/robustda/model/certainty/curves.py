@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.data.fields import Fields
 from robustda.errors import InputError
-from robustda.model.fields import Fields
 
 #: The log odds of being passed at which a curve is given. It is straight beyond them.
 LOG_ODDS = np.r_[np.arange(5.0, 0, -1), np.arange(0, -7, -0.25), np.arange(-7.0, -11, -1)]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.calibration import calibrate
 from robustda.core.classes import memberships
 from robustda.core.distance_tail import end_of_tail
+from robustda.heldout.calibration import calibrate
 from robustda.model.posteriors import HeldOut
 
 # The log likelihood by which wrong labels must beat none. Less makes smaller sets on noisy tables,

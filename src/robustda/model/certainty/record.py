@@ -12,9 +12,9 @@ from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import block_slices
 from robustda.core.softmax import softmax
+from robustda.data.fields import Fields
 from robustda.model.certainty.curves import CHANCES, OrderedValues, TailCurves
 from robustda.model.certainty.members import rightly_labelled, within_tails
-from robustda.model.fields import Fields
 from robustda.model.posteriors import HeldOut, Posteriors
 
 # A class's own distances and those of all classes weigh the same where it has this many rows

@@ -10,13 +10,13 @@ import numpy as np
 
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows, Rows
-from robustda.model.dataset import Dataset
-from robustda.model.flexible.asked import asked_steps
+from robustda.data.dataset import Dataset
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.asked import asked_steps
 from robustda.model.flexible.choosing import choose
 from robustda.model.flexible.mixture import as_mixture
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.transforms import Transforms
 from robustda.model.wide import fit_wide, is_wide, suits
 from robustda.model.wide.views import acts_on_rows, named_view
 

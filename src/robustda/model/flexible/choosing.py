@@ -9,17 +9,17 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
-from robustda.core.calibration import Calibration, promise_keeping
 from robustda.core.densities import Form
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.scales import ColumnScales
+from robustda.data.transforms.skew import choose_scales
+from robustda.heldout.calibration import Calibration, promise_keeping
 from robustda.model.choice import Choice, HeldOutResult
 from robustda.model.flexible.screening import Screened, screen
 from robustda.model.flexible.search import Blend, ShapeSearch, Tried, best_of
-from robustda.model.flexible.skew import choose_scales
 from robustda.model.flexible.trials import Result, Trials, clearly_positive
 from robustda.model.flexible.views import SampleView
 from robustda.model.model import Model
-from robustda.model.transforms import Transforms
-from robustda.model.transforms.scales import ColumnScales
 
 # A richer form must be ahead by this many standard errors, and this much log likelihood besides.
 # Less wins a little accuracy, and gives up the rule that can be written down more often.

@@ -11,16 +11,16 @@ from robustda.core import chi2
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import Block
-from robustda.core.calibration import Calibration
 from robustda.core.columns.limits import DEVIATIONS, Limits
 from robustda.core.columns.spread import class_slices
-from robustda.core.copies import copies
 from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import Recorded, row_weights
 from robustda.core.mixtures.components import Components
 from robustda.core.mixtures.mixture import Member, MixtureDensities
 from robustda.core.rows import ArrayRows, Rows
 from robustda.core.softmax import softmax
+from robustda.data.copies import copies
+from robustda.heldout.calibration import Calibration
 from robustda.model.disclosure import without_same_giveaways
 from robustda.model.flexible.candidates import Candidate
 from robustda.model.flexible.choosing import Mixture

@@ -11,7 +11,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.classes import expansion
-from robustda.core.copies import copies
+from robustda.data.copies import copies
 from robustda.model.flexible.candidates import FREEDOM, Candidate, Division
 from robustda.model.flexible.screening import Screened
 from robustda.model.flexible.splines import Ranked, SplineFit

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
-from robustda.core.calibration import LARGEST_GAP, Calibration, calibrate
+from robustda.heldout.calibration import LARGEST_GAP, Calibration, calibrate
 
 # Some labels are always taken to be drawn at random, so that one row cannot decide a choice.
 LEAST_NOISE, FIRST_NOISE, MOST_NOISE = 0.003, 0.05, 0.7

@@ -12,11 +12,11 @@ import numpy as np
 from robustda.core import impute
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.scatter import Scatter
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.missing_codes import MissingCodes
+from robustda.data.transforms.scales import ColumnScales
+from robustda.data.transforms.whole_rows import Logs
 from robustda.model.model import Model
-from robustda.model.transforms import Transforms
-from robustda.model.transforms.missing_codes import MissingCodes
-from robustda.model.transforms.scales import ColumnScales
-from robustda.model.transforms.whole_rows import Logs
 
 # The share of the slack for ties that cells are allowed: a rare level is then 2 deviations off.
 SLACK = 0.25

@@ -11,16 +11,16 @@ import numpy as np
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
-from robustda.core.calibration import even_flips
 from robustda.core.densities import Densities
 from robustda.core.softmax import softmax
+from robustda.data.transforms import Transforms
+from robustda.heldout.calibration import even_flips
 from robustda.model.judge.cell_learning import unlearnt_cells
 from robustda.model.judge.cells import FARTHEST, CellJudge
 from robustda.model.judge.marks import Marks
 from robustda.model.judge.subgroups import SubgroupJudge
 from robustda.model.model import Model
 from robustda.model.posteriors import Posteriors
-from robustda.model.transforms import Transforms
 
 # A row does not fit a class below this p-value. Lower makes fewer false alarms, and finds less.
 MISFIT = 0.005

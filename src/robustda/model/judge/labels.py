@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.core.calibration import LEAST_FLIP_RATE, Calibration, calibrate, even_flips
 from robustda.core.classes import MANY_CLASSES, scored_rows
 from robustda.core.softmax import softmax
+from robustda.heldout.calibration import LEAST_FLIP_RATE, Calibration, calibrate, even_flips
 from robustda.model.certainty.record import one_against_rest
 from robustda.model.judge.cell_learning import unlearnt_cells
 from robustda.model.judge.judge import Judge

@@ -16,9 +16,11 @@ from robustda.core.distance_tail import tail_of
 from robustda.core.estimate import full_weight
 from robustda.core.rows import ArrayRows
 from robustda.core.threads import one_blas_thread
+from robustda.data.dataset import Dataset
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.errors import InputError, muted
 from robustda.model.certainty.record import one_against_rest
-from robustda.model.dataset import Dataset
 from robustda.model.flexible import MOST_SHAPE_CELLS
 from robustda.model.judge.cell_learning import learn_cells
 from robustda.model.judge.judge import MISFIT, Judge
@@ -28,8 +30,6 @@ from robustda.model.judge.subgroups import find_subgroups
 from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut
 from robustda.model.recipe import Flexible, Recipe
-from robustda.model.transforms import Transforms
-from robustda.model.transforms.missing_codes import MissingCodes
 from robustda.model.wide import suits
 from robustda.progress import listening
 from robustda.text.digits import rounded

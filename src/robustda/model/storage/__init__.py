@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from robustda.data.fields import Fields
 from robustda.errors import InputError, warn
 from robustda.model.disclosure import disclosures
-from robustda.model.fields import Fields
 from robustda.model.model import Model
 from robustda.model.storage.document import document_of, model_from
 from robustda.model.storage.judges import judge_fields, with_saved_judge

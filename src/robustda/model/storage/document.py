@@ -16,20 +16,19 @@ from robustda.core.distance_tail import DistanceTail
 from robustda.core.estimate import Estimate
 from robustda.core.mixtures.mixture import MixtureDensities
 from robustda.core.threads import one_blas_thread
+from robustda.data.fields import Fields
+from robustda.data.schema import Feature, Schema, column_name
+from robustda.data.table import Label
+from robustda.data.transforms import STEPS, Transforms
 from robustda.errors import InputError
 from robustda.model.certainty.record import TrackRecord
 from robustda.model.choice import Choice
-from robustda.model.fields import Fields
 from robustda.model.model import Model
 from robustda.model.posteriors import Posteriors
 from robustda.model.recipe import Flexible, Recipe
-from robustda.model.schema import Feature, Schema
 from robustda.model.settings import Settings
 from robustda.model.storage.mixtures import mixture_fields, mixture_from
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter
-from robustda.model.table import Label
-from robustda.model.transforms import STEPS, Transforms
-from robustda.model.transforms.missing_codes import column_name
 
 
 def document_of(model: Model) -> dict[str, Any]:

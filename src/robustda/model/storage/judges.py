@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.calibration import flips_to
 from robustda.core.classes import MANY_CLASSES
+from robustda.data.fields import Fields
 from robustda.errors import InputError
-from robustda.model.fields import Fields
+from robustda.heldout.calibration import flips_to
 from robustda.model.judge.cells import Bars, CellJudge
 from robustda.model.judge.judge import Judge
 from robustda.model.judge.marks import Marks

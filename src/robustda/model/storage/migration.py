@@ -9,8 +9,8 @@ import numpy as np
 from robustda.core.arrays import Floats
 from robustda.core.estimate import Estimate
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter
+from robustda.data.fields import Fields
 from robustda.methods.shared.regularise import diagonal_target
-from robustda.model.fields import Fields
 from robustda.model.storage.document import normal_from
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter
 

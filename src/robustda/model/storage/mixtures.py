@@ -11,8 +11,8 @@ from robustda.core.mixtures.components import Components
 from robustda.core.mixtures.mixture import Member, MixtureDensities
 from robustda.core.mixtures.normal_scores import NormalScores
 from robustda.core.mixtures.splines import STRETCHES, Splines
+from robustda.data.fields import Fields
 from robustda.errors import InputError
-from robustda.model.fields import Fields
 from robustda.model.storage.scatters import ScatterReader, ScatterWriter
 
 

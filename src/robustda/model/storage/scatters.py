@@ -9,7 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter
-from robustda.model.fields import Fields
+from robustda.data.fields import Fields
 
 
 class ScatterWriter:

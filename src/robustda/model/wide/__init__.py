@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from robustda.core.arrays import Floats
-from robustda.model.dataset import Dataset
+from robustda.data.dataset import Dataset
+from robustda.data.spectra import LEAST_POINTS, spectrum_of
+from robustda.data.transforms import Transforms
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.transforms import Transforms
 from robustda.model.wide.building import fit_linear
-from robustda.model.wide.spectra import LEAST_POINTS, spectrum_of
 
 # A table is wide with fewer rows for each column than this, and at least this many columns. Then
 # a class's own shape cannot be learnt.

@@ -10,20 +10,20 @@ from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.limits import Limits, cell_limits
 from robustda.core.columns.spread import LARGEST, spread
-from robustda.core.copies import fingerprints
 from robustda.core.densities import LinearDensities
 from robustda.core.distance_tail import tail_of
 from robustda.core.distances import leave_one_out
 from robustda.core.estimate import Estimate, Recorded, full_weight
 from robustda.core.rows import NARROW
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, principal_axes
-from robustda.model.dataset import Dataset
+from robustda.data.copies import fingerprints
+from robustda.data.dataset import Dataset
+from robustda.data.transforms import Transforms
 from robustda.model.disclosure import without_giveaways
 from robustda.model.model import Model
 from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.recipe import Recipe
 from robustda.model.settings import Settings
-from robustda.model.transforms import Transforms
 from robustda.model.wide.search import Tuned, View, search
 
 # No column's emphasis is less than this share of an even one, so that its variance stays finite.

@@ -9,8 +9,8 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.columns.spread import LARGEST, NORMAL_MAD, column_medians
 from robustda.core.scatter import squared_norms
-from robustda.model.transforms.whole_rows import bridged
-from robustda.model.wide.spectra import Axis
+from robustda.data.spectra import Axis
+from robustda.data.transforms.whole_rows import bridged
 
 # A training cell is drawn in to this many times the range between its column's outer deciles from
 # the nearer one: 6.4 normal deviations. Less would flatten real tails.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from robustda.core.blocks import Block
 from robustda.core.columns.ranks import column_ranks
 from robustda.core.estimate import Estimate
-from robustda.model.dataset import Dataset
-from robustda.model.transforms import Transforms
+from robustda.data.dataset import Dataset
+from robustda.data.spectra import spectrum_of
+from robustda.data.transforms import Transforms
 from robustda.model.wide.building import moments_of
 from robustda.model.wide.search import View
-from robustda.model.wide.spectra import spectrum_of
 from robustda.model.wide.views import Preprocessed
 
 # A spectrum's classes differ in small contrasts between points, which more shrinkage would hide.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from robustda.data.transforms.whole_rows import RunStep
 from robustda.model.model import Model
-from robustda.model.transforms.whole_rows import RunStep
 from robustda.text.words import counted
 
 

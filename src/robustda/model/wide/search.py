@@ -10,15 +10,15 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
-from robustda.core.calibration import Calibration, calibrate, promise_keeping
 from robustda.core.classes import memberships
 from robustda.core.scatter import squared_norms
-from robustda.model.schema import Schema
-from robustda.model.transforms import Transforms
+from robustda.data.schema import Schema
+from robustda.data.spectra import Axis, spectrum_of
+from robustda.data.transforms import Transforms
+from robustda.heldout.calibration import Calibration, calibrate, promise_keeping
 from robustda.model.wide.averaging import averaged, likeness, shares_of, unit_sized
 from robustda.model.wide.cleaning import cleaned
 from robustda.model.wide.ridge import RidgePath, ridge_path
-from robustda.model.wide.spectra import Axis, spectrum_of
 from robustda.model.wide.views import Preprocessed, offer_views
 
 # Ridges for standardised columns whose weights sum to 1. Spectra need the lowest.

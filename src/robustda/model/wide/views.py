@@ -11,11 +11,11 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.spread import column_medians
-from robustda.errors import InputError
-from robustda.model.schema import Schema
-from robustda.model.transforms import Transforms
-from robustda.model.transforms.step import Step
-from robustda.model.transforms.whole_rows import (
+from robustda.data.schema import Schema
+from robustda.data.spectra import Axis, axis_of
+from robustda.data.transforms import Transforms
+from robustda.data.transforms.step import Step
+from robustda.data.transforms.whole_rows import (
     Despiked,
     Logs,
     Normalised,
@@ -23,7 +23,7 @@ from robustda.model.transforms.whole_rows import (
     StandardNormalVariate,
     jumps,
 )
-from robustda.model.wide.spectra import Axis, axis_of
+from robustda.errors import InputError
 from robustda.text.words import quote
 
 FILTERS = ("smooth", "derivative1", "derivative2")

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from robustda.core.arrays import Floats
-from robustda.model.wide.spectra import Axis
+from robustda.data.spectra import Axis
 from robustda.report.figures.scene import Scene
 from robustda.report.figures.style import FAINT, INK, colour, dress, legend
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.core.arrays import Floats, Ints
+from robustda.data.spectra import Axis, spectrum_of
+from robustda.data.transforms.whole_rows import Despiked
 from robustda.model.model import Model
-from robustda.model.transforms.whole_rows import Despiked
 from robustda.model.wide.description import preprocessing
-from robustda.model.wide.spectra import Axis, spectrum_of
 from robustda.report.figures import spectra
 from robustda.report.figures.scene import Scene
 from robustda.report.material import Material

@@ -13,7 +13,7 @@ from robustda.analysis.diagnosis.findings import CAUTION
 from robustda.analysis.diagnosis.verdicts import OK, VERDICTS, WRONG_LABEL
 from robustda.analysis.study import Study
 from robustda.core.arrays import Ints
-from robustda.model.table import Categories, DataColumn
+from robustda.data.table import Categories, DataColumn
 from robustda.progress import track
 from robustda.report.contents import Contents
 from robustda.report.material import Typed

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from robustda.data.transforms import Step, whole_rows
+from robustda.data.transforms.missing_codes import MissingCodes
+from robustda.data.transforms.scales import ColumnScales, LogRatios
 from robustda.model.model import Model
-from robustda.model.transforms import Step, whole_rows
-from robustda.model.transforms.missing_codes import MissingCodes
-from robustda.model.transforms.scales import ColumnScales, LogRatios
 from robustda.report.sheets.scoring.grid import Grid, NoRoom, at, span
 
 BOUNDLESS = 1e300

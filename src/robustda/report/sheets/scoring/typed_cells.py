@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from robustda.data.table import Label
 from robustda.model.model import Model
-from robustda.model.table import Label
 from robustda.report.sheets.scoring.grid import Grid, Line, at, span
 
 

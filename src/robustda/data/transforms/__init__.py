@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
-from robustda.model.transforms.missing_codes import MissingCodes
-from robustda.model.transforms.scales import ColumnScales, LogRatios
-from robustda.model.transforms.step import Step
-from robustda.model.transforms.whole_rows import RUN_STEPS
+from robustda.data.transforms.missing_codes import MissingCodes
+from robustda.data.transforms.scales import ColumnScales, LogRatios
+from robustda.data.transforms.step import Step
+from robustda.data.transforms.whole_rows import RUN_STEPS
 
 #: The kinds of step that a model file can hold.
 STEPS: tuple[type[Step], ...] = (MissingCodes, *RUN_STEPS, ColumnScales, LogRatios)

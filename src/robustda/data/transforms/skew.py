@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.model.transforms.scales import Scale
+from robustda.data.transforms.scales import Scale
 
 # The gain in log likelihood that a transform must bring: for each row, and in all. Less
 # transforms columns that are only a little skewed, and normal ones by chance.

@@ -11,7 +11,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.columns.spread import column_medians
-from robustda.model.schema import Schema
+from robustda.data.schema import Schema
 
 # Fewer columns than this are not taken for a spectrum, however smooth they are.
 LEAST_POINTS = 50

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.data.dataset import Dataset
+from robustda.data.schema import column_name
+from robustda.data.transforms import Step
+from robustda.data.transforms.scales import ColumnScales, LogRatios, Scale
 from robustda.errors import InputError
-from robustda.model.dataset import Dataset
-from robustda.model.transforms import Step
-from robustda.model.transforms.missing_codes import column_name
-from robustda.model.transforms.scales import ColumnScales, LogRatios, Scale
 from robustda.text.words import quote, quoted
 
 SHORT_NAMES = {"log": "log(x)", "sqrt": "sqrt(x)", "log1p": "log(x+1)", "clr": "clr(x)"}

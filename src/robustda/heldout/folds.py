@@ -10,7 +10,7 @@ import numpy as np
 
 from robustda.core.arrays import Ints, Mask
 from robustda.core.blocks import Block
-from robustda.core.copies import copies
+from robustda.data.copies import copies
 from robustda.errors import InputError
 from robustda.text.words import counted
 

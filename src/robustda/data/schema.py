@@ -10,8 +10,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.data.table import Categories, DataColumn, Label, Table
 from robustda.errors import InputError
-from robustda.model.table import Categories, DataColumn, Label, Table
 from robustda.text.words import joined
 
 # Each level but one becomes a column of the covariance matrix.
@@ -184,3 +184,8 @@ def positions(known: Sequence[Label], labels: Sequence[Label]) -> list[int]:
 def spelling(label: Label) -> str:
     """A label or a column's name as text, in which 1.0 is "1"."""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def column_name(key: object, schema: Schema) -> str:
+    """The columns of an array may be given by position."""
+    return f"x{key}" if not schema.named and isinstance(key, int | np.integer) else str(key)

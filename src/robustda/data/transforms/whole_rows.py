@@ -11,9 +11,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.columns.spread import LARGEST, middle
+from robustda.data.fields import Fields
+from robustda.data.transforms.step import Step
 from robustda.errors import InputError
-from robustda.model.fields import Fields
-from robustda.model.transforms.step import Step
 
 # A row with more than this share of spikes is noisy all through, and no cell is to blame.
 MOST_SPIKES = 0.1

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.data.fields import Fields
+from robustda.data.transforms.step import Step
 from robustda.errors import InputError
-from robustda.model.fields import Fields
-from robustda.model.transforms.step import Step
 
 
 class Scale(NamedTuple):

@@ -1,76 +1,25 @@
-"""Values that stand for "not measured", as a step that makes them blank."""
+"""Finding a table's missing-value codes, or checking those that the user declares."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.piles import cut_off_piles
+from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema, column_name
+from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.errors import InputError
-from robustda.model.dataset import Dataset
-from robustda.model.fields import Fields
 from robustda.model.recipe import Missing, Recipe
-from robustda.model.schema import Schema
-from robustda.model.transforms.step import Step
 from robustda.text.words import first_few, joined, quote, quoted
 
 # A notice names this many columns. The model has them all.
 NAMED_COLUMNS = 40
-
-
-@dataclass(frozen=True, eq=False)
-class MissingCodes(Step):
-    """Each of the encoded `columns` is blank where it holds the code beside it in `codes`."""
-
-    kind = "missing codes"
-
-    columns: Ints
-    codes: Floats
-
-    @cached_property
-    def _layers(self) -> list[tuple[Ints, Floats]]:
-        """The pairs, dealt into as few sets as have no column twice."""
-        layers, left = [], np.arange(len(self.columns))
-        while len(left):
-            first = np.unique(self.columns[left], return_index=True)[1]
-            layers.append((self.columns[left[first]], self.codes[left[first]]))
-            left = np.delete(left, first)
-        return layers
-
-    def forward(self, values: Floats) -> Floats:
-        for columns, codes in self._layers:
-            line = np.full(values.shape[1], np.nan)
-            line[columns] = codes
-            # A code such as 99.9 is another number once it has been held in single precision.
-            with np.errstate(over="ignore"):
-                single = line.astype(np.float32)
-            coded = values == line
-            if (single[columns] != codes).any():
-                coded |= values == single
-            if coded.any():
-                values = np.where(coded, np.nan, values)
-        return values
-
-    def by_column(self, names: Sequence[str]) -> dict[str, list[float]]:
-        found: dict[str, list[float]] = {}
-        for j, code in sorted(zip(self.columns.tolist(), self.codes.tolist(), strict=True)):
-            found.setdefault(names[j], []).append(code)
-        return found
-
-    def saved(self) -> dict[str, Any]:
-        return {"columns": self.columns, "codes": self.codes}
-
-    @classmethod
-    def restored(cls, fields: Fields, n_columns: int) -> Self:
-        columns = fields.positions("columns", n_columns)
-        return cls(columns, fields.array("codes", len(columns)))
 
 
 def without_codes(data: Dataset, recipe: Recipe) -> tuple[MissingCodes | None, Dataset]:
@@ -129,11 +78,6 @@ def _declared(missing: Missing, schema: Schema) -> list[tuple[int, float]]:
             )
         pairs += [(numbers[name], code) for code in _codes(given)]
     return pairs
-
-
-def column_name(key: object, schema: Schema) -> str:
-    """The columns of an array may be given by position."""
-    return f"x{key}" if not schema.named and isinstance(key, int | np.integer) else str(key)
 
 
 def _codes(given: Any) -> list[float]:

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows, MappedRows, Rows
+from robustda.data.schema import Schema
+from robustda.data.table import Categories, Table
 from robustda.errors import InputError
-from robustda.model.schema import Schema
-from robustda.model.table import Categories, Table
 
 # Scores, costs and the confusion matrix grow with the number of classes, or its square.
 MAX_CLASSES = 2_000

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 from robustda.core.arrays import Floats
-from robustda.model.fields import Fields
+from robustda.data.fields import Fields
 
 
 class Step(ABC):
