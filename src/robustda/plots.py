@@ -29,8 +29,8 @@ from robustda.analysis.explanation.reasons import reasons as row_by_row
 from robustda.analysis.tables.case_tables import confusion_counts
 from robustda.analysis.tables.effects import closest_pair
 from robustda.analysis.tables.summary import refit
-from robustda.analysis.validation.cross_validation import Plan
 from robustda.analysis.validation.overfitting import flattered_scores
+from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import CLASSICAL
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows

@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris, load_wine
 from robustda import FisherLDA, RobustLDA
 from robustda.core.blocks import Block
 from robustda.estimators.evaluation import select_columns, validate
-from robustda.heldout.folds import Scheme, make_splits
+from robustda.heldout.splits import Scheme, make_splits
 
 
 def noise(n, p, seed=0):

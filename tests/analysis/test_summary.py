@@ -9,10 +9,9 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris, load_wine
 
 from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA, load
-from robustda.analysis.conduct import conduct
-from robustda.analysis.study import Provenance
+from robustda.analysis.specification import Provenance, Specification, StudyData
+from robustda.analysis.study import Study
 from robustda.analysis.tables.summary import study_summary, summarise
-from robustda.analysis.validation.cross_validation import Plan
 from robustda.core.blocks import Block
 from robustda.estimators import inputs
 from robustda.model.recipe import Recipe
@@ -170,7 +169,7 @@ def test_a_study_owns_up_to_its_sample_and_its_selection():
     data, recipe = inputs.dataset(X, Y)[0], Recipe("classical")
     numbers = np.arange(1, 151, 2)
     source, sample = Provenance(numbers, numbers, sampled=True), data.take(numbers - 1)
-    study = conduct(data, recipe, Plan(select=recipe), sample=sample, source=source)
+    study = Study(StudyData(data, sample, source), Specification(recipe, stepwise=True))
     found = study_summary(study)
     assert "A sample of 75 rows" in found.notes[-1]
     assert found.casewise.index.tolist() == numbers.tolist()

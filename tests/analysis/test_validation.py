@@ -12,7 +12,7 @@ from robustda.core.blocks import Block
 from robustda.data.copies import copies
 from robustda.estimators.evaluation import compare, validate
 from robustda.estimators.inputs import dataset
-from robustda.heldout.folds import Scheme, make_splits
+from robustda.heldout.splits import Scheme, make_splits
 from robustda.methods.reweighted import Reweighted
 from robustda.model.recipe import Recipe
 

@@ -261,7 +261,7 @@ def test_progress_gives_the_time_left_of_the_job_that_has_lasted(monkeypatch):
 
 
 def test_our_own_fault_is_reported_as_ours(run, monkeypatch):
-    monkeypatch.setattr("robustda.analysis.conduct.conduct", lambda *_, **__: int("x"))
+    monkeypatch.setattr("robustda.analysis.study.fit_all", lambda *_, **__: int("x"))
     words = "fit", CLEAN, "--target", "species"
     _, err = run(*words, status=1)
     assert "internal error: ValueError" in err

@@ -4,9 +4,13 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from robustda.heldout.calibration import calibrate
+from robustda.heldout.calibration import Evidence, calibrate
 
 EVEN = np.log(np.full(3, 1 / 3))
+
+
+def fitted(scores, labels, weights, log_shares, wrong_labels="none"):
+    return calibrate([scores], Evidence(labels, weights, log_shares), wrong_labels)[0]
 
 
 def drawn(n, spread=3.0):
@@ -19,33 +23,33 @@ def test_it_undoes_any_scale_and_shift():
     scores, labels, _ = drawn(20_000)
     shifts = np.array([0.6, -0.6, 0.0])
     for scale in (1e-4, 1, 1e4):
-        found = calibrate(scale * (scores - shifts[:, None]), labels, np.ones(20_000), EVEN)
-        assert_allclose(found.sharpness * scale, 1, rtol=0.03)
+        found = fitted(scale * (scores - shifts[:, None]), labels, np.ones(20_000), EVEN)
+        assert_allclose(scale / found.temperature, 1, rtol=0.03)
         assert_allclose(found.shifts, shifts, atol=0.06)
 
 
 def test_wrong_labels_do_not_blunt_it():
     scores, labels, rng = drawn(20_000, 6.0)
     labels = np.where(rng.random(20_000) < 0.2, (labels + 1) % 3, labels)
-    found = calibrate(4 * scores, labels, np.ones(20_000), EVEN, wrong_labels=True)
-    assert_allclose(4 * found.sharpness, 1, rtol=0.15)
-    assert_allclose(found.flips, 0.8 * np.eye(3) + 0.2 * np.roll(np.eye(3), 1, 1), atol=0.02)
+    found = fitted(4 * scores, labels, np.ones(20_000), EVEN, "any")
+    assert_allclose(4 / found.temperature, 1, rtol=0.15)
+    assert_allclose(found.transition, 0.8 * np.eye(3) + 0.2 * np.roll(np.eye(3), 1, 1), atol=0.02)
 
 
 def test_rows_that_are_all_right_leave_half_a_row_of_doubt():
     for n in (12, 120):
         labels = np.arange(n) % 3
         scores = 5000.0 * np.eye(3)[:, labels]
-        found = calibrate(scores, labels, np.ones(n), EVEN)
-        doubt = 1 - softmax(found.sharpness * scores, axis=0).max(axis=0)
+        found = fitted(scores, labels, np.ones(n), EVEN)
+        doubt = 1 - softmax(scores / found.temperature, axis=0).max(axis=0)
         assert 0.35 < doubt.sum() < 0.7
 
 
 def test_scores_that_say_nothing_give_the_priors():
     scores, labels, rng = drawn(600)
-    found = calibrate(100 * scores, rng.permutation(labels), np.ones(600), EVEN)
-    assert found.sharpness > 0
-    assert softmax(found.sharpness * 100 * scores, axis=0).max() < 0.5
+    found = fitted(100 * scores, rng.permutation(labels), np.ones(600), EVEN)
+    assert found.temperature > 0
+    assert softmax(100 * scores / found.temperature, axis=0).max() < 0.5
 
 
 def test_a_far_rare_class_with_stray_rows_does_not_flatten_the_probabilities():
@@ -55,5 +59,5 @@ def test_a_far_rare_class_with_stray_rows_does_not_flatten_the_probabilities():
     odds = rng.normal(np.where(labels == 1, 2, -2), 2)
     scores = np.array([0 * odds, odds, np.full(1000, -1e4)])
     scores[2, -30:] = 1e4
-    found = calibrate(scores, labels, np.ones(1000), np.log([0.47, 0.47, 0.06]))
-    assert abs(found.sharpness - 1) < 0.2
+    found = fitted(scores, labels, np.ones(1000), np.log([0.47, 0.47, 0.06]))
+    assert abs(1 / found.temperature - 1) < 0.2

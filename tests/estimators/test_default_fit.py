@@ -88,7 +88,7 @@ def test_a_row_is_classified_on_the_cells_that_it_has(draw, kind, columns):
             multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)]).logpdf(row[seen])
             for mean, covariance in zip(model.means_, covariances, strict=True)
         ]
-        scores = posteriors.sharpness * np.array(densities) + posteriors.shifts
+        scores = np.array(densities) / posteriors.temperature + posteriors.shifts
         assert_allclose(got, softmax(scores + np.log(model.priors_)), atol=1e-9)
     assert_allclose(found[-1], model.priors_)
 

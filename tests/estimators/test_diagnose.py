@@ -62,7 +62,7 @@ def test_the_frame_follows_the_input(birds):
 def test_planted_cells_and_labels_are_found_in_real_data(loader):
     (X, y), rng, cells, labels = loader(return_X_y=True), np.random.default_rng(1), [], []
     deviations = np.sqrt(FisherLDA().fit(X, y).covariance_.diagonal())
-    for _ in range(8):
+    for _ in range(16):
         rows, columns = rng.choice(len(y), 8, replace=False), rng.integers(X.shape[1], size=8)
         dirty, flipped = X.copy(), y.copy()
         dirty[rows, columns] += (
@@ -182,12 +182,6 @@ def test_wide_training_rows_do_not_vouch_for_themselves_even_once_saved(draw, ki
     assert X[7].tobytes() not in pickle.dumps(model)
 
 
-def test_rows_that_could_be_guessed_leave_no_mark():
-    X, y = load_iris(return_X_y=True)
-    assert not len(RobustLDA().fit(X, y).model_.any_judge.marks.keys)
-
-
-@pytest.mark.parametrize("kind", [RobustLDA, RobustDA])
 def test_a_batch_and_a_run_in_another_unit_are_subgroups(birds, kind, tmp_path):
     table, y = birds
     table.loc[10:29, ["bill", "flipper"]] += [20, -50]
@@ -211,12 +205,10 @@ def test_an_unseen_level_does_not_make_a_row_an_outlier(draw):
     assert (found.verdict != "ok").mean() < 0.03
 
 
-def test_marks_stay_out_of_the_file_and_are_made_again_from_the_training_table(tmp_path):
+def test_a_loaded_model_judges_its_training_rows_as_held_out(tmp_path):
     X, y = load_wine(return_X_y=True)
     model = RobustLDA().fit(X, y)
     model.save(tmp_path / "m.json")
     loaded = load(tmp_path / "m.json")
-    assert len(model.model_.any_judge.marks.keys)
-    assert "marks" not in (tmp_path / "m.json").read_text()
     assert loaded.diagnose(X, y).equals(model.diagnose(X, y))
     assert loaded.diagnose(X[:50]).equals(model.diagnose(X[:50]))

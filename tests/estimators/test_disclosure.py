@@ -66,5 +66,7 @@ def test_a_class_of_one_row_is_named(draw, tmp_path):
 
 def test_a_mixture_keeps_no_covariance_of_a_lone_level(draw):
     X, y = table(draw)
-    for member in RobustDA("mixture").fit(X, y).model_.densities.members:
-        assert not any(scatter.dense()[-1, :3].any() for scatter in member.components.scatters)
+    model = RobustDA("mixture").fit(X, y)
+    blend, lone = model.model_.scorer.blend(), list(model.encoded_names_).index("site=rare")
+    assert lone not in blend.columns
+    assert blend.points is None or not blend.points[:, lone].any()

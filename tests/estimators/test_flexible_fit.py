@@ -10,13 +10,15 @@ from scipy.special import log_softmax, logsumexp
 from scipy.stats import multivariate_t
 
 from robustda import InputError, RobustDA, RobustLDA, load
+from robustda.candidates.mixture.shapes import Division, described
+from robustda.candidates.mixture.splines import Ranked, SplineFit
+from robustda.candidates.mixture.views import SampleView
+from robustda.candidates.source import Shape, Source
 from robustda.core.blocks import Block
 from robustda.core.mixtures.components import Components
 from robustda.core.scatter import DenseScatter
-from robustda.model.flexible.candidates import Division
-from robustda.model.flexible.screening import screen
-from robustda.model.flexible.splines import Ranked, SplineFit
-from robustda.model.flexible.views import SampleView
+from robustda.estimators import inputs
+from robustda.heldout.folds import Folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustda.ImpossibleCellsWarning")
 
@@ -140,7 +142,7 @@ def test_no_component_shows_the_only_row_with_a_value(tmp_path):
     X, y = chequered(9)
     X = np.c_[X, np.isin(np.arange(len(y)), [y.argmin(), y.argmax()])]
     RobustDA("mixture", transforms=None).fit(X, y).save(tmp_path / "m.json")
-    for member in json.loads((tmp_path / "m.json").read_text())["mixture"]["members"]:
+    for member in json.loads((tmp_path / "m.json").read_text())["scorer"]["members"]:
         for scatter in member["scatters"]:
             assert_allclose(scatter["matrix"][-1][:-1], 0, atol=1e-12)
 
@@ -211,14 +213,18 @@ def test_components_are_scipys_t_on_the_cells_present():
 
 def test_leaving_a_row_out_is_close_to_refitting_without_it():
     X, y, _ = normal(14, 90)
-    order = np.argsort(y, kind="stable")
-    sample, ones = Block(X[order], y[order]), np.ones(90)
-    view = SampleView(screen(sample, np.full(3, 30.0)), sample.labels, 3)
-    whole = Division(view, view.clumps(), ones, ones).candidates(0.01, True, (5.0,))
+    data, ones = inputs.dataset(X, y)[0], np.ones(90)
+    source = Source(Shape(data), None, data.rows.sample(), None)
+    view = SampleView(source.views[0])
+
+    def descriptions(weights):
+        division = Division(view, view.clumps(), weights, ones)
+        return described(division, [division], source.folds.quickest, 0.01, pooled=True)
+
+    whole = descriptions(ones)
     for row in range(0, 90, 7):
-        without = Division(view, view.clumps(), 1.0 * (np.arange(90) != row), ones)
-        for found, refit in zip(whole, without.candidates(0.01, True, (5.0,)), strict=True):
-            expected = refit.components().measure(sample.values[[row]])[0][:, 0]
+        for found, refit in zip(whole, descriptions(1.0 * (np.arange(90) != row)), strict=True):
+            expected = refit.components().measure(source.sample.values[[row]])[0][:, 0]
             assert_allclose(found.distances[:, row], expected, rtol=0.06)
 
 
@@ -227,9 +233,11 @@ def test_the_splines_held_out_scores_are_those_of_a_refit():
     rows = Ranked(
         rng.normal(size=(80, 3)), rng.random((80, 3)) < 0.1, np.arange(80) % 2, np.ones(80)
     )
-    fit = SplineFit(rows, 2, np.ones(80))
-    fit.refit(rows._replace(weights=1.0 * (np.arange(80) > 0)))
-    found = fit.splines(np.array([0.0, 1.0])).scores(rows.scores[:1], rows.unknown[:1])[:, 0]
+    fit = SplineFit(rows, 2, Folds.of(Block(rows.scores, rows.labels)))
+    others = rows._replace(weights=1.0 * (np.arange(80) > 0))
+    found = fit.splines(np.array([0.0, 1.0]), others).scores(rows.scores[:1], rows.unknown[:1])[
+        :, 0
+    ]
     # The two differ by the classes' shares, which the missing row moves.
     assert_allclose(found + 8 * np.array([39, 40]) / 79, fit.held_out[1][:, 0] + 4)
 
@@ -238,5 +246,5 @@ def test_the_splines_do_not_use_a_value_that_one_row_has():
     rng = np.random.default_rng(16)
     scores = np.c_[rng.normal(size=(80, 2)), 2.5 * (np.arange(80) == 3)]
     rows = Ranked(scores, np.zeros((80, 3), bool), np.arange(80) % 2, np.ones(80))
-    splines = SplineFit(rows, 2, np.ones(80)).splines(np.ones(2))
+    splines = SplineFit(rows, 2, Folds.of(Block(scores, rows.labels))).splines(np.ones(2))
     assert_allclose(np.r_[splines.patterns, splines.slopes][:, 2::3], 0, atol=1e-12)

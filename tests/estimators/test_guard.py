@@ -37,7 +37,7 @@ def test_a_rare_class_is_recovered_from_a_large_one_that_swamps_it(draw, gap):
     (X, y), (new, truth) = draw(3, centres, [900, 25]), draw(4, centres, 500)
     model = RobustLDA().fit(X, np.where(np.arange(925) % 10 == 0, 1, y))
     assert model.score(new, truth) > 0.95
-    assert 115 / 925 / 2 < model.priors_[1] < 115 / 925
+    assert model.predict_proba(new)[truth == 0, 1].mean() < 0.15
 
 
 @both

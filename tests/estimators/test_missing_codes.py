@@ -108,7 +108,7 @@ def test_held_out_scores_are_those_of_refits_and_are_not_pickled(draw):
     X, y = draw(0, [[0, 0], [1, 1]], 10)
     model = FisherLDA(priors="equal").fit(X, y)
     held = model.model_.held_out
-    for scores, row in zip(held.log_densities.T, held.positions, strict=True):
+    for scores, row in zip(held.log_densities.T, held.sample.index, strict=True):
         refit = FisherLDA(priors="equal").fit(np.delete(X, row, 0), np.delete(y, row))
         assert_allclose(np.diff(scores), refit.decision_function(X[[row]]))
     assert pickle.loads(pickle.dumps(model)).model_.held_out is None

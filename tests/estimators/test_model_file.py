@@ -47,7 +47,7 @@ def test_a_wide_model_holds_no_training_row(draw, tmp_path):
     [
         (lambda text: text[: len(text) // 2], "cut off"),
         (lambda text: "[1, 2]", "not a robustda model"),
-        (lambda text: text.replace('"version": 2', '"version": 99'), "newer robustda"),
+        (lambda text: text.replace('"version": 3', '"version": 99'), "newer robustda"),
         (lambda text: text.replace('"centres"', '"centers"'), "damaged.*centres"),
         (lambda text: text.replace('"x0", ', ""), "damaged"),
         (lambda text: text.replace("[0.5, 0.5]", "[-0.5, 1.5]"), "damaged.*priors"),

@@ -8,11 +8,11 @@ import pytest
 from scipy.signal import savgol_filter
 
 from robustda import InputError, RobustDA, load
+from robustda.candidates.ridge.downdates import ridge_path
 from robustda.core.classes import memberships
 from robustda.data.schema import Schema
 from robustda.data.spectra import spectrum_of
 from robustda.data.transforms.whole_rows import bridged
-from robustda.model.wide.ridge import ridge_path
 
 
 def spectra(n=60, p=120, seed=0):
@@ -39,7 +39,9 @@ def omics(n=60, p=600, seed=0, gap=2.0):
 def test_the_ridge_path_equals_refits(p):
     rng, labels, levels = np.random.default_rng(0), np.arange(15) % 3, np.array([1e-3, 2.0])
     X, weights = rng.normal(size=(15, p)), np.r_[0, rng.uniform(0.2, 2, 14)]
-    found = ridge_path(X, memberships(labels, 3) * weights, labels, levels, np.arange(15))
+    found = ridge_path(
+        X, memberships(labels, 3) * weights, labels, levels, np.arange(15), np.ones(15)
+    )
     for scores, level in zip(found.scores, levels, strict=True):
         distances, errors = np.empty((2, 3, 15))
         for i in range(15):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from robustda.analysis.conduct import conduct
-from robustda.analysis.study import Provenance
+from robustda.analysis.specification import Provenance, Specification, StudyData
+from robustda.analysis.study import Study
 from robustda.data.dataset import Dataset
 from robustda.data.table import Categories, Table
 from robustda.model.recipe import Recipe
@@ -18,7 +18,7 @@ matplotlib.use("agg")
 
 @pytest.fixture(scope="session")
 def studied():
-    """Conducts the study of some columns. Gives it with the table as a file would hold it."""
+    """Makes the study of some columns. Gives it with the table as a file would hold it."""
 
     def column(values):
         if np.asarray(values).dtype.kind == "f":
@@ -33,7 +33,9 @@ def studied():
             rows, rows + 1, "line", "<u>.csv", "class", command="robustda fit '<u>.csv'"
         )
         data = Dataset.of(table, column(labels))
-        found = conduct(data, Recipe(**recipe), source=source, other_form=True)
+        found = Study(
+            StudyData(data, data, source), Specification(Recipe(**recipe), other_form=True)
+        )
         whole = Table((*table.names, "class"), (*table.columns, column(labels)))
         return found, SimpleNamespace(table=whole, rows=rows)
 

@@ -66,9 +66,9 @@ def test_a_heavy_loss_of_weight_comes_first(studied):
 
 
 def test_moved_priors_are_named_as_such(flowers, tmp_path):
-    study = flowers[0]
+    study = flowers[0].renamed(flowers[0].source, "")
     moved = replace(study.model.posteriors, priors=np.array([0.3, 0.3, 0.4]))
-    study = replace(study, models=study.models | {"auto": replace(study.model, posteriors=moved)})
+    vars(study)["models"] = study.models | {"auto": replace(study.model, posteriors=moved)}
     said = re.findall(r"priors (?:are )?(?=moved|from)(\w+)", text_of(study, tmp_path))
     assert said == ["moved"] * 3
 
@@ -99,7 +99,7 @@ def test_a_mixture_is_described_and_its_tables_say_whose_they_are(studied, tmp_p
     columns = {"a": NOISE[0] + place + 100, "b": np.exp(NOISE[1] + LABELS)}
     study = studied(columns, LABELS, flexible=Flexible("mixture", {"b": "log"}))[0]
     text = text_of(study, tmp_path)
-    assert "The rule is a mixture, with 1 column transformed." in text
+    assert "form is mixture, with 1 column transformed." in text
     assert "describe a linear rule" in text
     assert re.search(r"a is 10[56]\.?\d* against 9[34]", text)
     assert "Hastie, T." in text
@@ -116,7 +116,7 @@ def test_folders_stay_off_the_page(flowers, tmp_path):
         command=command,
         notices=("In /home/a b/data.csv.",),
     )
-    text = text_of(replace(flowers[0], source=source), tmp_path)
+    text = text_of(flowers[0].renamed(source, ""), tmp_path)
     assert "robustda fit data.csv --report=r.html --test t.csv" in text
     assert "/home" not in text
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.core.mixtures.mixture import Member, MixtureDensities
+from robustda.data.transforms.whole_rows import RunStep
 from robustda.model.model import Model
-from robustda.model.wide.description import searched_wide, wide_sentences
 from robustda.text.terminal import clip
 from robustda.text.words import counted, listed
 
@@ -19,11 +18,6 @@ if TYPE_CHECKING:
 # A column sets a subgroup apart if it lies this many deviations from the rest of its class.
 TELLING = 0.5
 MOST_TELLING = 3
-FORMS = {
-    "linear": "one normal shape that all classes share",
-    "quadratic": "a normal shape for each class",
-    "mixture": "a blend of shapes with heavy tails",
-}
 
 
 class ClassSubgroup(NamedTuple):
@@ -55,44 +49,26 @@ class ClassSubgroup(NamedTuple):
         return "; ".join(parts) or "it differs in shape more than in place"
 
 
-def _divided_member(densities: MixtureDensities) -> Member | None:
-    """The member with subgroups that carries most weight."""
-    g = len(densities.normal.centres)
-    divided = [m for m in densities.members if len(m.components.owners) > g and m.weight]
-    shaped = [m for m in divided if len(m.components.scatters) > 1]
-    return max(shaped or divided, key=lambda member: member.weight, default=None)
-
-
 def subgroups(model: Model) -> list[ClassSubgroup]:
     """The subgroups of the classes that have more than one."""
-    densities = model.densities
-    if not isinstance(densities, MixtureDensities) or not (member := _divided_member(densities)):
-        return []
-
-    def in_units(centres: Floats) -> Floats:
-        ranks = densities.ranks if member.ranked else None
-        return model.transforms.inverse(centres if ranks is None else ranks.inverse(centres))
-
-    found = []
-    for k, own in enumerate(member.components.by_class):
-        if len(own.shares) < 2:
-            continue
-        shares = own.shares[:, None]
-        rest = (own.shares @ own.centres - shares * own.centres) / np.maximum(1 - shares, 1e-9)
-        variances = np.array([own.scatter_of(j).deviations ** 2 for j in range(len(shares))])
-        gaps = np.abs(own.centres - rest) / np.sqrt(own.shares @ variances)
-        centres, others = in_units(own.centres), in_units(rest)
-        for number, j in enumerate(np.argsort(-own.shares, kind="stable"), 1):
-            apart = [
-                c for c in np.argsort(-gaps[j])[:MOST_TELLING].tolist() if gaps[j, c] > TELLING
-            ]
-            share = float(own.shares[j])
-            found.append(
-                ClassSubgroup(
-                    k, number, share * model.counts[k], share, centres[j], others[j], apart
-                )
-            )
+    found: list[ClassSubgroup] = []
+    for k, share, centre, rest, gaps in model.scorer.parts():
+        number = 1 + sum(earlier.label == k for earlier in found)
+        apart = [j for j in np.argsort(-gaps)[:MOST_TELLING].tolist() if gaps[j] > TELLING]
+        centre, rest = model.transforms.inverse(np.array([centre, rest]))
+        found.append(ClassSubgroup(k, number, share * model.counts[k], share, centre, rest, apart))
     return found
+
+
+def preprocessing(model: Model) -> list[str]:
+    """The steps on whole rows, in order, such as "logs"."""
+    return [step.described() for step in model.transforms.steps if isinstance(step, RunStep)]
+
+
+def transformed(model: Model) -> list[str]:
+    """The columns that have a transform, such as "log(mass)"."""
+    pairs = zip(model.schema.encoded_names, model.column_names, strict=True)
+    return [new for old, new in pairs if new != old]
 
 
 def subgroup_frame(model: Model) -> pd.DataFrame:
@@ -112,28 +88,30 @@ def form_sentences(model: Model) -> list[str]:
     asked = model.settings.recipe.flexible
     if asked is None:
         return []
-    if searched_wide(model):
-        return wide_sentences(model)
-    how = "as asked" if asked.form != "auto" else "chosen on held-out rows"
-    sentences = [f"The form is {model.form} ({how}): {FORMS[model.form]}."]
+    notes, choice, sentences = model.settings.notes, model.choice, []
+    how = " (as asked)" if asked.form == model.form else ""
+    if asked.form == "auto" and choice is not None and choice.compared:
+        how = " (chosen on held-out rows)"
+    sentences += [f"The form is {model.form}{how}: {model.scorer.gist}.", *notes]
     if classes := {s.label for s in subgroups(model)}:
         verb = "has" if len(classes) == 1 else "have"
         sentences.append(f"{counted(len(classes), 'class')} {verb} subgroups.")
-    names = model.schema.encoded_names
-    changed = [new for old, new in zip(names, model.column_names, strict=True) if new != old]
-    sentences.append(f"Transformed: {listed(changed)}." if changed else "No column is transformed.")
-    densities = model.densities
-    if isinstance(densities, MixtureDensities) and densities.ranks is not None:
-        smooth = "" if densities.splines is None else ", with splines for what the shapes miss"
-        sentences.append(f"Part of the blend works on the columns' ranks{smooth}.")
-    choice = model.choice
-    if choice is not None and (model.form != "linear" or choice.chosen != choice.linear):
+    if steps := preprocessing(model):
+        how = "chosen on held-out rows" if asked.transforms == "auto" else "as asked"
+        sentences.append(f"Preprocessing ({how}): {', then '.join(steps)}.")
+    elif changed := transformed(model):
+        sentences.append(f"Transformed: {listed(changed)}.")
+    else:
+        sentences.append("No column is transformed.")
+    sentences += model.scorer.remarks()
+    if choice is not None and choice.chosen != choice.linear:
+        held = f"each of {counted(choice.rows, 'row')} left out in turn"
         sentences.append(
-            f"With each of {counted(choice.rows, 'row')} left out in turn, the hit ratio is "
+            f"With {'whole groups left out' if model.settings.groups else held}, the hit ratio is "
             f"{choice.chosen.hit_ratio:.1f}% against {choice.linear.hit_ratio:.1f}% for a linear "
             f"rule without chosen transforms, and the log loss {choice.chosen.log_loss:.3f} "
             f"against {choice.linear.log_loss:.3f}. These rows made the choice, so they flatter it."
         )
-    elif choice is not None and asked.form == "auto":
+    elif choice is not None and choice.compared:
         sentences.append("No richer form was ahead by more than noise.")
     return sentences

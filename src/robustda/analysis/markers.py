@@ -9,8 +9,9 @@ import numpy as np
 
 from robustda.analysis.ranking import LEVEL, Ranking
 from robustda.analysis.stepwise import Selection
-from robustda.analysis.validation.cross_validation import Plan, validate
+from robustda.analysis.validation.cross_validation import validate
 from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import quietly
 from robustda.data.dataset import Dataset
 from robustda.data.table import Label

@@ -18,7 +18,7 @@ from robustda.core.columns.spread import LARGEST
 from robustda.core.rank import COLLINEAR, varying_columns
 from robustda.core.threads import in_threads, one_blas_thread
 from robustda.errors import InputError
-from robustda.model.certainty.record import log_distances, one_against_rest, strangeness
+from robustda.heldout.record.record import log_distances, one_against_rest, strangeness
 from robustda.model.model import Model
 
 
@@ -47,17 +47,17 @@ class Assessor:
     def hotelling(self) -> tuple[Floats, int] | None:
         """Each class's degrees of freedom, and the needless columns, where the F formula holds."""
         model, settings, moments = self.model, self.model.settings, self.model.moments
-        if settings.declared.robust or settings.shrinkage or settings.recipe.penalty is not None:
+        if settings.declared.robust or model.shrinkage or settings.recipe.penalty is not None:
             return None
         freedom = np.full(len(model.classes), moments.freedom)
-        if moments.quadratic and settings.pooling == 0:
+        if moments.quadratic and model.pooling == 0:
             freedom = moments.class_freedom
-        elif settings.pooling < 1:
+        elif model.pooling < 1:
             return None
         varying = varying_columns(moments.pooled.variances, moments.centres)
         if freedom.min() < varying.sum() or not varying.any():
             return None
-        if not model.densities.normal.pooled.ridge.any():
+        if not model.scorer.normal.pooled.ridge.any():
             return freedom, 0
         units = moments.pooled.deviations[varying]
         correlations = moments.pooled.dense()[np.ix_(varying, varying)] / np.outer(units, units)
@@ -75,12 +75,14 @@ class Cases:
     def __init__(self, assessor: Assessor, values: Floats) -> None:
         self._assessor, self.model, self._given = assessor, assessor.model, values
         self._values = self.model.transforms.forward(values)
-        self.cells: Ints = values.shape[1] - row_counts(np.isnan(self._values))
+        blank, shaping = np.isnan(self._values), self.model.shaping
+        blank = blank if len(shaping) == values.shape[1] else blank[:, shaping]
+        self.cells: Ints = len(shaping) - row_counts(blank)
 
     @cached_property
     def distances(self) -> Floats:
         """Squared."""
-        densities, values = self.model.densities, self._values
+        densities, values = self.model.scorer, self._values
         with np.errstate(all="ignore"):
             odd = np.flatnonzero(~(np.vecdot(values, values) < LARGEST))
             distances = densities.distances(values)
@@ -91,7 +93,7 @@ class Cases:
     @cached_property
     def measured_typicality(self) -> Floats:
         """By the held-out rows' distances. A row with no cell is typical of every class."""
-        logs = log_distances(self.distances, self.cells, self.model.n_columns)
+        logs = log_distances(self.distances, self.cells, len(self.model.shaping))
         return np.where(self.cells > 0, self.model.record.distances.chances(logs), 1.0)
 
     @property
@@ -125,7 +127,7 @@ def by_blocks(
     if not blanks:
         model.refuse_blanks(values)
     (n, p), assessor = values.shape, Assessor(model)
-    width = p + 4 * model.densities.width
+    width = p + 4 * model.scorer.width
     with one_blas_thread(n * p * width):
         parts = over_slices(lambda rows: [answer(assessor.cases(values[rows])).T], n, width)
     return np.concatenate(parts)

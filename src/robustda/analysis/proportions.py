@@ -17,7 +17,7 @@ from robustda.analysis.validation.intervals import wilson
 from robustda.core.arrays import Floats, Ints
 from robustda.core.softmax import softmax
 from robustda.errors import InputError
-from robustda.model.certainty.record import MOST_CLASSES, NO_CLASS, Mixing, TrackRecord
+from robustda.heldout.record.record import MOST_CLASSES, NO_CLASS, Mixing, TrackRecord
 from robustda.model.model import Model
 from robustda.text.words import counted
 

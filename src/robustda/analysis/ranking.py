@@ -15,7 +15,7 @@ from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.ranks import column_ranks
 from robustda.data.schema import Schema
-from robustda.heldout.folds import held_out, row_units
+from robustda.heldout.splits import held_out, row_units
 
 if TYPE_CHECKING:
     import pandas as pd

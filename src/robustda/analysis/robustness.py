@@ -7,40 +7,32 @@ too, but counts every row in full.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from robustda.analysis.diagnosis.verdicts import Diagnosis
 from robustda.analysis.validation.hit_ratios import Score, Validation
 from robustda.analysis.validation.intervals import Difference
 from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
 from robustda.core.arrays import Floats
-from robustda.core.estimate import Checks, Estimate, SearchedEstimate
-from robustda.core.rows import Rows
 from robustda.errors import InputError, muted
 from robustda.methods.classical import Classical
-from robustda.model.wide.description import searched_wide
-
-if TYPE_CHECKING:
-    from robustda.analysis.study import Study
+from robustda.model.recipe import Recipe
 
 # With enough rows any gap is more than noise. One of fewer points than this is called slight,
 # whether in the hit ratio or in 100 times the Brier score.
 SLIGHT = 0.5
 
 
-@dataclass(frozen=True)
 class _Control(Classical):
-    calibrated: bool = False
-
     blanks = "filled"  # type: ignore[assignment]
 
-    def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
-        found = SearchedEstimate.of(super().estimate(rows, quadratic))
-        if not self.calibrated:
-            return found
-        return found.changed(checks=Checks(np.ones(len(rows.sample()), dtype=bool), False))
+
+class _CalibratedControl(_Control):
+    calibrated = True
 
 
 class Verdict(NamedTuple):
@@ -80,48 +72,78 @@ def _gaps(first: Score, second: Score) -> _Gaps:
     return _Gaps(hits, probabilities, (briers[0], briers[1]))
 
 
-def robustness(study: Study) -> Verdict:
-    validation, name = study.validation, contender(study)
-    if CLASSICAL not in validation.scores or name not in validation.scores:
-        why = " ".join(validation.failures.get(each, "") for each in (CLASSICAL, name))
-        return Verdict("A robust and the classical rule could not be compared.", why.strip())
-    gaps = _gaps(validation.scores[name], validation.scores[CLASSICAL])
-    evidence = _evidence(validation, name, gaps)
-    if clear(gaps.hits) < 0:
-        return Verdict("The classical rule did better.", evidence)
-    if clear(gaps.hits) == 0 and clear(gaps.probabilities) < 0:
-        return Verdict(
-            "Robustness did not help, and the classical probabilities were better.", evidence
-        )
-    if not gaps.ahead:
-        return Verdict("Robustness made no clear difference.", evidence)
-    controlled = _controlled(study)
-    if controlled is None:
-        return Verdict(f"Method {name} did better than the classical rule.", evidence)
-    explained = not controlled.ahead or not study.diagnosis.verdict.any()
-    if explained and (clear(gaps.hits) or not _blunted(study)):
-        cause = (
-            "The gain is not from setting rows aside, but from the form, the shrinkage, the "
-            "calibration or the use of incomplete rows."
-        )
-        return Verdict("Robustness made no clear difference.", f"{evidence} {cause}")
-    if clear(gaps.hits) and clear(controlled.hits):
-        return Verdict("Robustness mattered.", evidence)
-    return Verdict("Robustness mattered for the probabilities.", evidence)
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """A robust rule, by its `name` in the validation, against the classical one.
 
+    Attributes
+    ----------
+    diagnosis, set_aside
+        What the study's own rule made of the rows.
+    recipe, searched
+        That rule's recipe, and whether the named rule's folds searched for transforms and a form.
+    retest
+        Validates other recipes on the same folds.
+    """
 
-def _blunted(study: Study) -> bool:
-    """Whether gross values left the classical rule too unsure. Calibration only masks that."""
-    score = study.validation.scores[CLASSICAL]
-    promised = 100 * np.average(score.probabilities.max(axis=1), weights=score.tested.weights)
-    return bool(study.set_aside or study.diagnosis.left_out) and promised < score.hit_ratio.low
+    validation: Validation
+    name: str
+    diagnosis: Diagnosis
+    set_aside: int
+    recipe: Recipe
+    searched: bool
+    retest: Callable[[dict[str, Recipe]], Validation]
 
+    def verdict(self) -> Verdict:
+        validation, name = self.validation, self.name
+        if CLASSICAL not in validation.scores or name not in validation.scores:
+            why = " ".join(validation.failures.get(each, "") for each in (CLASSICAL, name))
+            return Verdict("A robust and the classical rule could not be compared.", why.strip())
+        gaps = _gaps(validation.scores[name], validation.scores[CLASSICAL])
+        evidence = _evidence(validation, name, gaps)
+        if clear(gaps.hits) < 0:
+            return Verdict("The classical rule did better.", evidence)
+        if clear(gaps.hits) == 0 and clear(gaps.probabilities) < 0:
+            answer = "Robustness did not help, and the classical probabilities were better."
+            return Verdict(answer, evidence)
+        if not gaps.ahead:
+            return Verdict("Robustness made no clear difference.", evidence)
+        if (controlled := self._controlled()) is None:
+            return Verdict(f"Method {name} did better than the classical rule.", evidence)
+        explained = not controlled.ahead or not self.diagnosis.verdict.any()
+        if explained and (clear(gaps.hits) or not self._blunted()):
+            cause = (
+                "The gain is not from setting rows aside, but from the form, the shrinkage, the "
+                "calibration or the use of incomplete rows."
+            )
+            return Verdict("Robustness made no clear difference.", f"{evidence} {cause}")
+        if clear(gaps.hits) and clear(controlled.hits):
+            return Verdict("Robustness mattered.", evidence)
+        return Verdict("Robustness mattered for the probabilities.", evidence)
 
-def contender(study: Study) -> str:
-    """The robust rule that is most like the classical one."""
-    if not study.model.settings.declared.robust:
-        return PAPERS
-    return study.other_form if study.richer and study.other_form else study.method
+    def _blunted(self) -> bool:
+        """Whether gross values left the classical rule too unsure. Calibration only masks that."""
+        score = self.validation.scores[CLASSICAL]
+        promised = 100 * np.average(score.probabilities.max(axis=1), weights=score.tested.weights)
+        return bool(self.set_aside or self.diagnosis.left_out) and promised < score.hit_ratio.low
+
+    def _controlled(self) -> _Gaps | None:
+        """The plain robust rule against the control, on the study's folds."""
+        plain = replace(self.recipe, flexible=None)
+        if not plain.checked_method().robust:
+            plain = replace(plain, method=PAPERS)
+        method = plain.checked_method()
+        shrinkage = method.default_shrinkage if plain.shrinkage is None else plain.shrinkage
+        kind = _CalibratedControl if method.calibrated else _Control
+        wanted = {"control": replace(plain, method=kind(), shrinkage=shrinkage)}
+        try:
+            with muted():
+                scores = self.retest({"robust": plain} | wanted if self.searched else wanted).scores
+        except InputError:
+            return None
+        if "control" not in scores:
+            return None
+        return _gaps(scores.get("robust", self.validation.scores[self.name]), scores["control"])
 
 
 def _evidence(validation: Validation, name: str, gaps: _Gaps) -> str:
@@ -134,35 +156,3 @@ def _evidence(validation: Validation, name: str, gaps: _Gaps) -> str:
         f"{sentence} The probabilities of {name} are {better} (Brier score {own:.3f} against "
         f"{other:.3f})."
     )
-
-
-def _controlled(study: Study) -> _Gaps | None:
-    """The plain robust rule against the control, on the study's folds."""
-    if study.retest is None:
-        return None
-    recipe, validate = study.retest
-    plain = replace(recipe, flexible=None)
-    if not plain.checked_method().robust:
-        plain = replace(plain, method=PAPERS)
-    shrinkage = plain.shrinkage
-    if shrinkage is None:
-        shrinkage = plain.checked_method().default_shrinkage
-    posteriors = study.model.posteriors
-    calibrated = posteriors.sharpness != 1 or posteriors.shifts is not None
-    control = replace(plain, method=_Control(calibrated), shrinkage=shrinkage)
-    known = study.validation.scores[contender(study)]
-    wanted = {"control": control} if _is_plain(study) else {"robust": plain, "control": control}
-    try:
-        with muted():
-            scores = validate(wanted).scores
-    except InputError:
-        return None
-    return _gaps(scores.get("robust", known), scores["control"]) if "control" in scores else None
-
-
-def _is_plain(study: Study) -> bool:
-    """Whether the contender's folds were fitted with no search."""
-    model, recipe = study.model, study.model.settings.recipe
-    if recipe.flexible is None or contender(study) != study.method:
-        return True
-    return model.choice is None and not (searched_wide(model) or recipe.max_columns or study.richer)

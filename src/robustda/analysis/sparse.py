@@ -6,26 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from robustda.analysis.column_choice import choosing_estimate
 from robustda.analysis.stepwise import Selection, forward, select
 from robustda.analysis.validation.held_out_scores import crowded
 from robustda.analysis.validation.rivals import narrowed, quietly
 from robustda.core.arrays import Floats, Ints
-from robustda.core.estimate import row_weights
 from robustda.core.threads import one_blas_thread
 from robustda.data.dataset import Dataset
+from robustda.data.groups import Design
 from robustda.data.schema import Schema
+from robustda.data.transforms.preprocessing import acts_on_rows
 from robustda.errors import InputError
-from robustda.heldout.folds import Scheme, make_splits
+from robustda.heldout.calibration import calibrate
+from robustda.heldout.folds import Folds
 from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes, fit
+from robustda.model.found import with_record
 from robustda.model.model import Model
-from robustda.model.posteriors import HeldOut
 from robustda.model.recipe import Recipe
-from robustda.model.wide.column_choice import choosing_estimate
-from robustda.model.wide.views import acts_on_rows
-
-# The folds on which a sparse rule learns how sure it may be.
-FOLDS = 5
 
 
 def selecting_recipe(recipe: Recipe, stepwise: bool) -> Recipe | None:
@@ -65,6 +63,12 @@ def within_limit(data: Dataset, recipe: Recipe) -> tuple[Dataset, Recipe]:
     return replace(chosen, schema=schema), narrowed(recipe, data, features)
 
 
+def fit_within_limit(data: Dataset, recipe: Recipe) -> tuple[Model, Dataset]:
+    """The model, and the columns of the table that it has."""
+    own, narrow = within_limit(data, recipe)
+    return tempered(fit(own, narrow), data, recipe), own
+
+
 def tempered(model: Model, candidates: Dataset, recipe: Recipe) -> Model:
     """A sparse model, made only as sure as rules are on rows that had no say in their columns.
 
@@ -75,28 +79,30 @@ def tempered(model: Model, candidates: Dataset, recipe: Recipe) -> Model:
     chosen = len(model.schema.features) < len(candidates.schema.features)
     if not (recipe.max_columns and chosen and crowded(candidates) and candidates.rows.in_memory):
         return model
-    block, g = candidates.block, len(candidates.classes)
-    plain, parts = replace(recipe, priors=None, costs=None), []
-    for rows in make_splits(block, Scheme(folds=FOLDS)).tests:
-        training = candidates.take(np.setdiff1d(np.arange(len(block)), rows))
+    held, shares = model.held_out, model.counts / model.counts.sum()
+    assert held is not None
+    positions, g = held.sample.index, len(shares)
+    sample = candidates.block.take(positions)
+    neutral = replace(model.posteriors, priors=shares)
+    scores, distances = neutral.scores(held.log_densities.copy()), held.distances.copy()
+    plain, cells = replace(recipe, priors=None, costs=None), held.cells.copy()
+    for rows, _ in Folds.of(sample, Design.of(candidates.rows, candidates.groups)).dealt:
+        training = candidates.take(np.setdiff1d(np.arange(len(candidates.block)), positions[rows]))
         if g == len(training.classes) < training.rows.n_rows:
             with quietly():
-                parts.append((rows, *_tried(training, plain, block.take(rows).values)))
-    if not parts:
-        return model
-    rows, scores, distances, cells = (np.hstack(part) for part in zip(*parts, strict=True))
-    labels, old = block.labels[rows], model.posteriors
-    weights = block.weights_or_ones[rows]
-    posteriors = old.cautious(scores, labels, weights, model.counts)
-    offsets = np.log(model.counts / model.counts.sum()) + (0 if old.shifts is None else old.shifts)
-    own = candidates.select([candidates.schema.names.index(n) for n in model.schema.names])
-    kept = row_weights(model.weigh, own.rows)[rows]
-    log_densities = (scores - offsets[:, None]) / old.sharpness
-    held_out = HeldOut(log_densities, distances, labels, kept, cells, rows)
+                found = _tried(training, plain, sample.values[rows])
+            scores[:, rows], distances[:, rows], cells[rows] = found
+
+    even = held.evidence._replace(log_shares=np.full(g, -np.log(g)))
+    warming = max(calibrate([scores], even, shifted=False)[0].temperature, 1.0)
+    posteriors = replace(neutral.warmed(warming), priors=model.priors)
+    log_densities = (scores - neutral.offsets) * neutral.temperature
     # The model keeps the form as the user gave it, which `narrowed` may have settled.
     assert recipe.flexible is not None
     settings = replace(model.settings, recipe=model.settings.recipe.with_form(recipe.flexible.form))
-    return replace(model, settings=settings, posteriors=posteriors, held_out=held_out, choice=None)
+    model = replace(model, settings=settings, posteriors=posteriors, choice=None)
+    held = held._replace(log_densities=log_densities, distances=distances, cells=cells)
+    return with_record(model, held)
 
 
 def _tried(training: Dataset, recipe: Recipe, values: Floats) -> tuple[Floats, Floats, Ints]:
@@ -105,8 +111,8 @@ def _tried(training: Dataset, recipe: Recipe, values: Floats) -> tuple[Floats, F
     values = own_columns(model, training.schema, values)
     used = model.transforms.forward(values)
     blank = ~np.isfinite(used)
-    distances = model.densities.finite_distances(used, blank)
-    return model.log_probabilities(values).T, distances, (~blank).sum(axis=1)
+    distances = model.scorer.finite_distances(used, blank)
+    return model.log_probabilities(values).T, distances, (~blank[:, model.shaping]).sum(axis=1)
 
 
 def own_columns(model: Model, schema: Schema, values: Floats) -> Floats:

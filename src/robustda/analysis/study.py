@@ -1,107 +1,173 @@
-"""What `robustda fit` finds, as one result from which every output is made."""
+"""A study: a rule, its rivals, how well they do, and which rows to check."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
+from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import Diagnosis
 from robustda.analysis.explanation.equation import Equation, equation
 from robustda.analysis.explanation.reasons import Reasons, typical_reasons
+from robustda.analysis.fitting import Fits, fit_all
 from robustda.analysis.markers import SizeResult, by_size
 from robustda.analysis.ranking import Ranking, rank
-from robustda.analysis.robustness import Verdict, robustness
+from robustda.analysis.robustness import Contest, Verdict
+from robustda.analysis.sparse import selecting_recipe
+from robustda.analysis.specification import Provenance, Specification, StudyData
 from robustda.analysis.stepwise import Selection
 from robustda.analysis.tables.effects import closest_pair
 from robustda.analysis.unknowns import Classified
-from robustda.analysis.validation.cross_validation import Plan
+from robustda.analysis.validation.cross_validation import assess, validate
 from robustda.analysis.validation.held_out_scores import HeldOutScores
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.overfitting import flattered_scores
+from robustda.analysis.validation.permutations import with_permutations
+from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import (
     CLASSICAL,
+    PAPERS,
+    QUADRATIC,
     refuses_blanks,
+    with_rivals,
 )
+from robustda.candidates.source import Shape
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.estimate import SET_ASIDE
 from robustda.data.dataset import Dataset
-from robustda.data.table import Categories, DataColumn, Label
-from robustda.model.codes import without_codes
+from robustda.data.table import Categories, Label
+from robustda.model.codes import code_notices, without_codes
+from robustda.model.fit import check_classes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
-from robustda.model.wide import is_wide
-from robustda.model.wide.description import searched_wide
 from robustda.text.terminal import clip
 
 
 @dataclass(frozen=True, eq=False)
-class Provenance:
-    """Where the rows came from. The arrays have an entry for each row of `Study.data`.
-
-    `rows` counts data rows from 1, and `lines` is where each stands in its file.
-    """
-
-    rows: Ints
-    lines: Ints
-    line_word: str = "row"
-    name: str = ""
-    target: str = ""
-    description: str = ""
-    notices: tuple[str, ...] = ()
-    left_out: dict[str, str] = field(default_factory=dict)
-    unlabelled: int = 0
-    sampled: bool = False
-    command: str = ""
-    file_names: Categories | None = None
-    identifier: str | None = None
-    identifiers: DataColumn | None = None
-    column_labels: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
 class Study:
-    """A fitted rule, its rivals, how well they do, and which rows to check.
+    """The one source of every output. Each part is worked out when it is first asked for."""
 
-    Attributes
-    ----------
-    whole, data
-        All the rows, and those in memory: the same, unless the table is streamed and sampled.
-        Both have the selected columns only.
-    models
-        The chosen method first. `validation.failures` says why a rival is missing.
-    other_form
-        The name in `validation.scores` of the chosen method's quadratic rule (or linear rule, if
-        the quadratic one was chosen), where that was asked for.
-    test
-        The models' results on a separate table.
-    unknowns
-        The rows that have no label, if there are any.
-    retest
-        The recipe as it was given, and a function that validates others on the same folds.
-    """
+    given: StudyData
+    specification: Specification
 
-    source: Provenance
-    whole: Dataset
-    data: Dataset
-    models: dict[str, Model]
-    validation: Validation
-    diagnosis: Diagnosis
-    selection: Selection | None = None
-    other_form: str | None = None
-    notices: tuple[str, ...] = ()
-    test: Validation | None = None
-    unknowns: Classified | None = None
-    plan: Plan = field(default_factory=Plan)
-    unselected: Dataset | None = None
+    def __post_init__(self) -> None:
+        whole = self.given.whole
+        self.specification.recipe.checked_method(len(whole.classes), whole.rows.in_memory)
+        check_classes(whole)
+
+    @property
+    def source(self) -> Provenance:
+        return self.given.source
+
+    def renamed(self, source: Provenance, test_description: str) -> Study:
+        """The same study under other names, with the parts that have been worked out so far."""
+        other = Study(replace(self.given, source=source), self.specification)
+        test = self.test and replace(self.test, description=test_description)
+        vars(other).update(vars(self) | vars(other), test=test)
+        return other
 
     @property
     def candidates(self) -> Dataset:
-        """`data` with all its columns, chosen or not."""
-        return self.unselected or self.data
+        """The rows in memory, with all their columns, chosen or not."""
+        return self.given.held
+
+    @cached_property
+    def whole(self) -> Dataset:
+        """All the rows, in the chosen columns."""
+        whole = self.given.whole
+        return whole if self.selection is None else whole.select(self.selection.features)
+
+    @cached_property
+    def data(self) -> Dataset:
+        """The rows in memory, in the chosen columns."""
+        if self.candidates is self.given.whole:
+            return self.whole
+        held = self.candidates
+        return held if self.selection is None else held.select(self.selection.features)
+
+    @cached_property
+    def plan(self) -> Plan:
+        asked, whole = self.specification, self.given.whole
+        counts = None if self.candidates is whole else whole.rows.counts
+        select = selecting_recipe(asked.recipe, asked.stepwise)
+        return Plan(asked.scheme, select, counts, asked.permutations)
+
+    @cached_property
+    def _recipes(self) -> dict[str, Recipe]:
+        recipes = with_rivals(self.specification.recipe, self.specification.scheme.name)
+        if not self.given.whole.rows.in_memory and self.method != PAPERS:
+            recipes.pop(PAPERS, None)  # As a rival, it is not worth two more passes.
+        return recipes
+
+    @cached_property
+    def _fits(self) -> Fits:
+        return fit_all(self.given.whole, self._recipes, self.plan.select, self.candidates)
+
+    @cached_property
+    def models(self) -> Mapping[str, Model]:
+        """The chosen method first. `validation.failures` says why a rival is missing."""
+        models = self._fits.models
+        lead = replace(models[self.method], source=self.given.habits)
+        return MappingProxyType(models | {self.method: lead})
+
+    @property
+    def selection(self) -> Selection | None:
+        return self._fits.selection
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What the fits have to tell the user."""
+        found = isinstance(self.specification.recipe.missing, str)
+        return (*code_notices(self.model.missing_codes if found else {}), *self._fits.notices)
+
+    @cached_property
+    def _other_form(self) -> dict[str, Recipe]:
+        recipe, shape = self.specification.recipe, Shape(self.data)
+        if self.richer:
+            return {self.method + "-linear": replace(recipe, flexible=None)}
+        rows = self.data.rows
+        affordable = recipe.quadratic or rows.wide or not shape.too_many_shapes(rows.n_columns)
+        wanted = self.specification.other_form and not recipe.checked_method().finds_direction
+        if not (wanted and affordable):
+            return {}
+        name = self.method + ("-linear" if recipe.quadratic else QUADRATIC)
+        return {name: replace(recipe, quadratic=not recipe.quadratic, flexible=None)}
+
+    @property
+    def other_form(self) -> str | None:
+        """The name in `validation.scores` of the chosen method's plain rule of another form."""
+        return next((name for name in self._other_form if name in self.validation.scores), None)
+
+    @cached_property
+    def validation(self) -> Validation:
+        recipes = {name: self._recipes[name] for name in self.models} | self._other_form
+        found = validate(self.candidates, recipes, self.plan)
+        found = replace(found, failures=self._fits.failures | found.failures)
+        return with_permutations(found, self.candidates, self.specification.recipe, self.plan)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.model, self.data.block.values, self.data.block.labels)
+
+    @cached_property
+    def test(self) -> Validation | None:
+        """The models' results on a separate table."""
+        read = self.given.read_test
+        return None if read is None else assess(self.models, *read(self.model))
+
+    @cached_property
+    def unknowns(self) -> Classified | None:
+        """The rows that have no label, if there are any."""
+        if (found := self.given.unlabelled) is None:
+            return None
+        names = None if found.identifiers is None else entries(found.identifiers, slice(None))
+        values = self.model.schema.encode(found.features)
+        return Classified(self.model, values, found.rows, names, self.source.unlabelled)
 
     @cached_property
     def held_out_scores(self) -> dict[str, HeldOutScores]:
@@ -111,14 +177,15 @@ class Study:
     @cached_property
     def ranking(self) -> Ranking | None:
         """Of the columns, if they are too many to go through one by one."""
-        data, recipe = self.candidates, self.model.settings.recipe
-        if not (is_wide(data) or searched_wide(self.model) or recipe.max_columns):
+        data, recipe = self.candidates, self.specification.recipe
+        shape = Shape(data)
+        if not (shape.wide or recipe.max_columns or (recipe.flexible and shape.spectrum)):
             return None
         if self.plan.select:
             block = without_codes(data, self.plan.select)[1].block
         else:
             block = self.model.transforms.of_block(data.block)
-        return rank(data.schema, block, self.plan.groups, self.plan.scheme.seed)
+        return rank(data.schema, block, data.groups, self.plan.scheme.seed)
 
     @cached_property
     def by_size(self) -> list[SizeResult]:
@@ -127,11 +194,9 @@ class Study:
             return []
         return by_size(self.candidates, self.plan.select, self.plan, self.validation)
 
-    retest: tuple[Recipe, Callable[[dict[str, Recipe]], Validation]] | None = None
-
-    @property
+    @cached_property
     def method(self) -> str:
-        return next(iter(self.models))
+        return self.specification.recipe.checked_method().name
 
     @property
     def model(self) -> Model:
@@ -143,12 +208,26 @@ class Study:
 
     @property
     def richer(self) -> bool:
-        """Whether a flexible fit left the linear rule in the columns as they are."""
-        return is_richer(self.model)
+        """Whether a flexible fit has left the linear rule in the columns as they are."""
+        model, flexible = self.model, self.specification.recipe.flexible is not None
+        return flexible and (model.functions is None or bool(model.formulas))
+
+    @property
+    def contender(self) -> str:
+        """The robust rule that is most like the classical one."""
+        if not self.model.settings.declared.robust:
+            return PAPERS
+        return self.other_form if self.richer and self.other_form else self.method
 
     @cached_property
     def robustness(self) -> Verdict:
-        return robustness(self)
+        recipe, retest = (
+            self.specification.recipe,
+            partial(validate, self.candidates, plan=self.plan),
+        )
+        searched = recipe.flexible is not None and self.contender == self.method
+        found = self.validation, self.contender, self.diagnosis, self.set_aside
+        return Contest(*found, recipe, searched, retest).verdict()
 
     @cached_property
     def equation(self) -> Equation | None:
@@ -224,8 +303,3 @@ def entries(column: Any, rows: Ints | slice) -> list[Any]:
     if isinstance(column, Categories):
         return [column.levels[k] if k >= 0 else None for k in column.codes[rows].tolist()]
     return [None if value != value else value for value in column[rows].tolist()]
-
-
-def is_richer(model: Model) -> bool:
-    flexible = model.settings.recipe.flexible is not None
-    return flexible and (model.form != "linear" or bool(model.formulas))

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from robustda.analysis.study import Study
 from robustda.model.model import Model
 from robustda.text.names import told_apart
 from robustda.text.words import counted, joined, percent
-
-if TYPE_CHECKING:
-    from robustda.analysis.study import Study
 
 # A class that loses more than this share of its weight is named first of all.
 HEAVY_LOSS = 0.2
@@ -24,6 +20,8 @@ def prior_source(model: Model) -> str:
         return "set equal" if isinstance(asked, str) else "set as given"
     if np.allclose(model.priors, model.counts / model.counts.sum()):
         return "from the classes' shares"
+    if model.settings.groups:
+        return "from the classes' shares, with the groups balanced"
     return "moved from the classes' shares to allow for wrong labels"
 
 

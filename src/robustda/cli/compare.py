@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 
 from robustda.cli import options
 from robustda.cli.reading import add_training_arguments, training_from
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> str:
     from robustda.analysis.validation.comparison import compare
-    from robustda.analysis.validation.cross_validation import Plan
+    from robustda.analysis.validation.plan import Plan
     from robustda.analysis.validation.rivals import QUADRATIC, named
     from robustda.data.dataset import Dataset
     from robustda.model.recipe import Recipe
@@ -42,12 +43,11 @@ def run(args: argparse.Namespace) -> str:
         counts = data.dataset.rows.counts
         options.notify([f"The methods are compared on a sample of {len(data.rows):,} rows."])
     found = compare(
-        Dataset.of(data.features, data.labels, data.weights),
+        replace(Dataset.of(data.features, data.labels, data.weights), groups=data.held.groups),
         methods,
         Recipe(priors=args.priors, costs=options.costs_from(args, data.labels.levels)),
         Plan(
             scheme,
-            data.groups.codes if data.groups else None,
             Recipe() if args.select else None,
             counts,
         ),

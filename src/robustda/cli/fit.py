@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from robustda.cli import options
@@ -13,10 +14,10 @@ from robustda.methods import NAMES
 from robustda.progress import track
 
 if TYPE_CHECKING:
-    from robustda.analysis.study import Provenance, Study
-    from robustda.analysis.unknowns import Classified
-    from robustda.analysis.validation.hit_ratios import Validation
+    from robustda.analysis.specification import StudyData, TestRows
+    from robustda.analysis.study import Study
     from robustda.files.labelled import Labelled
+    from robustda.model.model import Model
     from robustda.model.recipe import Recipe
 
 OUTPUTS = {
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rule = parser.add_argument_group("the rule")
     rule.add_argument(
         "--form",
-        choices=("auto", "linear", "quadratic", "mixture"),
+        metavar="auto|linear|quadratic|mixture",
         help="the shape of the rule (default: the plainest that held-out rows allow)",
     )
     rule.add_argument(
@@ -82,34 +83,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    from robustda.analysis.conduct import conduct
-    from robustda.analysis.sparse import selecting_recipe
-    from robustda.analysis.validation.cross_validation import Plan
+    from robustda.analysis.specification import Specification
+    from robustda.analysis.study import Study
     from robustda.cli.fit_json import fit_json
     from robustda.cli.fit_text import fit_text
 
     recipe = _recipe(args)
     recipe.checked_method(in_memory=args.workers is None)
-    plan = Plan(options.scheme_from(args), permutations=args.permutations)
+    other_form = bool(args.report or args.workbook)
+    scheme = options.scheme_from(args)
+    asked = Specification(recipe, scheme, args.select, args.permutations, other_form)
     outputs = options.given(args, OUTPUTS)
     _check_files(args, outputs)
     data = training_from(args, if_large=lambda: recipe.checked_method(in_memory=False))
     options.notify(data.notices)
     recipe = replace(recipe, costs=options.costs_from(args, data.labels.levels))
-    groups = data.groups.codes if data.groups else None
-    study = conduct(
-        data.dataset,
-        recipe,
-        replace(plan, groups=groups, select=selecting_recipe(recipe, args.select)),
-        sample=data.held if data.streamed else None,
-        source=_source(args, data),
-        other_form=bool(args.report or args.workbook),
-    )
+    study = Study(_study_data(args, data), replace(asked, recipe=recipe))
     options.notify(study.notices)
-    study.models[study.method] = replace(study.model, source=data.source)
-    study = replace(study, unknowns=_unknowns(study, data))
-    if args.test:
-        study = replace(study, test=_tested(args, study))
     text = options.as_json(fit_json(study)) if args.json else fit_text(study, outputs)
     for name, path in track(outputs.items(), "Writing"):
         _write(name, path, study, data)
@@ -150,10 +140,10 @@ def _check_files(args: argparse.Namespace, outputs: dict[str, str]) -> None:
         raise InputError("Standard input can be the data or the test rows, but not both.")
 
 
-def _source(args: argparse.Namespace, data: Labelled) -> Provenance:
-    from robustda.analysis.study import Provenance
+def _study_data(args: argparse.Namespace, data: Labelled) -> StudyData:
+    from robustda.analysis.specification import Provenance, StudyData, Unlabelled
 
-    return Provenance(
+    source = Provenance(
         rows=data.rows,
         lines=data.lines,
         line_word=data.line_word,
@@ -170,32 +160,28 @@ def _source(args: argparse.Namespace, data: Labelled) -> Provenance:
         identifiers=data.identifiers,
         column_labels=data.column_labels,
     )
+    unlabelled = None
+    if data.unlabelled:
+        unlabelled = Unlabelled(
+            data.unknowns.features, data.unknowns.rows, data.unknowns.identifiers
+        )
+    read_test = partial(_test_rows, args) if args.test else None
+    return StudyData(data.dataset, data.held, source, data.source, unlabelled, read_test)
 
 
-def _unknowns(study: Study, data: Labelled) -> Classified | None:
-    from robustda.analysis.study import entries
-    from robustda.analysis.unknowns import Classified
-
-    if not data.unlabelled:
-        return None
-    found, model = data.unknowns, study.model
-    names = None if found.identifiers is None else entries(found.identifiers, slice(None))
-    return Classified(model, model.schema.encode(found.features), found.rows, names, found.count)
-
-
-def _tested(args: argparse.Namespace, study: Study) -> Validation:
-    from robustda.analysis.validation.cross_validation import assess
+def _test_rows(args: argparse.Namespace, model: Model) -> TestRows:
+    from robustda.analysis.specification import TestRows
     from robustda.core.blocks import Block
     from robustda.files.training import read_test
     from robustda.text.words import counted
 
-    test = read_test(args.test, study.model, reading_options(args))
+    test = read_test(args.test, model, reading_options(args))
     options.notify(test.notices)
-    block = Block(study.model.schema.encode(test.features), test.labels.codes, test.weights)
+    block = Block(model.schema.encode(test.features), test.labels.codes, test.weights)
     rows = f"{counted(len(block), 'row')} of {args.test}"
     if test.streamed:
         rows = f"a sample of {rows}"
-    return assess(study.models, block, rows, test.totals.counts)
+    return TestRows(block, rows, test.totals.counts)
 
 
 def _write(output: str, path: str, study: Study, data: Labelled) -> None:

@@ -28,7 +28,7 @@ def fit_json(study: Study) -> dict[str, Any]:
         "form": model.form,
         "transforms": model.formulas,
         "choice": model.choice and model.choice.saved(),
-        "quadratic": model.form == "quadratic",
+        "quadratic": model.moments.quadratic,
         "priors": dict(zip(study.class_counts, model.priors, strict=True)),
         "prior_source": prior_source(model),
         "hit_ratio": {name: s.hit_ratio.percent for name, s in study.validation.scores.items()},

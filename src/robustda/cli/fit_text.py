@@ -106,12 +106,7 @@ def _form(study: Study) -> str | None:
 
 
 def _settings(model: Model) -> str:
-    settings = model.settings
-    parts = [f"{model.form}, method {settings.method}"]
-    if settings.shrinkage and model.form != "mixture":
-        parts.append(f"shrinkage {settings.shrinkage:.2g}")
-    if model.form == "quadratic":
-        parts.append(f"pooling {settings.pooling:.2g}")
+    parts = [f"{model.form}, method {model.settings.method}", *model.scorer.settings()]
     parts.append(f"priors {prior_source(model)}")
     return ", ".join(parts) + ("" if model.costs is None else ", costs as given")
 

@@ -16,7 +16,7 @@ from robustda.output import check_outputs
 
 if TYPE_CHECKING:
     from robustda.data.table import Label
-    from robustda.heldout.folds import Scheme
+    from robustda.heldout.splits import Scheme
     from robustda.model.recipe import Costs, Missing, Priors
 
 T = TypeVar("T")
@@ -152,7 +152,7 @@ def add_validation_arguments(parser: argparse.ArgumentParser) -> argparse._Argum
 
 
 def scheme_from(args: argparse.Namespace) -> Scheme:
-    from robustda.heldout.folds import Scheme
+    from robustda.heldout.splits import Scheme
 
     options = given(args, ("repeats", "split"))
     if options and args.validation != "split":

@@ -7,17 +7,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import complete, marginal_gains
 from robustda.core.distances import class_distances
 from robustda.core.estimate import Estimate
-from robustda.core.impute import expected_values
-
-Form = Literal["linear", "quadratic", "mixture"]
 
 # While the origin adds less than this to a score, rows are not centred first: that saves a pass
 # over them, and costs under five of the sixteen digits.
@@ -36,8 +32,6 @@ class Densities(ABC):
         The classes as one normal cloud each, which the canonical axes and the classical tables
         describe. For the two subclasses in this file it is the whole model.
     """
-
-    form: Form
 
     def __init__(self, normal: Estimate) -> None:
         self.normal = normal
@@ -60,10 +54,6 @@ class Densities(ABC):
     def finite_distances(self, values: Floats, blank: Mask) -> Floats:
         """`distances`, with any row whose squares would overflow moved in."""
         return self.distances(self.residuals(values, blank) + self.origin, blank)
-
-    def expected_cells(self, values: Floats, labels: Ints, unknown: Mask) -> Floats:
-        """The rows, with unknown cells at their means given the class and the rest of the row."""
-        return expected_values(self.normal, values, labels, unknown)
 
     def with_slack(self, slack: Floats) -> Densities:
         """With that much more variance in each column, as when rows are judged."""
@@ -94,8 +84,6 @@ class Densities(ABC):
 class LinearDensities(Densities):
     """Rao's classification functions: `coefficients @ (x - origin) + at_origin`."""
 
-    form = "linear"
-
     def __init__(self, normal: Estimate) -> None:
         super().__init__(normal)
         scatter, axes, gaps = normal.pooled, normal.axes, normal.centres - self.origin
@@ -119,8 +107,6 @@ class LinearDensities(Densities):
 
 
 class QuadraticDensities(Densities):
-    form = "quadratic"
-
     def __init__(self, normal: Estimate) -> None:
         super().__init__(normal)
         self._classes = list(zip(normal.centres, normal.scatters, strict=True))

@@ -9,8 +9,6 @@ import numpy as np
 
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
-from robustda.core.blocks import Block, block_slices
-from robustda.core.estimate import Estimate
 
 QUANTILES = 48
 # Rows within this multiple of the kept rows' 99% point are part of the tail, set aside or not.
@@ -54,21 +52,6 @@ def _ranks(n: int) -> Ints:
     return np.unique(np.geomspace(1, n, QUANTILES).round().astype(np.intp))[::-1]
 
 
-def distance_tail(
-    estimate: Estimate, sample: Block, evidence: Block, nearest: Floats, slack: Floats
-) -> DistanceTail:
-    """Quantiles of the sample's leave-one-out distances, and Hill's estimate of their tail.
-
-    The evidence is the sample as the fit used it: weighted, and perhaps with cells filled in.
-    `nearest` has those rows' least distances, under the estimate with the slack.
-    """
-    distances = nearest * unscaled(estimate, evidence, slack)
-    if evidence.values is not sample.values:
-        given = (evidence.values == sample.values).sum(axis=1)
-        distances = chi2.equivalent(distances, given, len(slack))
-    return tail_of(distances, evidence.weights, slack)
-
-
 def tail_of(distances: Floats, weights: Floats | None, slack: Floats) -> DistanceTail:
     """From held-out rows' distances to their nearest class, and their weights in the fit."""
     if weights is not None:
@@ -97,22 +80,3 @@ def end_of_tail(distances: Floats, edge: float) -> float:
         if not here or not thins:
             return end
         end *= 2
-
-
-def unscaled(estimate: Estimate, evidence: Block, slack: Floats | float) -> Floats | float:
-    """How much further each row would be, had it not helped to set the columns' variances.
-
-    A wide table's scatter leans on its diagonal, which a rank-one downdate leaves as it is.
-    """
-    crowding = evidence.values.shape[1] / estimate.freedom
-    if 4 * crowding <= 1:
-        return 1.0
-    variances, found = estimate.pooled.variances + slack + 1e-300, []
-    for at in block_slices(*evidence.values.shape):
-        rows = evidence.take(at)
-        squares = (rows.values - estimate.centres[rows.labels]) ** 2 / variances
-        weights = rows.weights_or_ones
-        rates = (weights / max(estimate.freedom, 2))[:, None]
-        without = squares * (1 - rates) / np.maximum(1 - rates * squares, 0.2)
-        found.append(without.sum(axis=1) / squares.sum(axis=1))
-    return np.nan_to_num(np.concatenate(found), nan=1.0) ** min(crowding, 1)

@@ -118,16 +118,24 @@ class LeavingOut:
     """Closed-form leave-one-out distances of training rows, by a rank-one downdate.
 
     The block's weights are those that its rows had in the fit; one copy of a heavier row is left
-    out. `influence[j, k]` is the coefficient of class k's cross-products in scatter j. By default
+    out, or as many as are `together`.
+
+    `influence[j, k]` is the coefficient of class k's cross-products in scatter j. By default
     that is one over the degrees of freedom of a pooled scatter, and then the result is exact.
     The only row of a class keeps its distance of zero from it. Nothing is computed until needed.
     """
 
-    def __init__(self, estimate: Estimate, block: Block, influence: Floats | None = None) -> None:
+    def __init__(
+        self,
+        estimate: Estimate,
+        block: Block,
+        influence: Floats | None = None,
+        together: Floats | float = 1.0,
+    ) -> None:
         self._estimate, self._labels = estimate, block.labels
-        weights = np.minimum(block.weights_or_ones, 1)
+        weights = np.minimum(block.weights_or_ones, 1) * together
         if influence is None:
-            influence = np.full((1, len(estimate.centres)), 1 / estimate.freedom)
+            influence = np.full((1, len(estimate.centres)), 1 / max(estimate.freedom, 1))
         counts = estimate.counts.take(block.labels)
         stretch = counts / np.maximum(counts - weights, 1e-9 * counts + 1e-300)
         alone = stretch > 1e8

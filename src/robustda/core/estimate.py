@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blocks import Block
-from robustda.core.columns.spread import Spread, middle
+from robustda.core.columns.spread import middle
 from robustda.core.rows import Rows
 from robustda.core.scatter import Scatter, combine
 
@@ -119,40 +119,3 @@ class Estimate:
     def bare(self) -> Estimate:
         """What a model keeps: nothing that refers to the training rows."""
         return Estimate(self.centres, self.scatters, self.counts, axes=self.axes)
-
-
-class Checks(NamedTuple):
-    """The standard sample's rows that new data could well bring, and if labels are in doubt."""
-
-    ordinary: Mask
-    wrong_labels: bool
-
-
-@dataclass(frozen=True, eq=False)
-class SearchedEstimate(Estimate):
-    """An estimate, with what the method learnt of the standard sample on the way.
-
-    Attributes
-    ----------
-    shares
-        Default priors, if the method knows better than the labels' shares.
-    evidence
-        The sample with its weights, if the method repaired cells or filled blanks.
-    spread
-        The sample's medians and steps.
-    checks
-        What to calibrate the probabilities on, if they are to leave Bayes' rule.
-    """
-
-    shares: Floats | None = None
-    evidence: Block | None = None
-    spread: Spread | None = None
-    checks: Checks | None = None
-
-    @staticmethod
-    def of(estimate: Estimate) -> SearchedEstimate:
-        if isinstance(estimate, SearchedEstimate):
-            return estimate
-        return SearchedEstimate(
-            *(getattr(estimate, name) for name in Estimate.__dataclass_fields__)
-        )

@@ -295,6 +295,8 @@ class LowRankScatter(Scatter):
     def _flatten(self, vectors: Floats) -> Floats:
         """Vectors times (I + A'A)^(-1/2), in a form that does not divide by A's lengths."""
         root, turn, lengths = self._parts
+        if not len(lengths):
+            return vectors
         stretch = np.sqrt(1 + lengths)
         along = (
             vectors / root @ self.factor.T @ turn.T / (stretch * (1 + stretch)) @ turn @ self.factor
@@ -333,6 +335,10 @@ class LowRankScatter(Scatter):
 
     def with_ridge(self, ridge: Floats) -> Scatter:
         return LowRankScatter(self.factor, self.loads, self.diagonal, ridge)
+
+
+def diagonal_scatter(variances: Floats) -> LowRankScatter:
+    return LowRankScatter(np.empty((0, len(variances))), diagonal=variances)
 
 
 def principal_axes(rows: Floats) -> Floats:

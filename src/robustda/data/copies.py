@@ -17,6 +17,8 @@ NATURAL_ROWS = 1.0
 COMMON_ROWS, COMMON_SHARE = 10, 0.1
 # With this many patterns, a factor common to all their counts shows a table pasted several times.
 PASTED_PATTERNS = 20
+# A table of counts is cut into at most this many pieces.
+MOST_CASES = 20_000
 
 
 def copies(block: Block) -> Ints | None:
@@ -33,6 +35,22 @@ def copies(block: Block) -> Ints | None:
     start = (counts.cumsum() - counts)[pattern]
     sets = np.unique(np.where(natural, place - place % pasted, start), return_inverse=True)[1]
     return sets if sets.max() + 1 < len(sets) else None
+
+
+def as_cases(block: Block) -> Block:
+    """With each row that counts cases which are alike by nature cut into those cases.
+
+    Held out with all its cases, such a row would leave a rule nothing like it to learn from.
+    """
+    weights = block.weights
+    if weights is None or (weights % 1).any():
+        return block
+    pieces = np.where(_natural(block, weights.astype(np.intp)), weights, 1)
+    pieces = np.ceil(pieces * min(MOST_CASES / pieces.sum(), 1)).clip(1).astype(np.intp)
+    if pieces.max() == 1:
+        return block
+    rows = np.repeat(np.arange(len(block)), pieces)
+    return block.weighted(1 / pieces).take(rows)
 
 
 def fingerprints(block: Block) -> Ints:

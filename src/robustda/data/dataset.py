@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -25,11 +25,15 @@ LEAST_MEAN_WEIGHT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The columns, the classes in sorted order, and rows whose labels are positions in those."""
+    """The columns, the classes in sorted order, and rows whose labels are positions in those.
+
+    `groups` has a whole number for each row, such as its subject's, with -1 for a row in none.
+    """
 
     schema: Schema
     classes: NDArray[Any]
     rows: Rows
+    groups: Ints | None = field(default=None, kw_only=True)
 
     @staticmethod
     def of(table: Table, labels: Categories, weights: Floats | None = None) -> Dataset:
@@ -47,13 +51,24 @@ class Dataset:
         """All the rows of a table that is in memory."""
         return self.rows.block if isinstance(self.rows, ArrayRows) else self.rows.collect()
 
+    @property
+    def n_groups(self) -> int | None:
+        if self.groups is None:
+            return None
+        return len(np.unique(self.groups[self.groups >= 0])) + int((self.groups < 0).sum())
+
+    def with_rows(self, rows: Rows, schema: Schema | None = None) -> Dataset:
+        """The same rows, with other cells or weights."""
+        return Dataset(schema or self.schema, self.classes, rows, groups=self.groups)
+
     def take(self, rows: Ints | Mask) -> Dataset:
         """Those rows of a table in memory. Classes that are left without a row are dropped."""
         block = self.block.take(rows)
         present = np.bincount(block.labels, minlength=len(self.classes)) > 0
         labels = block.labels if present.all() else (present.cumsum() - 1)[block.labels]
         taken = ArrayRows(block.values, labels, int(present.sum()), block.weights)
-        return Dataset(self.schema, self.classes[present], taken)
+        groups = None if self.groups is None else self.groups[rows]
+        return Dataset(self.schema, self.classes[present], taken, groups=groups)
 
     def counted(self) -> Dataset:
         """With sample weights that count rows: shares are scaled up to sum to the rows."""
@@ -72,17 +87,17 @@ class Dataset:
         else:
             scaled = MappedRows(rows, partial(_scaled, factor), rows.n_columns)
             scaled.counts = factor * rows.counts
-        return Dataset(self.schema, self.classes, scaled)
+        return self.with_rows(scaled)
 
     def select(self, features: Sequence[int]) -> Dataset:
         """Those features alone, given by their positions in the schema."""
         schema, columns = self.schema.select(features)
         if not isinstance(self.rows, ArrayRows):
             narrowed = MappedRows(self.rows, partial(Block.columns, columns=columns), len(columns))
-            return Dataset(schema, self.classes, narrowed)
+            return self.with_rows(narrowed, schema)
         block = self.rows.block.columns(columns)
         rows = ArrayRows(block.values, block.labels, len(self.classes), block.weights)
-        return Dataset(schema, self.classes, rows)
+        return self.with_rows(rows, schema)
 
     def complete_rows(self) -> Dataset:
         """The rows without a blank, for the methods that refuse blanks. No class may be lost."""
@@ -96,7 +111,7 @@ class Dataset:
             return self.take(self.rows.block.complete)
         rows = MappedRows(self.rows, _without_blanks, self.rows.n_columns)
         rows.counts = counts
-        return Dataset(self.schema, self.classes, rows)
+        return self.with_rows(rows)
 
 
 def _scaled(factor: float, block: Block) -> Block:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 
@@ -12,7 +13,8 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.data.table import Categories, DataColumn, Label, Table
 from robustda.errors import InputError
-from robustda.text.words import joined
+from robustda.text.spelling import fold, in_any_case, tidy_label
+from robustda.text.words import joined, quote, quoted
 
 # Each level but one becomes a column of the covariance matrix.
 MAX_LEVELS = 1_000
@@ -22,7 +24,10 @@ BLANK_WORDS = frozenset({"", "nan", "na", "n/a", "<na>", "none", "null"})
 
 @dataclass(frozen=True)
 class Feature:
-    """A number column, or one of categories: a 0/1 column for each level but the first."""
+    """A number column, or one of categories: a 0/1 column for each level but the first.
+
+    One that was blank throughout the training table has no levels, and may now hold anything.
+    """
 
     name: str
     levels: tuple[Label, ...] | None = None
@@ -92,17 +97,26 @@ class Schema:
 
     @cached_property
     def numeric(self) -> bool:
-        return all(feature.levels is None for feature in self.features)
+        return not any(feature.levels for feature in self.features)
 
     @cached_property
     def number_columns(self) -> Ints:
         """The encoded columns that are not levels of a category."""
-        return np.flatnonzero(np.array([f.levels is None for f in self.features])[self.owners])
+        return np.flatnonzero(np.array([not f.levels for f in self.features])[self.owners])
 
     def select(self, features: Sequence[int]) -> tuple[Schema, Ints]:
         """The schema of those features alone, and their encoded columns."""
         columns = np.concatenate([np.flatnonzero(self.owners == j) for j in features])
         return Schema(tuple(self.features[j] for j in features), self.named), columns
+
+    def with_blank_columns(self, values: Floats) -> Schema:
+        """With no levels for the features that these rows leave blank, whose kind is unknown."""
+        maybe = np.flatnonzero(np.isnan(values[0]))
+        blank = set(self.owners[maybe[np.isnan(values[:, maybe]).all(axis=0)]].tolist())
+        if not blank:
+            return self
+        features = (Feature(f.name, ()) if j in blank else f for j, f in enumerate(self.features))
+        return replace(self, features=tuple(features))
 
     def in_whole_table(self, by_feature: Floats) -> Floats:
         """A number for each column of the user's table, with 0 for those that were not chosen."""
@@ -141,10 +155,26 @@ class Schema:
             if feature.levels is None:
                 part[0] = _numbers(feature.name, column)
             else:
-                codes = _codes(feature.levels, column)
+                codes = _codes(feature.levels, _as_categories(column))
                 np.equal(np.arange(1, feature.width + 1)[:, None], codes, out=part)
                 part[:, codes < 0] = np.nan
         return encoded.T
+
+    def unseen(self, table: Table) -> dict[str, Counter[str]]:
+        """By feature, the rows of each label that matches none of its levels and is not a blank."""
+        found = {}
+        for feature, column in zip(self.features, table.select(self.names).columns, strict=True):
+            if feature.levels:
+                cells = _as_categories(column)
+                rows = np.bincount(cells.codes + 1, minlength=len(cells.levels) + 1)[1:].tolist()
+                places = _level_positions(feature.levels, cells.levels)
+                found[feature.name] = Counter[str]()
+                for text, count, place in zip(
+                    map(tidy_label, cells.levels), rows, places, strict=True
+                ):
+                    if count and place < 0 and text.lower() not in BLANK_WORDS:
+                        found[feature.name][text] += count
+        return {name: labels for name, labels in found.items() if labels}
 
 
 def feature_of(name: str, column: DataColumn) -> Feature:
@@ -167,11 +197,34 @@ def _numbers(name: str, column: DataColumn) -> Floats:
         ) from None
 
 
-def _codes(levels: tuple[Label, ...], column: DataColumn) -> Ints:
-    if not isinstance(column, Categories):
-        values, codes = np.unique(column, return_inverse=True)
-        column = Categories(codes, tuple(values.tolist()))
-    return np.array([*positions(levels, column.levels), -1])[column.codes]
+def _as_categories(column: DataColumn) -> Categories:
+    if isinstance(column, Categories):
+        return column
+    values, codes = np.unique(column, return_inverse=True)
+    return Categories(codes, tuple(values.tolist()))
+
+
+def _codes(levels: tuple[Label, ...], column: Categories) -> Ints:
+    return np.array([*_level_positions(levels, column.levels), -1])[column.codes]
+
+
+def _level_positions(levels: Sequence[Label], labels: Sequence[Label]) -> list[int]:
+    """As `positions`, with any padding, and in any letter case that leaves no doubt."""
+    places = positions(levels, labels)
+    if -1 in places:
+        tidied = {tidy_label(level): k for k, level in enumerate(levels)}
+        folded = in_any_case(tidied)
+        for i in np.flatnonzero(np.array(places) < 0).tolist():
+            text = tidy_label(labels[i])
+            places[i] = tidied.get(text, folded.get(fold(text), -1))
+    return places
+
+
+def unseen_notice(name: str, labels: Counter[str]) -> str:
+    return (
+        f"Column {quote(name)} has labels that the model has not seen, read as blank: "
+        f"{quoted(labels)}."
+    )
 
 
 def positions(known: Sequence[Label], labels: Sequence[Label]) -> list[int]:

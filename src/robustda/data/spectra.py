@@ -22,8 +22,8 @@ SMOOTH = 0.32
 SORTED = 0.9
 # Columns whose spreads differ by more than this factor are not in one unit.
 ONE_UNIT = 1e4
-# This many rows are enough to tell.
-ROWS = 30
+# This many cells are enough to tell, in at least this many rows.
+CELLS, ROWS = 100_000, 30
 
 _NUMBERED = re.compile(r"(\D*)(\d+(?:[.,]\d+)?)(\D*(?:-1)?\W?)")
 
@@ -56,7 +56,8 @@ def spectrum_of(schema: Schema, values: Floats) -> Axis | None:
     axis = axis_of(schema)
     if len(axis.columns) < LEAST_POINTS:
         return None
-    run = np.array(values[:: -(-len(values) // ROWS)][:, axis.columns], dtype=float)
+    step = -(-len(values) // max(CELLS // len(axis.columns), ROWS))
+    run = np.array(values[::step][:, axis.columns], dtype=float)
     run[~np.isfinite(run)] = np.nan
     with np.errstate(all="ignore"):
         typical = column_medians(run)

@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.analysis.sparse import tempered, within_limit
+from robustda.analysis.sparse import fit_within_limit
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.estimate import row_weights
@@ -28,7 +28,6 @@ from robustda.estimators.explaining import ExplainingMixin
 from robustda.estimators.new_cases import NewCasesMixin
 from robustda.methods import Method, options_of, with_options
 from robustda.model.codes import code_notices
-from robustda.model.fit import fit
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.model.storage import save_model
@@ -98,7 +97,13 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         with users_input():
             return super().set_params(**params)
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit the rule.
 
         Parameters
@@ -111,6 +116,10 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         sample_weight : array of shape (n,), optional
             It counts rows: 0 removes a row and 2 repeats it. Shares, such as weights that sum to
             1, are scaled up to the number of rows.
+        groups : array of shape (n,), optional
+            A label for each row, such as its subject. Whole groups are then held out, so that the
+            probabilities and sets hold for new groups. Under method auto, a group of many rows
+            does not outweigh the others.
 
         Returns
         -------
@@ -125,11 +134,11 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         array([0, 1, 2])
         """
         if inputs.is_lazy(X):
-            return self._fit_lazily(X, y, sample_weight)
-        data, kept = inputs.dataset(X, y, sample_weight)
+            return self._fit_lazily(X, y, sample_weight, groups)
+        data, kept = inputs.dataset(X, y, sample_weight, groups)
         data = self._fit_data(data)
         if data.rows.n_rows * data.rows.n_columns <= REMEMBERED_CELLS:
-            block = data.block
+            block, self._groups = data.block, data.groups
             self._training = Block(
                 np.array(block.values, float), block.labels.copy(), block.weights
             )
@@ -141,11 +150,11 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
             self.row_weights_[kept] = weights
         return self
 
-    def _fit_lazily(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _fit_lazily(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         from robustda.estimators.dask import rows
 
         self._recipe().checked_method(in_memory=False)
-        data = rows.dataset(X, y, sample_weight)
+        data = rows.dataset(X, y, sample_weight, groups)
         self._fit_data(data)
         weigh = self._model.weigh
         if among := self._model.schema.among:
@@ -156,8 +165,8 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
 
     def _fit_data(self, data: Dataset) -> Dataset:
         """Fit, and give the columns of the table that the model has."""
-        own, recipe = within_limit(data, self._recipe())
-        self._adopt(tempered(fit(own, recipe), data, self._recipe()))
+        model, own = fit_within_limit(data, self._recipe())
+        self._adopt(model)
         if data.schema.named:
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)
         self._name_codes()
@@ -172,7 +181,7 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self._model = model
-        self._training = None
+        self._training = self._groups = None
         self.__dict__.pop("_batches", None)
         self.classes_, self.priors_, self.means_ = (
             model.classes,
@@ -197,8 +206,8 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
 
     @property
     def covariance_(self) -> Floats:
-        matrices = np.array([scatter.dense() for scatter in self.model_.densities.normal.scatters])
-        return matrices if self.model_.densities.normal.quadratic else matrices[0]
+        matrices = np.array([scatter.dense() for scatter in self.model_.scorer.normal.scatters])
+        return matrices if self.model_.scorer.normal.quadratic else matrices[0]
 
     @property
     def missing_codes_(self) -> dict[str, list[float]]:
@@ -435,7 +444,7 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         state = dict(super().__getstate__())
         if inputs.is_lazy(state.get("row_weights_")):  # Its graph may hold the training rows.
             del state["row_weights_"]
-        return state | {"_training": None} if "_training" in state else state
+        return state | {"_training": None, "_groups": None} if "_training" in state else state
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

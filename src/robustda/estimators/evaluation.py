@@ -10,19 +10,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from robustda.analysis import stepwise
-from robustda.analysis.conduct import fit_all
+from robustda.analysis.fitting import fit_all
 from robustda.analysis.ranking import rank
-from robustda.analysis.sparse import choose_columns, selecting_recipe, tempered
+from robustda.analysis.sparse import selecting_recipe
 from robustda.analysis.validation import comparison, cross_validation
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.permutations import with_permutations
-from robustda.analysis.validation.rivals import Entrant, narrowed, usable, with_rivals
+from robustda.analysis.validation.plan import Plan
+from robustda.analysis.validation.rivals import Entrant, usable, with_rivals
 from robustda.core.arrays import Mask
 from robustda.core.blocks import Block
 from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
-from robustda.heldout.folds import Scheme, check_whole
+from robustda.heldout.splits import Scheme, check_whole
 from robustda.methods import Method
 from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes
@@ -89,13 +90,12 @@ def validate(
     >>> round(validate(FisherLDA(), *load_iris(return_X_y=True), scheme="loo").hit_ratio, 1)
     98.0
     """
-    (data, kept), recipe = inputs.dataset(X, y, sample_weight), _recipe(estimator)
+    (data, kept), recipe = inputs.dataset(X, y, sample_weight, groups), _recipe(estimator)
     how = Scheme.of(scheme, folds, repeats, split, seed)
     recipes = with_rivals(recipe, how.name)
     choosing = selecting_recipe(recipe, select)
     if test is None:
-        codes = inputs.group_codes(groups, data.rows.n_rows, kept)
-        plan = cross_validation.Plan(how, codes, choosing, permutations=permutations)
+        plan = Plan(how, choosing, permutations=permutations)
         found = cross_validation.validate(data, recipes, plan)
         return _renumbered(with_permutations(found, data, recipe, plan), kept)
     if groups is not None or how.name != "cv" or folds is not None or permutations:
@@ -107,14 +107,9 @@ def validate(
     values = inputs.new_values(test[0], data.schema, type(estimator).__name__)
     labels = inputs.known_labels(test[1], data.classes, len(values))
     weights = inputs.checked_weights(test[2] if len(test) == 3 else None, len(values))
-    candidates = data
-    if choosing:
-        features = choose_columns(usable(data, recipe), recipe).features
-        recipes = {name: narrowed(each, data, features) for name, each in recipes.items()}
-        data, values = data.select(features), values[:, data.schema.select(features)[1]]
-    models, failures, notices = fit_all(data, recipes)
-    lead = next(iter(models))
-    models[lead] = tempered(models[lead], candidates, recipe)
+    models, failures, notices, selection = fit_all(data, recipes, choosing, data)
+    if selection is not None:
+        values = values[:, data.schema.select(selection.features)[1]]
     rows = Block(values, labels, weights).take(labels >= 0)
     found = cross_validation.assess(models, rows, "test rows")
     return replace(found, failures=failures, notes=notices)
@@ -162,14 +157,13 @@ def compare(
     >>> bool(found.to_frame()["within_noise"].all())
     True
     """
-    (data, kept), entrants = inputs.dataset(X, y, sample_weight), None
+    (data, kept), entrants = inputs.dataset(X, y, sample_weight, groups), None
     if isinstance(methods, str | Method | Discriminant):
         methods = [methods]
     if methods is not None:
         entrants = list(map(_entrant, methods))
-    plan = cross_validation.Plan(
+    plan = Plan(
         Scheme.of(scheme, folds, repeats, split, seed),
-        inputs.group_codes(groups, data.rows.n_rows, kept),
         Recipe() if select else None,
     )
     found = comparison.compare(data, entrants, Recipe(priors=priors, costs=costs), plan)
@@ -238,12 +232,11 @@ def rank_columns(
     >>> rank_columns(*load_wine(return_X_y=True, as_frame=True)).index[0]
     'flavanoids'
     """
-    data, kept = inputs.dataset(X, y)
+    data = inputs.dataset(X, y, groups=groups)[0]
     check_classes(data)
     check_whole("seed", seed, 0)
     block = without_codes(data, Recipe())[1].block
-    codes = inputs.group_codes(groups, data.rows.n_rows, kept)
-    return rank(data.schema, block, codes, seed).to_frame()
+    return rank(data.schema, block, data.groups, seed).to_frame()
 
 
 def _recipe(estimator: Discriminant) -> Recipe:

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from robustda.analysis.sparse import fit_within_limit
+from robustda.core.arrays import Ints
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
 from robustda.data.table import Categories
-from robustda.errors import InputError, muted
+from robustda.errors import InputError, muted, warn
 from robustda.estimators import inputs
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
@@ -30,6 +32,7 @@ class ExplainingMixin:
     """`explain`, `report`, and the findings that a notebook shows. Every estimator has these."""
 
     _training: Block | None
+    _groups: Ints | None
 
     @property
     def model_(self) -> Model:
@@ -82,10 +85,8 @@ class ExplainingMixin:
         ----------
         X : array or frame of shape (n, p), optional
             The training rows. A pandas frame's index names them in the report.
-        y, sample_weight : array of shape (n,), optional
-            As they were given to `fit`.
-        groups : array of shape (n,), optional
-            A label for each row, such as its subject. A group's rows stay in one fold.
+        y, sample_weight, groups : array of shape (n,), optional
+            As they were given to `fit`. A group's rows stay in one fold.
 
         Returns
         -------
@@ -104,10 +105,8 @@ class ExplainingMixin:
         >>> X, y = load_iris(return_X_y=True, as_frame=True)
         >>> FisherLDA().fit(X, y).report(X, y).save("iris.html")
         """
-        from robustda.analysis.conduct import conduct
-        from robustda.analysis.sparse import selecting_recipe
-        from robustda.analysis.study import Provenance
-        from robustda.analysis.validation.cross_validation import Plan
+        from robustda.analysis.specification import Provenance, Specification, StudyData
+        from robustda.analysis.study import Study
         from robustda.report.result import Report
 
         model, given = self.model_, self._given_rows(X, y, sample_weight)
@@ -130,17 +129,28 @@ class ExplainingMixin:
         )
         if not rows.counts.all():
             raise _other_rows()
-        data, plan = (
-            Dataset(schema, model.classes, rows).counted(),
-            Plan(select=selecting_recipe(recipe, False)),
+        codes = (
+            self._groups if X is None and groups is None else inputs.group_codes(groups, len(kept))
         )
-        plan = replace(plan, groups=inputs.group_codes(groups, len(kept), kept))
+        data = Dataset(schema, model.classes, rows, groups=None if codes is None else codes[kept])
+        data = data.counted()
+        study = Study(
+            StudyData(data, data, source, model.source), Specification(recipe, other_form=True)
+        )
         with muted():
-            study = conduct(data, recipe, plan, source=source, other_form=True)
-            gaps = study.model.probabilities(block.values) - model.probabilities(block.values)
+            # A rule that was fitted without the groups is another than the study's.
+            same = study.model
+            if codes is not None and not model.settings.groups:
+                same = fit_within_limit(replace(data, groups=None), recipe)[0]
+            gaps = same.probabilities(block.values) - model.probabilities(block.values)
         if np.abs(gaps).max() > SAME_RULE:
             raise _other_rows()
-        study.models[study.method] = replace(study.model, source=model.source)
+        if same is not study.model:
+            warn(
+                "The estimator was fitted without these groups, so the report is of the rule that "
+                "fit(X, y, groups=groups) gives. Fit so, for answers that hold in new groups.",
+                stacklevel=2,
+            )
         return Report(study)
 
     def _in_memory(self, X: Any) -> Any:
@@ -188,5 +198,5 @@ def _identifiers(X: Any, kept: Any) -> Categories | None:
 def _other_rows() -> InputError:
     return InputError(
         "These rows do not give the rule that was fitted, so a report on them would describe "
-        "another. Give the X, y and sample_weight that fit was given, or fit again."
+        "another. Give the X, y, sample_weight and groups that fit was given, or fit again."
     )

@@ -16,9 +16,9 @@ from sklearn.utils import check_array, column_or_1d
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
-from robustda.data.schema import Feature, Schema, feature_of, positions
+from robustda.data.schema import Feature, Schema, feature_of, positions, unseen_notice
 from robustda.data.table import Categories
-from robustda.errors import InputError, users_input
+from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames
 
 # Integer labels under this are counted rather than sorted.
@@ -39,12 +39,15 @@ def _check_in_memory(X: Any) -> None:
         )
 
 
-def dataset(X: Any, y: Any, sample_weight: Any = None) -> tuple[Dataset, Mask | None]:
+def dataset(
+    X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> tuple[Dataset, Mask | None]:
     """The training data and, if rows of weight 0 were removed from it, which rows stayed."""
     schema, values = training_values(X)
     classes, labels = encode_labels(y, len(values))
     weights = checked_weights(sample_weight, len(values))
-    data = Dataset(schema, classes, ArrayRows(values, labels, len(classes), weights))
+    rows = ArrayRows(values, labels, len(classes), weights)
+    data = Dataset(schema, classes, rows, groups=group_codes(groups, len(values)))
     if weights is None or weights.all():
         return data.counted(), None
     return data.take(weights > 0).counted(), weights > 0
@@ -97,7 +100,7 @@ def training_values(X: Any) -> tuple[Schema, Floats]:
         return Schema.unnamed(values.shape[1]), values
     schema, numbers = plain_schema(X), frames.numbers_of(X)
     if numbers is not None:
-        return schema, numbers
+        return schema.with_blank_columns(numbers), numbers
     table = frames.table_of(X, schema.names)
     features = []
     for name, cells, declared in zip(
@@ -110,7 +113,8 @@ def training_values(X: Any) -> tuple[Schema, Floats]:
         else:
             features.append(feature_of(name, cells))
     schema = replace(schema, features=tuple(features))
-    return schema, schema.encode(table)
+    values = schema.encode(table)
+    return schema.with_blank_columns(values), values
 
 
 def new_values(X: Any, schema: Schema, owner: str) -> Floats:
@@ -126,7 +130,12 @@ def new_values(X: Any, schema: Schema, owner: str) -> Floats:
     if isinstance(X, np.ndarray):
         return X
     numbers = frames.numbers_of(X) if schema.numeric else None
-    return schema.encode(frames.table_of(X, schema.names)) if numbers is None else numbers
+    if numbers is not None:
+        return numbers
+    table = frames.table_of(X, schema.names)
+    for name, labels in schema.unseen(table).items():
+        warn(unseen_notice(name, labels), stacklevel=4)
+    return schema.encode(table)
 
 
 def candidate_values(X: Any, schema: Schema) -> tuple[Schema, Floats]:
@@ -269,13 +278,12 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
-def group_codes(groups: Any, n_rows: int, kept: Mask | None) -> Ints | None:
-    """A code for the group of each row that is kept. Without `kept`, there are `n_rows`."""
+def group_codes(groups: Any, n_rows: int) -> Ints | None:
+    """A number for each row's group, or -1 where its label is blank."""
     if groups is None:
         return None
     with users_input("groups must have a label for each row: "):
         labels = np.asarray(groups)
-    n_rows = n_rows if kept is None else len(kept)
     if labels.shape != (n_rows,):
         raise InputError(f"groups has shape {labels.shape}, but X has {n_rows:,} rows.")
-    return pd.factorize(labels if kept is None else labels[kept])[0]
+    return pd.factorize(labels)[0]

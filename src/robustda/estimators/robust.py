@@ -72,7 +72,7 @@ class RobustLDA(LinearDiscriminant):
 
     @property
     def shrinkage_(self) -> float:
-        return self.model_.settings.shrinkage
+        return self.model_.shrinkage
 
 
 class RobustQDA(Discriminant):
@@ -130,8 +130,8 @@ class RobustQDA(Discriminant):
 
     @property
     def shrinkage_(self) -> float:
-        return self.model_.settings.shrinkage
+        return self.model_.shrinkage
 
     @property
     def pooling_(self) -> float:
-        return self.model_.settings.pooling
+        return self.model_.pooling

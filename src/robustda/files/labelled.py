@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,9 +28,9 @@ from robustda.files.columns.scan import Scan
 from robustda.files.habits import FileHabits
 from robustda.files.kept_rows import KeptRows, Labelling
 from robustda.files.new_rows import NewRows
-from robustda.files.spelling import tidy_label
 from robustda.files.streamed_rows import FileDataset, FileRows, PieceEncoding
 from robustda.model.model import Model
+from robustda.text.spelling import tidy_label
 from robustda.text.words import quote
 
 
@@ -69,6 +69,7 @@ class Labelled(KeptRows):
         super().__init__(**vars(kept))
         self.labelling, self.notices, self.left_out = labelling, tuple(notices), left_out
         self.groups: Categories | None = None
+        self._group_column: str | None = None
         self._scan, self._conversion = scan, conversion
         self._names: dict[str, TypedColumns] = {}
 
@@ -137,7 +138,7 @@ class Labelled(KeptRows):
     def group_by(self, name: str | None) -> None:
         """Take the groups from that column, or else from an identifier that repeats in a class."""
         if name is not None:
-            self.groups = _tidied(self._text_of(name, self.rows))
+            self._group_column, self.groups = name, _tidied(self._text_of(name, self.rows))
             return
         most, notice = 0, tuple[str, ...]()
         for name, reason in self.left_out.items():
@@ -150,9 +151,10 @@ class Labelled(KeptRows):
                 continue
             groups = _tidied(column)
             if (repeats := repeats_within_classes(groups.codes, self.labels.codes)) > most:
-                most, self.groups = repeats, groups
+                most, self._group_column, self.groups = repeats, name, groups
                 notice = (
-                    f"Column {quote(name)} repeats within classes, so validation keeps the rows "
+                    f"Column {quote(name)} repeats within classes, so the fit and its "
+                    "validation keep the rows "
                     "of each of its values together. --ignore it to treat all rows as separate "
                     "cases, or choose another --group.",
                 )
@@ -198,7 +200,22 @@ class Labelled(KeptRows):
             FileRows(encoding, self, held.block, self._scan.source.options.workers),
             has_blanks=not all(map(self._is_complete, schema.names)),
             narrowed=lambda features: self._streaming(held.select(features)),
+            groups=self._all_groups,
         )
+
+    @cached_property
+    def _all_groups(self) -> Ints | None:
+        """Of every labelled row of a streamed table."""
+        if self._group_column is None:
+            return None
+        labels = self._conversion.select(self.labelling.names)
+        rows = [
+            part.start + 1 + self.labelling.counting(labels.load(part.piece), part.positions)
+            for part in self.parts
+        ]
+        (column,) = self.typed([self._group_column], np.concatenate(rows)).table.columns
+        assert isinstance(column, Categories)
+        return _tidied(column).codes
 
     def _is_complete(self, name: str) -> bool:
         if name in self.counts:
@@ -208,8 +225,9 @@ class Labelled(KeptRows):
     @cached_property
     def held(self) -> Dataset:
         """The rows in memory. A sample is encoded as the whole table is, whatever its levels."""
+        groups = None if self.groups is None else self.groups.codes.astype(np.intp)
         if not self.streamed:
-            return self._held_dataset()
+            return replace(self._held_dataset(), groups=groups)
         schema = Schema(
             tuple(
                 category_feature(name, column.levels, self.counts[name])
@@ -223,6 +241,7 @@ class Labelled(KeptRows):
             schema,
             classes,
             ArrayRows(schema.encode(self.features), labels, len(classes), self.weights),
+            groups=groups,
         )
 
     def _held_dataset(self) -> Dataset:

@@ -11,7 +11,7 @@ import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import LEAST_BLOCK_ROWS
-from robustda.data.schema import Schema
+from robustda.data.schema import Schema, unseen_notice
 from robustda.data.table import Categories, Label, Table
 from robustda.errors import InputError
 from robustda.files.cells import is_number, read_cell
@@ -22,11 +22,12 @@ from robustda.files.formats.pieces import HeldPiece, Piece
 from robustda.files.habits import FileHabits
 from robustda.files.options import ReadOptions
 from robustda.files.sources import Source, open_source
-from robustda.files.spelling import find_columns, fold
+from robustda.files.spelling import find_columns
 from robustda.files.writing import NumberText
 from robustda.model.model import Model
 from robustda.output import PathLike
-from robustda.text.words import counted, first_few, quote, quoted
+from robustda.text.spelling import fold
+from robustda.text.words import counted, first_few, quote
 from robustda.workers import Result, slices
 
 # Larger batches use more threads. On a file of outliers, four times this doubled the peak memory.
@@ -198,11 +199,8 @@ def model_readings(
         labels = value_labels(scan, name, habits.value_labels.get(feature.name, {}))
         if feature.levels is not None:
             readings[name], unseen = known_levels(content, feature.levels, labels)
-            if unseen:
-                notices.append(
-                    f"Column {quote(name)} has labels that the model has not seen, read as blank: "
-                    f"{quoted(unseen)}."
-                )
+            if unseen and feature.levels:
+                notices.append(unseen_notice(name, unseen))
         elif feature.name in habits.dates:
             readings[name] = scan.dates_of(name)
         else:

@@ -1,35 +1,16 @@
-"""Match names and labels across the ways in which people type them."""
+"""Match columns' names across the ways in which people type them."""
 
 from __future__ import annotations
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from robustda.errors import InputError
+from robustda.text.spelling import fold, tidy
 from robustda.text.words import quote, quoted
 
-_INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
 _FIGURE = re.compile(r"[0-9]{1,9}(?:[.,][0-9]+)?")
-_WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
-
-
-def tidy(text: str) -> str:
-    """Remove the differences that cannot be seen: padding, and how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
-
-
-def tidy_label(label: object) -> str:
-    """Also spell 1.0 as 1."""
-    text = tidy(str(label))
-    whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else text
-
-
-def fold(text: str) -> str:
-    """Also remove letter case, character width and a closing full stop."""
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".") or text
 
 
 def name_key(name: str) -> str:

@@ -1,174 +1,136 @@
-"""Seeded, stratified ways to split rows into those that train a rule and those that test it."""
+"""The folds within one fit: which rows of its sample are held out together, and what each is worth.
+
+A row is held out with its copies by a rank-one downdate, which needs no refit. Groups are held
+out by refitting, with their weights at zero. The folds depend on the rows' values alone, so they
+are the same in any order and in any units.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Ints, Mask
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
+from robustda.core.columns.spread import LARGEST, column_medians
 from robustda.data.copies import copies
-from robustda.errors import InputError
-from robustda.text.words import counted
+from robustda.data.groups import Design
 
-SCHEMES = ("cv", "loo", "split")
-# Folds by the rows in the table. Fewer are quicker, and train on less, which a large table affords.
-FOLDS_UP_TO = ((20_000, 10), (200_000, 5), (np.inf, 3))
-# Past this many columns a row counts for more in proportion, since it takes longer.
-COLUMNS_PER_ROW = 200
-# Groups that are dealt one by one for balance; the smaller ones after them are dealt in turn.
-BALANCED_GROUPS = 2_000
+# More folds train on more of the rows, and take longer.
+FOLDS, GROUP_FOLDS = 4, 5
 
 
-@dataclass(frozen=True)
-class Scheme:
-    """Cross-validation ("cv"), leave-one-out ("loo"), or the paper's repeated "split"."""
+class Fold(NamedTuple):
+    """The rows to score, and a factor on each row's weight in the fit that scores them."""
 
-    name: str = "cv"
-    folds: int | None = None
-    repeats: int = 100
-    split: float = 0.7
-    seed: int = 0
-
-    @staticmethod
-    def of(
-        name: str | None, folds: int | None, repeats: int | None, split: float | None, seed: int
-    ) -> Scheme:
-        """From a user's options, none of which is ignored. None means that one was not given."""
-        options: dict[str, Any] = {"repeats": repeats, "split": split}
-        given = {option: value for option, value in options.items() if value is not None}
-        if name is None:
-            name = "split" if given else "cv"
-        if given and name != "split" and name in SCHEMES:
-            raise InputError(f"{next(iter(given))} belongs to the scheme split, not to {name}.")
-        return Scheme(name, folds, seed=seed, **given)
-
-    def __post_init__(self) -> None:
-        if self.name not in SCHEMES:
-            raise InputError(f"scheme must be one of {', '.join(SCHEMES)}. It is {self.name!r}.")
-        if self.folds is not None:
-            check_whole("folds", self.folds, 2)
-            if self.name != "cv":
-                raise InputError(f"folds belongs to the scheme cv, not to {self.name}.")
-        check_whole("repeats", self.repeats, 1)
-        check_whole("seed", self.seed, 0)
-        check_split(self.split)
-
-
-def check_whole(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more. It is {value!r}.")
-
-
-def check_split(split: object) -> None:
-    if not isinstance(split, Real) or not 0 < float(split) < 1:
-        raise InputError(f"split is the share of rows that train, such as 0.7. It is {split!r}.")
+    rows: Ints
+    kept: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Splits:
-    """The rows that each fold tests.
+class Folds:
+    """Of a sample that is sorted by class.
 
-    `units` numbers the rows that stand or fall together: a group, or else a row and its copies.
+    Attributes
+    ----------
+    units
+        A number for the rows that are held out together, unless each row stands alone.
+    together
+        The rows that a downdate takes out with each row: its copies.
+    balance
+        Factors, averaging 1, that keep a group of many rows from outweighing the others.
+    worth
+        The independent rows that an average row is worth.
     """
 
-    tests: list[Ints]
-    n_rows: int
+    sample: Block
     units: Ints | None
-    copies: Ints | None
-    description: str
+    grouped: bool
+    together: Floats
+    balance: Floats
+    worth: float
 
-    def training(self, test: Ints) -> Mask:
-        """The rows that a fold may learn from."""
-        training = np.ones(self.n_rows, dtype=bool)
-        training[test] = False
-        if self.copies is not None:  # A copy may be filed under another group.
-            training &= ~np.isin(self.copies, self.copies[test])
-        return training
+    @staticmethod
+    def of(sample: Block, design: Design | None = None) -> Folds:
+        ones = np.ones(len(sample))
+        if design is not None:
+            units = np.unique_inverse(design.groups[sample.index])[1]
+            return Folds(sample, units, True, ones, *design.weights(units, sample.labels))
+        if (sets := copies(sample)) is None:
+            return Folds(sample, None, False, ones, ones, 1.0)
+        together = np.bincount(sets)[sets].astype(float)
+        return Folds(sample, sets, False, together, ones, float(np.mean(1 / together)))
 
+    @cached_property
+    def testable(self) -> Mask:
+        """The rows whose class has another unit to be learnt from."""
+        labels = self.sample.labels
+        if self.units is None:
+            return (np.bincount(labels) > 1)[labels]
+        one_of_them = np.empty(labels.max() + 1, dtype=np.intp)
+        one_of_them[labels] = self.units
+        return (np.bincount(labels, self.units != one_of_them[labels]) > 0)[labels]
 
-def make_splits(block: Block, scheme: Scheme, groups: Ints | None = None) -> Splits:
-    """Split the rows. `groups` are whole numbers, with -1 for a row that is in no group."""
-    n, copied, rng = len(block), copies(block), np.random.default_rng(scheme.seed)
-    shared = copied if groups is None else _group_units(groups)
-    units = np.arange(n) if shared is None else shared
-    count = int(units.max()) + 1
-    tests: list[Ints]
-    if scheme.name == "loo":
-        tests = np.split(np.argsort(units, kind="stable"), np.bincount(units).cumsum()[:-1])
-        description = "leave-one-out"
-    elif scheme.name == "cv":
-        size = n * max(min(block.values.shape) / COLUMNS_PER_ROW, 1)
-        k = min(scheme.folds or next(k for rows, k in FOLDS_UP_TO if size <= rows), count)
-        fold = _deal(block.labels, units, k, rng)
-        tests = [rows for j in range(k) if len(rows := np.flatnonzero(fold == j))]
-        description = f"{len(tests)}-fold cross-validation"
-    else:
-        tests = [held_out(block.labels, scheme.split, rng, shared) for _ in range(scheme.repeats)]
-        description = counted(
-            scheme.repeats, f"random {100 * scheme.split:g}/{100 - 100 * scheme.split:g} split"
+    @cached_property
+    def dealt(self) -> list[Fold]:
+        """Folds that need a refit. A class that lies in one fold alone stays in every fit."""
+        labels, numbers = self.sample.labels, self._numbers()
+        folds = []
+        for number in np.unique(numbers):
+            held = numbers == number
+            kept = ~held | (np.bincount(labels, ~held) == 0)[labels]
+            folds.append(Fold(np.flatnonzero(held), kept.astype(float)))
+        return folds
+
+    @cached_property
+    def quickest(self) -> list[Fold]:
+        """The folds for a fit that can leave a row out in closed form: one, unless in groups."""
+        n = len(self.sample)
+        return self.dealt if self.grouped else [Fold(np.arange(n), np.ones(n))]
+
+    def by_unit(self, gains: Floats) -> Floats:
+        """The rows' gains, added up so that the sums are independent."""
+        return gains if self.units is None else np.bincount(self.units, gains).astype(float)
+
+    def _numbers(self) -> Ints:
+        """Each row's fold. A class's units are dealt in turn, from the most central outward."""
+        labels = self.sample.labels
+        units = np.arange(len(labels)) if self.units is None else self.units
+        sizes = np.bincount(units)
+        keys = (np.bincount(units, _remoteness(self.sample.values)) / sizes).astype(np.float32)
+        classes = np.empty(len(sizes), dtype=np.intp)
+        classes[units] = labels
+        classes[np.bincount(units, labels != classes[units]) > 0] = -1
+        order = np.lexsort((keys, classes))
+        turns = np.r_[0, np.diff(keys[order]) != 0].cumsum()
+        numbers = np.empty_like(classes)
+        numbers[order] = (turns - turns[classes[order].searchsorted(classes[order])]) % (
+            GROUP_FOLDS if self.grouped else FOLDS
         )
-    if groups is not None:
-        description += f" of {counted(count, 'group')}"
-    return Splits(tests, n, shared, copied, description)
+        return numbers[units]
 
 
-def row_units(block: Block, groups: Ints | None) -> Ints | None:
-    """A number for the rows that stand or fall together: a group, or else a row and its copies."""
-    return copies(block) if groups is None else _group_units(groups)
+def gathered(folds: list[Fold], score: Callable[[Fold], Floats]) -> Floats:
+    """What `score` gives for each fold's rows, which are its last axis, in the sample's order."""
+    return in_order(folds, [score(fold) for fold in folds])
 
 
-def _group_units(groups: Ints) -> Ints:
-    """Groups numbered as they appear, so that the folds do not depend on how they are spelt."""
-    alone = -1 - np.arange(len(groups))
-    _, first, units = np.unique(np.where(groups < 0, alone, groups), True, True)
-    units = first.argsort().argsort()[units]
-    if not units.any():
-        raise InputError("All rows are in one group, so none can be held out. Check the groups.")
-    return units
+def in_order(folds: list[Fold], parts: list[Floats]) -> Floats:
+    if len(parts) == 1:
+        return parts[0]
+    whole = np.empty((*parts[0].shape[:-1], len(folds[0].kept)))
+    for fold, part in zip(folds, parts, strict=True):
+        whole[..., fold.rows] = part
+    return whole
 
 
-def _shuffled(labels: Ints, units: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """The units in random order within classes, and their classes: those of one of their rows."""
-    classes = np.empty(units.max() + 1, dtype=np.int16)
-    classes[units] = labels
-    order = rng.permutation(len(classes))
-    order = order[np.argsort(classes[order], kind="stable")]
-    return order, classes[order]
-
-
-def _deal(labels: Ints, units: Ints, k: int, rng: np.random.Generator) -> Ints:
-    """Each row's fold. Every class is spread as evenly as its units allow."""
-    order, sizes = _shuffled(labels, units, rng)[0], np.bincount(units)
-    fold = np.empty(len(order), dtype=np.intp)
-    if sizes.max() == 1:
-        fold[order] = np.arange(len(order)) % k
-        return fold[units]
-    order = order[np.argsort(-sizes[order], kind="stable")]
-    fold[order] = np.arange(len(order)) % k
-    shares, load = 1 / np.maximum(np.bincount(labels), 1), np.zeros((k, labels.max() + 1))
-    members, ends = labels[np.argsort(units, kind="stable")], sizes.cumsum()
-    for unit in order[:BALANCED_GROUPS]:
-        rows = np.bincount(members[ends[unit] - sizes[unit] : ends[unit]], minlength=len(shares))
-        # The fold that has least of this unit's classes; on a tie, the emptiest.
-        fold[unit] = (load @ (rows * shares**2 + 1e-9 * shares.min() ** 2)).argmin()
-        load[fold[unit]] += rows
-    return fold[units]
-
-
-def held_out(
-    labels: Ints, split: float, rng: np.random.Generator, units: Ints | None = None
-) -> Ints:
-    """The test rows of one split. Each class trains on `split` of its units, and at least one."""
-    units = np.arange(len(labels)) if units is None else units
-    order, classes = _shuffled(labels, units, rng)
-    sizes = np.bincount(classes)
-    training = np.clip(np.round(split * sizes), 1, np.maximum(sizes - 1, 1))
-    tested = np.zeros(len(order), dtype=bool)
-    tested[order] = np.arange(len(order)) >= (sizes.cumsum() - sizes + training)[classes]
-    if not tested.any():
-        tested[rng.choice(order)] = True
-    return np.flatnonzero(tested[units])
+def _remoteness(values: Floats) -> Floats:
+    """A number for each row that does not depend on the columns' units, signs or order."""
+    sizes = np.abs(values - column_medians(values))
+    sizes = np.where(sizes < LARGEST, sizes, 0.0)
+    sizes /= sizes.mean(axis=0) + 1e-300
+    return np.log1p(sizes, out=sizes).sum(axis=1)

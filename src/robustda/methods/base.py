@@ -42,6 +42,8 @@ class Method(ABC):
     finds_direction: ClassVar[bool] = False
     #: Its shrinkage when the user gives none.
     default_shrinkage: ClassVar[float | Literal["auto"]] = 0.0
+    #: Whether its probabilities are fitted to held-out rows, in place of Bayes' rule as it is.
+    calibrated: ClassVar[bool] = False
     #: Whether rows can count less than in full. If so, reports set the classical fit beside it.
     robust: ClassVar[bool] = True
     #: What it is, in a few words.

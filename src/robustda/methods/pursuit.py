@@ -13,14 +13,17 @@ from robustda.core.high_breakdown.standardise import Standardised
 from robustda.core.rows import Rows
 from robustda.methods.auto import Auto
 from robustda.methods.base import Method
+from robustda.methods.shared.correlations import Correlations
 from robustda.methods.shared.options import check_number
+from robustda.methods.shared.regularise import regularise
 from robustda.methods.shared.search_sample import SEARCH_REACH
 from robustda.methods.shared.smooth_weights import bisquare_weights, m_scales, rejection_point
-from robustda.methods.shared.tuning import tune
 
 # The direction comes from this many rows of each class at most.
 CLASS_ROWS = 5000
 TURNS = 20
+# A cell that the default method has repaired is moved in to this many deviations.
+SOUND_REACH = 5.0
 # The angles, in radians, tried along the gradient. Staying put comes first, and wins a tie.
 ANGLES = np.r_[0, np.geomspace(0.004, 0.5, 8)][:, None]
 LOCATION_STEPS = 8
@@ -76,8 +79,11 @@ class Pursuit(Method):
 
     def estimate(self, rows: Rows, quadratic: bool) -> Estimate:
         found, sample = Auto().estimate(rows, False), rows.sample(CLASS_ROWS)
-        evidence = found.evidence or rows.sample().weighted(found.weigh(rows.sample()))
-        scatter = tune(found, evidence, self.default_shrinkage, 1.0, None).estimate.pooled
+        centres, reach = found.centres[sample.labels], SOUND_REACH * found.pooled.deviations
+        near = sample.values.clip(centres - reach, centres + reach)
+        weighed = sample.weighted(found.weigh(sample), near)
+        shrinkage = Correlations(found, weighed).least_shrinkage(found.freedom)
+        scatter = regularise(found, shrinkage, 1.0).estimate.pooled
         standard = Standardised(sample, 2)
         residuals = np.clip(standard.residuals, -SEARCH_REACH, SEARCH_REACH) * standard.scales
         whitened = scatter.whiten(residuals)

@@ -15,9 +15,9 @@ from robustda.core.moments import Moments, block_moments
 from robustda.core.rows import SAMPLE_ROWS, ArrayRows
 from robustda.core.threads import one_blas_thread
 from robustda.data.dataset import Dataset
-from robustda.model.fit import finish, fit
-from robustda.model.judge.learning import with_judge
+from robustda.data.transforms import Transforms
 from robustda.model.model import Model
+from robustda.model.named import finish
 from robustda.model.recipe import Recipe
 
 
@@ -64,8 +64,8 @@ class Batches:
         rows.counts = counts
         with np.errstate(all="ignore"), one_blas_thread():
             whole = Dataset(data.schema, data.classes, rows)
-            model = finish(whole, recipe, recipe.checked_method(), self.moments.estimate())
-        return with_judge(model, rows.sample(), fit)
+            found = finish(whole, recipe, recipe.checked_method(), self.moments.estimate())
+        return found.model(whole, recipe, Transforms())
 
 
 def _thinned(block: Block, n_classes: int) -> Block:

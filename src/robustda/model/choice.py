@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from robustda.core.arrays import Floats
 from robustda.data.fields import Fields
+from robustda.heldout.calibration import Evidence, calibrate
 
 
 class HeldOutResult(NamedTuple):
@@ -13,19 +15,29 @@ class HeldOutResult(NamedTuple):
     hit_ratio: float
     log_loss: float
 
+    @staticmethod
+    def of(log_densities: Floats, evidence: Evidence) -> HeldOutResult:
+        """Of out-of-fold scores, once they are calibrated."""
+        (fit,) = calibrate([log_densities], evidence)
+        hits = fit.scores(log_densities, evidence.log_shares).argmax(axis=0) == evidence.labels
+        shares = evidence.weights / (evidence.weights.sum() + 1e-300)
+        return HeldOutResult(float(100 * shares @ hits), float(shares @ fit.losses))
+
 
 class Choice(NamedTuple):
-    """Leave-one-out results on `rows` rows: of a linear rule on the columns as given, and ours.
+    """Out-of-fold results on `rows` rows: of a linear rule on the columns as given, and ours.
 
     The choice was made on these rows, so they flatter it a little. Validation does not.
+    `compared` names the forms that were tried, if there were several.
     """
 
     rows: int
     linear: HeldOutResult
     chosen: HeldOutResult
+    compared: tuple[str, ...]
 
     def saved(self) -> dict[str, Any]:
-        return {"rows": self.rows, "linear": self.linear._asdict(), "chosen": self.chosen._asdict()}
+        return self._asdict() | {"linear": self.linear._asdict(), "chosen": self.chosen._asdict()}
 
     @staticmethod
     def restored(fields: Fields) -> Choice:
@@ -33,4 +45,9 @@ class Choice(NamedTuple):
             HeldOutResult(*map(fields.section(key).number, HeldOutResult._fields))
             for key in ("linear", "chosen")
         )
-        return Choice(fields.value("rows", int), linear, chosen)
+        return Choice(
+            fields.value("rows", int),
+            linear,
+            chosen,
+            tuple(map(str, fields.value("compared", list))),
+        )

@@ -39,7 +39,7 @@ def without_codes(data: Dataset, recipe: Recipe) -> tuple[MissingCodes | None, D
         return None, data
     columns, codes = zip(*pairs, strict=True)
     step = MissingCodes(np.array(columns, dtype=np.intp), np.array(codes, dtype=float))
-    return step, Dataset(data.schema, data.classes, data.rows.changed(partial(blanked, step)))
+    return step, data.with_rows(data.rows.changed(partial(blanked, step)))
 
 
 def blanked(step: MissingCodes, block: Block) -> Block:

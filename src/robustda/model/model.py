@@ -1,6 +1,6 @@
 """A fitted model.
 
-A row's way through it: columns -> Schema -> Transforms -> Densities -> Posteriors -> decision.
+A row's way through it: columns -> Schema -> Transforms -> Scorer -> Posteriors -> decision.
 """
 
 from __future__ import annotations
@@ -8,18 +8,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from robustda.candidates.base import Scorer
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, not_finite, row_counts
 from robustda.core.blocks import Block
 from robustda.core.canonical import Canonical, canonical, separations
 from robustda.core.columns.limits import Limits
-from robustda.core.densities import Densities, Form, LinearDensities
-from robustda.core.distance_tail import DistanceTail
 from robustda.core.estimate import Estimate, Recorded, full_weight
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
@@ -27,16 +26,14 @@ from robustda.data.schema import Schema
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.errors import InputError, warn
-from robustda.model.certainty.record import TrackRecord
+from robustda.heldout.posteriors import Posteriors
+from robustda.heldout.record.record import TrackRecord
+from robustda.heldout.rows import HeldOut
+from robustda.model.checks.checks import Checks
 from robustda.model.choice import Choice
-from robustda.model.posteriors import HeldOut, Posteriors
 from robustda.model.scoring import Finish, Measure, unused_cells
 from robustda.model.settings import Settings
 from robustda.text.words import counted
-
-if TYPE_CHECKING:
-    from robustda.model.judge.judge import Judge
-    from robustda.model.judge.learning import Judging
 
 
 class ImpossibleCellsWarning(UserWarning):
@@ -59,34 +56,40 @@ class LinearFunctions(NamedTuple):
     intercepts: Floats
 
 
+def _no_record() -> None:
+    return None
+
+
+def _no_checks() -> Checks:
+    raise RuntimeError("A model has no checks until its fit has ended.")
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Data plus the rule. Its methods take encoded rows in the user's units; NaN is a blank.
 
-    With `blanks=False` they refuse blank and infinite cells. The densities, moments, limits and
-    tail are those of the transformed columns.
+    With `blanks=False` they refuse blank and infinite cells. The scorer and the limits are of
+    the transformed columns.
 
     Attributes
     ----------
     counts
         The rows of each class, by sample weight, before any were set aside.
-    moments
-        The classes' centres and scatter before any regularising, and the weight that counted.
     limits
         The range of possible cells, for a model that leaves impossible ones out.
+    shaping
+        The columns that count in a row's distance: all but the rare levels.
     source
         Notes on the training file that help to read new ones. They are saved with the model.
     weigh
         Gives each row of a block of the training table its weight in the fit. It is not saved.
-    held_out
-        The sample's held-out scores. They are neither saved nor pickled.
-    saved_record
-        Their summaries, in a model that was loaded or unpickled, or those of held-out groups.
     choice
         What the chosen form and transforms gained, if there was a choice.
-    judging, saved_judge
-        The sample from which the judge of rows is learnt, which is neither saved nor pickled; and
-        that judge, in a model that was loaded or unpickled.
+    held_out
+        The sample and its out-of-fold scores. They are neither saved nor pickled.
+    any_record, checks
+        Their summaries, for new cases and for checking rows. These are worked out when first
+        called for, and are saved. A file of format version 1 has no record.
     """
 
     schema: Schema
@@ -94,45 +97,42 @@ class Model:
     counts: Floats
     settings: Settings
     transforms: Transforms
-    densities: Densities
+    scorer: Scorer
     posteriors: Posteriors
     costs: Floats | None
-    moments: Estimate
     limits: Limits | None
-    tail: DistanceTail
+    shaping: Ints
     source: dict[str, Any] = field(default_factory=dict)
     weigh: Callable[[Block], Floats] = full_weight
-    held_out: HeldOut | None = None
-    saved_record: TrackRecord | None = None
     choice: Choice | None = None
-    judging: Judging | None = None
-    saved_judge: Judge | None = None
+    held_out: HeldOut | None = None
+    any_record: Callable[[], TrackRecord | None] = _no_record
+    checks: Callable[[], Checks] = _no_checks
 
     def __getstate__(self) -> dict[str, Any]:
-        summaries = {"saved_record": self.any_record, "saved_judge": self.any_judge}
-        return vars(self) | summaries | {"held_out": None, "judging": None}
-
-    @property
-    def any_judge(self) -> Judge | None:
-        """The judge of rows, learnt when first asked for. A file of robustda 0.1 has none."""
-        return self.saved_judge if self.judging is None else self.judging.judge
-
-    @cached_property
-    def any_record(self) -> TrackRecord | None:
-        """The summaries of the held-out scores, made when first asked for."""
-        if self.held_out is None or self.saved_record is not None:
-            return self.saved_record
-        with one_blas_thread(), np.errstate(all="ignore"):
-            return TrackRecord.of(self.held_out, self.posteriors, self.counts, self.n_columns)
+        return vars(self) | {"held_out": None}
 
     @property
     def record(self) -> TrackRecord:
-        if self.any_record is None:
+        if (record := self.any_record()) is None:
             raise InputError(
                 "This needs the held-out scores that robustda 0.1 did not save with a model. Fit "
                 "the model again, and save it anew."
             )
-        return self.any_record
+        return record
+
+    @property
+    def moments(self) -> Estimate:
+        """The classes' centres and scatter before any regularising, and the weight that counted."""
+        return self.scorer.fit.moments
+
+    @property
+    def shrinkage(self) -> float:
+        return self.scorer.fit.shrinkage
+
+    @property
+    def pooling(self) -> float:
+        return self.scorer.fit.pooling
 
     @property
     def missing_codes(self) -> dict[str, list[float]]:
@@ -141,8 +141,8 @@ class Model:
         return steps[0].by_column(self.schema.encoded_names) if steps else {}
 
     @property
-    def form(self) -> Form:
-        return self.densities.form
+    def form(self) -> str:
+        return self.scorer.form
 
     @property
     def priors(self) -> Floats:
@@ -178,45 +178,44 @@ class Model:
     @cached_property
     def canonical(self) -> Canonical:
         with one_blas_thread(self.n_columns**3):
-            return canonical(self.densities.normal)
+            return canonical(self.scorer.normal)
 
     @property
     def pulls(self) -> Floats:
         """Each encoded column's weight in the canonical axes, whatever its units."""
         axes = self.canonical
-        pulls = (axes.scalings * self.densities.deviations[:, None]) ** 2 @ axes.eigenvalues
+        pulls = (axes.scalings * self.scorer.deviations[:, None]) ** 2 @ axes.eigenvalues
         return pulls * (self.moments.pooled.variances > 0)
 
     @cached_property
     def separations(self) -> Floats:
         """The Mahalanobis distance between each pair of centres."""
-        return separations(self.densities.normal)
+        return separations(self.scorer.normal)
 
     @cached_property
     def functions(self) -> LinearFunctions | None:
         """The rule written out, if it is linear."""
-        densities = self.densities
-        if not isinstance(densities, LinearDensities):
+        if (functions := self.scorer.functions()) is None:
             return None
-        intercepts = self.posteriors.scores(densities.at_zero.copy())[:, 0]
-        return LinearFunctions(self.posteriors.sharpness * densities.coefficients, intercepts)
+        intercepts = self.posteriors.scores(functions[1].copy())[:, 0]
+        return LinearFunctions(functions[0] * (1 / self.posteriors.temperature), intercepts)
 
     def predict(self, values: Floats, blanks: bool = True) -> Ints:
         """The position in `classes` of the class with the least expected cost."""
-        return self._apply(self._scorer, self.decide, values, blanks)
+        return self._apply(self._measure, self.decide, values, blanks)
 
     def predict_labels(self, values: Floats, blanks: bool = True) -> NDArray[Any]:
-        return self.classes[self._apply(self._scorer, self.decide, values, blanks)]
+        return self.classes[self._apply(self._measure, self.decide, values, blanks)]
 
     def probabilities(self, values: Floats, blanks: bool = True) -> Floats:
-        return self._apply(self._scorer, softmax, values, blanks)
+        return self._apply(self._measure, softmax, values, blanks)
 
     def log_probabilities(self, values: Floats, blanks: bool = True) -> Floats:
-        return self._apply(self._scorer, log_softmax, values, blanks)
+        return self._apply(self._measure, log_softmax, values, blanks)
 
     def log_odds(self, values: Floats, blanks: bool = True) -> Floats:
         """Log posteriors up to a constant per row or, for two classes, their difference."""
-        return self._apply(self._scorer, _log_odds, values, blanks)
+        return self._apply(self._measure, _log_odds, values, blanks)
 
     def transform(self, values: Floats, blanks: bool = True) -> Floats:
         """(rows, axes): canonical scores, with blanks at their expected values."""
@@ -224,7 +223,7 @@ class Model:
 
     def block_scores(self, values: Floats) -> Floats:
         """(classes, rows): the rule's scores for one block of doubles, with no warning."""
-        return self._scorer.block(values)[0]
+        return self._measure.block(values)[0]
 
     def decide(self, scores: Floats) -> Ints:
         """The cheapest class for each column of (classes, rows) scores; the first on a tie."""
@@ -238,10 +237,10 @@ class Model:
         return values, unused_cells(self.limits, values)[0]
 
     @cached_property
-    def _scorer(self) -> Measure:
+    def _measure(self) -> Measure:
         """It holds no reference to the model, which could then not be freed at once."""
-        rule = self.densities, self.posteriors
-        parts = partial(_scores, *rule), partial(_partial_scores, *rule), self.densities.width
+        rule = self.scorer, self.posteriors
+        parts = partial(_scores, *rule), partial(_partial_scores, *rule), self.scorer.width
         return Measure(self.transforms, self.limits, *parts)
 
     @property
@@ -257,9 +256,9 @@ class Model:
 
     def centred(self, values: Floats, blank: Mask) -> Floats:
         """Transformed rows less the canonical origin, with blanks at their expected values."""
-        densities = self.densities
-        residuals = densities.residuals(values, blank) + (densities.origin - self.canonical.origin)
-        return complete(densities.normal.pooled, residuals, blank).residuals
+        scorer = self.scorer
+        residuals = scorer.residuals(values, blank) + (scorer.origin - self.canonical.origin)
+        return complete(scorer.normal.pooled, residuals, blank).residuals
 
     def refuse_blanks(self, values: Floats) -> None:
         if not np.isfinite(values).all():
@@ -277,15 +276,13 @@ class Model:
         return result
 
 
-def _scores(densities: Densities, posteriors: Posteriors, values: Floats) -> Floats:
-    return posteriors.scores(densities.log_densities(values))
+def _scores(scorer: Scorer, posteriors: Posteriors, values: Floats) -> Floats:
+    return posteriors.scores(scorer.log_densities(values))
 
 
-def _partial_scores(
-    densities: Densities, posteriors: Posteriors, values: Floats, blank: Mask
-) -> Floats:
+def _partial_scores(scorer: Scorer, posteriors: Posteriors, values: Floats, blank: Mask) -> Floats:
     """A row with no cell left gets the priors."""
-    scores = posteriors.scores(densities.partial_log_densities(values, blank))
+    scores = posteriors.scores(scorer.partial_log_densities(values, blank))
     if (blank[:, 0] & blank[:, -1]).any():  # A quick test that most blocks fail.
         scores[:, row_counts(blank) == blank.shape[1]] = posteriors.log_priors[:, None]
     return scores

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from robustda.candidates import forms
 from robustda.core.arrays import Floats
 from robustda.data.schema import positions
 from robustda.data.table import Label
@@ -24,7 +25,6 @@ Missing = str | Codes | Mapping[Any, Codes] | None
 
 
 AskedTransforms = str | Mapping[Any, str | None] | None
-FORMS = ("auto", "linear", "quadratic", "mixture")
 # A message names this many classes.
 NAMED_CLASSES = 12
 
@@ -38,8 +38,8 @@ class Flexible:
     max_columns: int | None = None
 
     def check(self) -> None:
-        if not isinstance(self.form, str) or self.form not in FORMS:
-            raise InputError(f"form must be one of {', '.join(FORMS)}. It is {self.form!r}.")
+        if not isinstance(self.form, str) or self.form not in forms():
+            raise InputError(f"form must be one of {', '.join(forms())}. It is {self.form!r}.")
         if not isinstance(self.transforms, str | Mapping | None):
             raise InputError(
                 'transforms must be "auto", None, a name such as "log", or a dict of names by '

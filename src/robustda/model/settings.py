@@ -12,19 +12,29 @@ from robustda.model.recipe import Recipe
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """How a model was made: the recipe as given, and the shrinkage and pooling that it led to."""
+    """The recipe as it was given, and its method's name and options.
+
+    Attributes
+    ----------
+    groups
+        The number of groups that the rows came in, if the fit was told of any.
+    notes
+        A sentence on each limit that narrowed the search.
+    estimator
+        The class that saved the model, which `load` gives back.
+    """
 
     recipe: Recipe
     method: str
     options: dict[str, Any]
-    shrinkage: float
-    pooling: float
-    #: The estimator class that saved the model, which `load` gives back.
+    groups: int | None = None
+    notes: tuple[str, ...] = ()
     estimator: str | None = None
 
     @staticmethod
-    def of(recipe: Recipe, method: Method, shrinkage: float, pooling: float) -> Settings:
-        return Settings(recipe, method.name, options_of(method), shrinkage, pooling)
+    def of(recipe: Recipe, groups: int | None, notes: tuple[str, ...]) -> Settings:
+        method = recipe.checked_method()
+        return Settings(recipe, method.name, options_of(method), groups, notes)
 
     @cached_property
     def declared(self) -> Method:

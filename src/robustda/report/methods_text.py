@@ -8,13 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda import __version__
-from robustda.analysis.form import subgroups
+from robustda.analysis.form import preprocessing, transformed
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
-from robustda.core.mixtures.mixture import MixtureDensities
 from robustda.core.rank import invertible
 from robustda.model.model import Model
-from robustda.model.wide.description import searched_wide, wide_methods
 from robustda.report.parts import Code, Note, Part, Section
 from robustda.text.words import counted, joined, percent
 
@@ -61,15 +59,11 @@ def cited(sentences: Iterable[str], references: Iterable[str]) -> Methods:
 
 def study_methods(study: Study, sections: Sequence[Section]) -> Methods:
     model = study.model
-    source = (
-        "after Hastie and Tibshirani, 1996"
-        if model.form == "mixture"
-        else "Fisher, 1936; Rao, 1948"
-    )
     sentences = [
         f"{counted(sum(study.class_counts.values()), 'observation')} in "
         f"{counted(len(model.classes), 'class')} were analysed by {model.form} discriminant "
-        f"analysis ({source}) of {counted(len(model.schema.features), 'variable')}, with robustda "
+        f"analysis ({model.scorer.source}) of "
+        f"{counted(len(model.schema.features), 'variable')}, with robustda "
         f"{__version__}.",
         *_variables(study),
         *_estimation(model),
@@ -93,6 +87,11 @@ def _variables(study: Study) -> Iterator[str]:
         yield "Categorical variables were coded as indicators against their commonest level."
     if block.weights is not None:
         yield "Observations were weighted by the frequencies given."
+    if (groups := model.settings.groups) and model.posteriors.calibrated:
+        yield (
+            f"The observations came in {groups:,} groups, which were weighted by their effective "
+            "sizes and held out whole in every choice."
+        )
     if model.missing_codes:
         codes = sorted({code for own in model.missing_codes.values() for code in own})
         yield (
@@ -112,25 +111,22 @@ def _variables(study: Study) -> Iterator[str]:
 
 
 def _estimation(model: Model) -> Iterator[str]:
-    if searched_wide(model):
-        yield from wide_methods(model)
-        return
     yield from _choices(model)
-    if isinstance(model.densities, MixtureDensities):
-        yield from _mixture(model, model.densities)
+    if own := model.scorer.methods():
+        yield from own
         return
     settings, moments = model.settings, model.moments
     yield settings.declared.describe()
-    if model.form == "quadratic" and settings.pooling:
+    if moments.quadratic and model.pooling:
         yield (
             "Each class's covariance was blended with the pooled one, giving the other classes' "
-            f"observations the weight {settings.pooling:.2g} (Friedman, 1989)."
+            f"observations the weight {model.pooling:.2g} (Friedman, 1989)."
         )
-    if settings.shrinkage:
-        yield f"Correlations were shrunk towards zero by a share of {settings.shrinkage:.2g}."
+    if model.shrinkage:
+        yield f"Correlations were shrunk towards zero by a share of {model.shrinkage:.2g}."
     if settings.recipe.penalty is not None:
         yield "A penalty matrix was added to the covariance."
-    elif not settings.shrinkage and not invertible(moments.pooled):
+    elif not model.shrinkage and not invertible(moments.pooled):
         yield "The covariance was singular, and a ridge was added to it."
 
 
@@ -138,9 +134,11 @@ def _choices(model: Model) -> Iterator[str]:
     asked = model.settings.recipe.flexible
     if asked is None:
         return
-    pairs = zip(model.schema.encoded_names, model.column_names, strict=True)
-    changed = joined((new for old, new in pairs if new != old), MOST_NAMES)
-    if asked.transforms == "auto" and model.choice is not None:
+    changed = joined(transformed(model), MOST_NAMES)
+    if steps := preprocessing(model):
+        how = ", as held-out log loss favoured" if asked.transforms == "auto" else ""
+        yield f"The variables were preprocessed, in this order{how}, by: {'; '.join(steps)}."
+    elif asked.transforms == "auto" and model.choice is not None:
         yield (
             "Logarithms and square roots were tried for each numeric variable, and kept where they "
             "raised the likelihood within classes and did not worsen held-out predictions; "
@@ -150,40 +148,11 @@ def _choices(model: Model) -> Iterator[str]:
         yield f"Variables were transformed to {changed}."
     if "clr(" in changed:
         yield "Here clr is the centred log-ratio (Aitchison, 1982)."
-    if asked.form == "auto" and model.choice is not None:
+    if model.choice is not None and model.choice.compared:
         yield (
-            "The form was chosen among linear, quadratic and mixture rules by held-out log "
+            f"The form was chosen among {joined(model.choice.compared)} rules by held-out log "
             "loss, a richer form being taken only if it was ahead by more than noise."
         )
-
-
-def _mixture(model: Model, densities: MixtureDensities) -> Iterator[str]:
-    members = [member for member in densities.members if member.weight]
-    most = max(int(np.bincount(member.components.owners).max()) for member in members)
-    kinds = {member.components.freedom for member in members}
-    shapes = sorted(
-        "normal" if k is None else f"Student's t with {k:g} degrees of freedom" for k in kinds
-    )
-    yield (
-        "A high-breakdown fit first set gross observations aside and replaced single outlying "
-        "cells. Each class's log density was then a weighted sum of those of "
-        f"{counted(len(members), 'mixture')}, with at most {counted(most, 'component')} in a class "
-        f"({' or '.join(shapes)})."
-    )
-    if ranked := sum(member.ranked for member in members):
-        yield f"The variables' normal scores took the place of their values in {ranked} of these."
-    if densities.splines is not None:
-        yield (
-            "To this was added a ridge regression of the classes on piecewise linear functions of "
-            "the normal scores and on products of such functions (after Hastie, Tibshirani and "
-            "Buja, 1994)."
-        )
-    yield (
-        "The components' covariances were blended with the pooled one (Friedman, 1989), and the "
-        "mixtures and their weights were chosen by held-out log loss."
-    )
-    if found := subgroups(model):
-        yield f"The subgroups reported are {len(found):,} components of one of these mixtures."
 
 
 def _weights(study: Study) -> Iterator[str]:
@@ -194,13 +163,11 @@ def _weights(study: Study) -> Iterator[str]:
 
 
 def _decision(model: Model) -> Iterator[str]:
-    if model.posteriors.sharpness != 1 or model.posteriors.shifts is not None:
-        shifted = (
-            " and adding a constant for each class" if model.posteriors.shifts is not None else ""
-        )
+    if model.posteriors.calibrated:
         yield (
-            "Posterior probabilities were calibrated on held-out observations, by scaling the log "
-            f"densities by {model.posteriors.sharpness:.2g}{shifted}."
+            "Posterior probabilities were calibrated on held-out observations, by dividing the log "
+            f"densities by a temperature of {model.posteriors.temperature:.2g} and adding a "
+            "constant for each class."
         )
     yield f"The analysis used priors {prior_source(model)}."
     if model.costs is not None:

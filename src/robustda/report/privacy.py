@@ -47,9 +47,5 @@ def without_folders(study: Study) -> Study:
         command=public_command(source.command),
         file_names=files and replace(files, levels=tuple(without(str(f)) for f in files.levels)),
     )
-    if test is not None:
-        test = replace(test, description=without(test.description))
-    public = replace(study, source=source, test=test, notices=tuple(map(without, study.notices)))
-    # What the study has worked out already holds for its copy. Its verdict is the costly part.
-    vars(public).update(vars(study) | vars(public), robustness=study.robustness)
-    return public
+    study.robustness  # noqa: B018 - the costly parts are worked out once, for all copies
+    return study.renamed(source, "" if test is None else without(test.description))

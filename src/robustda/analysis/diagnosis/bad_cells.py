@@ -9,8 +9,8 @@ import numpy as np
 from robustda.analysis.diagnosis import slips
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
-from robustda.model.judge.cells import CellJudge
-from robustda.model.judge.judge import MISFIT, Judge
+from robustda.model.checks.cells import CellJudge
+from robustda.model.checks.judge import MISFIT, Judge
 
 # Cells are blamed one by one this many times, and the rest that are past their bars all at once.
 MOST_STEPS = 6
@@ -77,7 +77,7 @@ def explain(judge: Judge, odd: Odd) -> Explanation:
     slip = slips.likely_slips(given[cell], middle[cell], sound, cells.bars.usual[:, worst])
 
     p_values, rest = _fit(judge, np.where(blamed, middle, given), odd.stretch)
-    fits = (p_values >= MISFIT) | ((excess > GROSS) & (rest < 2 * judge.model.tail.distances[-1]))
+    fits = (p_values >= MISFIT) | ((excess > GROSS) & (rest < 2 * judge.checks.tail.distances[-1]))
     explained = (count > 0) & (~odd.misfit | (fits & (count <= few)))
     pairs = np.flatnonzero(count == 2)
     pairs = pairs[_swapped(judge, given[pairs], classes[pairs], worst[pairs], second[pairs])]
@@ -128,7 +128,7 @@ def _blame(
     for step in range(MOST_STEPS + 2):
         unknown = blank[rows] | blamed[rows]
         filled[rows], surprises = cells.surprises(values[rows], classes[rows], unknown)
-        # Less speaks for a cell while its row is far and nothing else explains that.
+        # In a row that fits no class, the first cell is blamed at the lower bar.
         doubted = (odd.misfit[rows] & ~blamed[rows].any(axis=1))[:, None]
         bad = (cells.excesses(given[rows], surprises, classes[rows], doubted) > 1) & ~unknown
         more = bad.any(axis=1) & (row_counts(blamed[rows]) <= np.maximum(few[rows], 2))

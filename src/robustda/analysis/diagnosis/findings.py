@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustda.analysis.diagnosis.slips import NONE
 from robustda.analysis.diagnosis.verdicts import BAD_CELL, NO_DATA, OK, Diagnosis
+from robustda.analysis.study import Study
 from robustda.core.arrays import Ints
 from robustda.text.terminal import clip
 from robustda.text.words import counted, joined, listed
-
-if TYPE_CHECKING:
-    from robustda.analysis.study import Study
 
 # This many bad cells of one column with the same value, or the same slip, are one finding.
 ALIKE = 10

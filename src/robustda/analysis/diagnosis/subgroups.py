@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
-from robustda.model.judge.judge import Judge
+from robustda.model.checks.subgroups import SubgroupJudge
 from robustda.model.model import Model
 from robustda.text.digits import significant
 from robustda.text.terminal import clip
@@ -57,8 +57,7 @@ class Subgroup(NamedTuple):
         return f"apart from the rest, as {joined(parts)}. Is it a batch, or real?"
 
 
-def described(judge: Judge) -> tuple[Subgroup, ...]:
-    found = judge.subgroups
+def described(found: SubgroupJudge | None) -> tuple[Subgroup, ...]:
     if found is None:
         return ()
     groups, deviations = [], found.scatter.deviations

@@ -11,6 +11,7 @@ import numpy as np
 from robustda.analysis.diagnosis import slips
 from robustda.analysis.diagnosis.bad_cells import GROSS, Explanation, Odd, explain
 from robustda.analysis.diagnosis.subgroups import described
+from robustda.analysis.diagnosis.training_rows import TrainingRows, training_rows
 from robustda.analysis.diagnosis.verdicts import (
     BAD_CELL,
     NO_DATA,
@@ -22,17 +23,11 @@ from robustda.analysis.diagnosis.verdicts import (
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import over_slices
-from robustda.core.rows import ArrayRows
 from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
-from robustda.data.dataset import Dataset
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.missing_codes import MissingCodes
-from robustda.errors import InputError, muted
-from robustda.methods import NAMES
-from robustda.model.fit import fit
-from robustda.model.judge.judge import MISFIT, Judge
-from robustda.model.judge.marks import MOST_MARKED, Marks
+from robustda.model.checks.judge import MISFIT, Judge
 from robustda.model.model import Model
 
 
@@ -61,51 +56,22 @@ def _joined(parts: Sequence[Record]) -> Record:
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def judge_of(model: Model) -> Judge:
-    return model.any_judge or Judge.unlearnt(model)
-
-
 def sound_rows(model: Model, values: Floats) -> Mask:
-    """The rows that are "ok" without their labels, by a judge that costs no further fit."""
-    judge = judge_of(model) if model.judging is None else model.judging.quick
-    return diagnose(model, values, judge=judge).verdict == OK
-
-
-def _judge_for(model: Model, values: Floats, labels: Ints | None) -> Judge:
-    """With the marks of the training rows if there are labels.
-
-    A model file has no marks. They are made again from rows that look like its training table.
-    """
-    judge = judge_of(model)
-    if labels is None:
-        return replace(judge, marks=Marks.none())
-    if model.any_judge is None or model.judging is not None or len(judge.marks.keys):
-        return judge
-    g, known = len(model.classes), np.flatnonzero(labels >= 0)
-    if len(known) > MOST_MARKED or (np.bincount(labels[known], minlength=g) != model.counts).any():
-        return judge
-    data = Dataset(model.schema, model.classes, ArrayRows(values[known], labels[known], g))
-    # A file does not hold a user's own method. The judge is the same under any robust one.
-    method = model.settings.declared if model.settings.method in NAMES else "auto"
-    try:
-        with muted():
-            again = fit(data, replace(model.settings.recipe, method=method))
-            return replace(judge, marks=judge_of(again).marks)
-    except InputError:
-        return judge
+    """The rows that are "ok" without their labels."""
+    return diagnose(model, values).verdict == OK
 
 
 def diagnose(
     model: Model,
     values: Floats,
     labels: Ints | None = None,
-    judge: Judge | None = None,
     every_class: bool = False,
 ) -> Diagnosis:
     """Judge encoded rows. Labels are positions in the model's classes, with -1 for none."""
-    (n, p), judge = values.shape, judge or _judge_for(model, values, labels)
+    (n, p), judge = values.shape, Judge.of(model)
     given = np.full(n, -1) if labels is None else labels
-    screen, groups = _Screener(model, judge, every_class), described(judge)
+    known = None if labels is None else training_rows(judge, values, labels)
+    screen, groups = _Screener(judge, known, every_class), described(judge.checks.subgroups)
     with one_blas_thread(n * p * p), np.errstate(over="ignore", invalid="ignore"):
         seen = _joined(
             over_slices(
@@ -115,7 +81,7 @@ def diagnose(
                 "Checking rows",
             )
         )
-        doubted, misfit = seen.label_probability < judge.doubt, seen.p_value < MISFIT
+        doubted, misfit = seen.label_probability < judge.checks.doubt, seen.p_value < MISFIT
         rows = np.flatnonzero(seen.odd & (seen.subgroup < 0))
 
         def examined(part: slice) -> list[Explanation]:
@@ -194,8 +160,9 @@ def _with_units(diagnosis: Diagnosis, values: Floats) -> Diagnosis:
 class _Screener:
     """The rule's answer and the judge's first look, for one block of rows."""
 
-    def __init__(self, model: Model, judge: Judge, every_class: bool) -> None:
-        self.model, self.judge, self.every_class = model, judge, every_class
+    def __init__(self, judge: Judge, known: TrainingRows | None, every_class: bool) -> None:
+        self.model = model = judge.model
+        self.judge, self.known, self.every_class = judge, known, every_class
         self.rule = replace(model, transforms=Transforms())
         steps = model.transforms.steps
         self.codes = Transforms(tuple(step for step in steps if isinstance(step, MissingCodes)))
@@ -206,28 +173,25 @@ class _Screener:
     def __call__(self, raw: Floats, labels: Ints) -> _FirstLook:
         model, judge, (n, p) = self.model, self.judge, raw.shape
         raw = np.ascontiguousarray(raw, dtype=float)
-        given, forwarded = self.codes.forward(raw), {}
-
-        def through(transforms: Transforms) -> Floats:
-            """The rule, the judge and the cells often have the same steps."""
-            steps = transforms.steps[len(self.codes.steps) :]
-            if steps not in forwarded:
-                forwarded[steps] = Transforms(steps).forward(given)
-            return forwarded[steps]
-
-        used, values = through(model.transforms), through(judge.model.transforms)
-        scores, blank = self.rule.block_scores(used), np.isnan(values)
+        given = self.codes.forward(raw)
+        values = Transforms(model.transforms.steps[len(self.codes.steps) :]).forward(given)
+        scores, blank = self.rule.block_scores(values), np.isnan(values)
         distances = judge.distances(values, blank)
         nearest, labelled = distances.min(axis=0), labels >= 0
         classes = labels if labelled.all() else np.where(labelled, labels, distances.argmin(axis=0))
-        judged = self._judged(values, scores) if labelled.any() else None
-        stretch = judge.hold_out(nearest, judged)
-        right, suggested = np.full(n, np.nan), np.full(n, -1)
-        if judged is not None:
+        right, suggested, stretch = np.full(n, np.nan), np.full(n, -1), np.ones(n)
+        if labelled.any():
+            judged = self._judged(values, scores)
+            if self.known is not None:
+                rows, places = self.known.find(given, labels)
+                judged[:, rows] = self.known.scores[:, places]
+                stretch[rows] = self.known.stretches[places]
+                nearest *= stretch
             right, suggested = judge.label_probabilities(judged, classes)
             right[~labelled] = np.nan
         p_value = judge.p_values(nearest, blank)
-        odd, cells = p_value < MISFIT, judge.cells.scaled(given, through(judge.cells.transforms))
+        alike = judge.cells.transforms.steps == model.transforms.steps
+        odd, cells = p_value < MISFIT, judge.cells.scaled(given, values if alike else None)
         gaps = blank if cells is values else np.isnan(cells)
         odd[judge.cells.odd_rows(given, cells, classes, gaps)] = True
 
@@ -239,9 +203,10 @@ class _Screener:
             rows, columns = np.divmod(np.flatnonzero(np.isnan(given) & (raw == raw)), p)
             coded[rows[::-1]], tallies[0, :p] = columns[::-1], np.bincount(columns, minlength=p)
         if model.limits is not None:
-            rows, columns = np.divmod(np.flatnonzero(model.limits.outside(used)), p)
+            rows, columns = np.divmod(np.flatnonzero(model.limits.outside(values)), p)
             ignored[rows[::-1]], tallies[0, p] = columns[::-1], len(rows)
-        subgroup = np.full(n, -1) if judge.subgroups is None else judge.subgroups.of(given)
+        subgroups = judge.checks.subgroups
+        subgroup = np.full(n, -1) if subgroups is None else subgroups.of(given)
         predicted, chances = model.decide(scores), softmax(scores).T
         kept = chances if self.every_class else np.empty((n, 0))
         return _FirstLook(
@@ -263,9 +228,8 @@ class _Screener:
         )
 
     def _judged(self, values: Floats, scores: Floats) -> Floats:
-        """The judge's scores, from the rule's if they are of the same densities."""
-        own, judges = self.model.posteriors, self.judge.model.posteriors
-        shared = self.judge.model.densities is self.model.densities
-        if not shared or not own.priors.all() or not own.sharpness:
+        """The scores of the true classes, from the rule's own unless it rules a class out."""
+        own = self.model.posteriors
+        if not own.priors.all():
             return self.judge.scores(values)
-        return judges.scores((scores - own.offsets) / own.sharpness)
+        return self.judge.checks.posteriors.scores((scores - own.offsets) * own.temperature)

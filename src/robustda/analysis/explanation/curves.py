@@ -54,7 +54,7 @@ def curves(model: Model, values: Floats, feature: int) -> Curves:
         return bare.block_scores(cells)
 
     def mean_probabilities(settings: Floats) -> Floats:
-        if model.form == "linear" and levels is None and 0 < np.ptp(settings) < np.inf:
+        if model.functions and levels is None and 0 < np.ptp(settings) < np.inf:
             # Its log odds are a straight line, so the two ends give all the places between.
             low, high = scores_at(settings.min()), scores_at(settings.max())
             low, high = (scores - scores.max(axis=0) for scores in (low, high))

@@ -106,7 +106,7 @@ def _bends(model: Model, cells: Floats) -> Iterator[str]:
 
 def reach(model: Model) -> Floats:
     """How large each transformed column's cells get."""
-    return np.abs(model.moments.centres).max(axis=0) + 5 * model.densities.deviations
+    return np.abs(model.moments.centres).max(axis=0) + 5 * model.scorer.deviations
 
 
 def cutoff_between(model: Model, first: int, second: int) -> float | None:

@@ -155,10 +155,10 @@ def used_cells(model: Model, values: Floats) -> Floats:
 
 def affordable_rows(model: Model, most: int) -> int:
     """How many rows can be explained in about a second."""
-    if model.form != "mixture":
+    if model.scorer.is_normal:
         return most
     stops = 4 * ORDERS * (len(model.schema.features) + 1)
-    effort = stops * (model.n_columns + 30) ** 2 * model.densities.width
+    effort = stops * (model.n_columns + 30) ** 2 * model.scorer.width
     return int(min(max(EFFORT / effort, LEAST_ROWS), most))
 
 
@@ -177,7 +177,7 @@ def reasons(model: Model, values: Floats) -> Reasons:
         rivals = scores.clip(-1e300)
         rivals[predicted, index] = -np.inf
         against = rivals.argmax(axis=0)
-        if model.form == "mixture":
+        if not model.scorer.is_normal:
             credits = _walked(bare, cells, predicted, against)
         else:
             credits = np.empty((n, len(model.schema.features)))
@@ -202,7 +202,7 @@ def _from_slopes(model: Model, cells: Floats, first: Ints, second: Ints) -> Floa
 
 def _slopes(model: Model, cells: Floats, blank: Mask, classes: Ints) -> Floats:
     """Of each row's score in one class. Columns tied to a blank one take over its part."""
-    normal, rule = model.densities.normal, model.functions
+    normal, rule = model.scorer.normal, model.functions
     if rule is not None:
         slopes, gaps = rule.coefficients[classes], blank.any(axis=1)
         if gaps.any():
@@ -213,7 +213,7 @@ def _slopes(model: Model, cells: Floats, blank: Mask, classes: Ints) -> Floats:
     for k in np.unique(classes).tolist():
         own, scatter = classes == k, normal.scatters[k]
         pulls = complete(scatter, normal.centres[k] - cells[own], blank[own])
-        slopes[own] = model.posteriors.sharpness * scatter.solve(pulls.residuals)
+        slopes[own] = scatter.solve(pulls.residuals) / model.posteriors.temperature
     return slopes
 
 
@@ -252,7 +252,7 @@ def _walk(
         index = np.arange(len(rows))
         return [scores[pair[0][rows], index] - scores[pair[1][rows], index]]
 
-    width = cells.shape[1] + model.densities.width
+    width = cells.shape[1] + model.scorer.width
     path = np.concatenate(over_slices(log_odds, len(cells) * stops, width)).reshape(-1, stops)
     return np.diff(path)[:, turns]
 

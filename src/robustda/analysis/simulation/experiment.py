@@ -15,7 +15,7 @@ from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
 from robustda.data.schema import Schema
 from robustda.errors import InputError, users_input
-from robustda.heldout.folds import check_whole
+from robustda.heldout.splits import check_whole
 from robustda.methods import Method
 from robustda.model.fit import fit
 from robustda.model.model import Model

@@ -11,7 +11,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import InputError
-from robustda.heldout.folds import check_split, check_whole, held_out
+from robustda.heldout.splits import check_split, check_whole, held_out
 from robustda.text.words import counted
 
 # The second group's mean in every column. It matters where whole values are multiplied.

@@ -100,7 +100,7 @@ class ClassMoments:
 
     def with_rows(self, block: Block, unused: Mask) -> ClassMoments:
         """With each class's own spread, from weighted rows less their `unused` cells."""
-        estimate, (g, p) = self.model.densities.normal, self.model.moments.centres.shape
+        estimate, (g, p) = self.model.scorer.normal, self.model.moments.centres.shape
         weights = np.ones(len(block)) if block.weights is None else block.weights
         counts = np.bincount(block.labels, weights, g).astype(float)
         members = [np.flatnonzero((block.labels == k) & (weights > 0)) for k in range(g)]

@@ -48,5 +48,5 @@ def column_shares(model: Model) -> VarianceShares:
         alone = np.nan_to_num(1 - 1 / (1 + anova_ratios(model_moments(model, matrices=False))))
     fisher = model.canonical
     explained = fisher.scalings**2 @ (fisher.eigenvalues / (1 + fisher.eigenvalues))
-    added = (explained / model.densities.normal.pooled.precisions).clip(0, 1)
+    added = (explained / model.scorer.normal.pooled.precisions).clip(0, 1)
     return VarianceShares(alone, added, np.argsort(-(alone + added), kind="stable"))

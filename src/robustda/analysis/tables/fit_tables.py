@@ -53,7 +53,7 @@ def _f_test(test: FTest, trusted: bool) -> tuple[Column, ...]:
 
 def _sizes(fit: ClassMoments) -> tuple[int, int, float] | None:
     """The rank, and the freedom between and within classes, where a multivariate test exists."""
-    estimate = fit.model.densities.normal
+    estimate = fit.model.scorer.normal
     if fit.basis is None or not fit.basis.size or estimate.axes is not None:
         return None
     return fit.basis.shape[1], len(estimate.counts) - 1, estimate.freedom
@@ -61,12 +61,12 @@ def _sizes(fit: ClassMoments) -> tuple[int, int, float] | None:
 
 def _shrunk(fit: ClassMoments) -> str:
     """Says how the rule's covariance differs from the plain one."""
-    settings, quadratic = fit.model.settings, fit.model.densities.normal.quadratic
+    settings, quadratic = fit.model.settings, fit.model.scorer.normal.quadratic
     changes = {
-        f"shrinkage of {settings.shrinkage:.2g}": settings.shrinkage > 0,
+        f"shrinkage of {fit.model.shrinkage:.2g}": fit.model.shrinkage > 0,
         "the penalty": settings.recipe.penalty is not None,
         "a ridge, as the rows are too few for the columns": (
-            fit.model.moments.freedom < fit.varying.sum() and not settings.shrinkage
+            fit.model.moments.freedom < fit.varying.sum() and not fit.model.shrinkage
         ),
     }
     made = " and ".join(change for change, applies in changes.items() if applies)
@@ -85,7 +85,7 @@ def classes(fit: ClassMoments) -> ResultTable:
 
 
 def group_statistics(fit: ClassMoments) -> ResultTable:
-    estimate, (g, p) = fit.model.densities.normal, fit.model.moments.centres.shape
+    estimate, (g, p) = fit.model.scorer.normal, fit.model.moments.centres.shape
     within = np.full((g, p), np.nan) if fit.class_variances is None else fit.class_variances
     squares = between_squares(fit) + fit.variances * estimate.freedom
     variances = np.vstack([within, fit.variances, squares / (estimate.counts.sum() - 1)])
@@ -102,14 +102,14 @@ def group_statistics(fit: ClassMoments) -> ResultTable:
 
 
 def anova(fit: ClassMoments) -> ResultTable:
-    ratios, estimate = anova_ratios(fit), fit.model.densities.normal
+    ratios, estimate = anova_ratios(fit), fit.model.scorer.normal
     test = FTest.of(ratios, len(estimate.counts) - 1, estimate.freedom)
     columns = Column("Wilks' lambda", 1 / (1 + ratios)), *_f_test(test, checked(fit.model, "anova"))
     return ResultTable("Equality of class means, column by column", (_columns(fit),), columns)
 
 
 def contributions(fit: ClassMoments) -> ResultTable:
-    scatter, shares = fit.model.densities.normal.pooled, column_shares(fit.model)
+    scatter, shares = fit.model.scorer.normal.pooled, column_shares(fit.model)
     columns = (
         Column("alone", shares.alone, "share"),
         Column("added", shares.added, "share"),
@@ -205,7 +205,7 @@ def multivariate_tests(fit: ClassMoments) -> ResultTable | None:
 
 def screened_tests(screened: ClassMoments) -> ResultTable:
     """The tests of equal means, from a classical fit of the rows that a robust one passes."""
-    estimate, sizes = screened.model.densities.normal, _sizes(screened)
+    estimate, sizes = screened.model.scorer.normal, _sizes(screened)
     ratios = anova_ratios(screened)
     tests = np.array(
         [1 / (1 + ratios), *FTest.of(ratios, len(estimate.counts) - 1, estimate.freedom)]
@@ -246,7 +246,7 @@ def coefficients(fit: ClassMoments) -> ResultTable:
 
 
 def structure(fit: ClassMoments) -> ResultTable:
-    scatter = fit.model.densities.normal.pooled
+    scatter = fit.model.scorer.normal.pooled
     values = scatter.times(fit.scalings.T) / scatter.deviations
     values = np.where(fit.varying, values, np.nan).T
     title = "Structure matrix: within-class correlations of columns with axes"
@@ -258,7 +258,7 @@ def centroids(fit: ClassMoments) -> ResultTable:
 
 
 def distances(fit: ClassMoments) -> ResultTable:
-    estimate, labels = fit.model.densities.normal, _classes(fit).values
+    estimate, labels = fit.model.scorer.normal, _classes(fit).values
     first, second = fit.pairs
     apart = fit.model.separations[first, second]
     columns = [Column("distance", apart), Column("squared", apart**2)]
@@ -281,9 +281,9 @@ def classification_functions(fit: ClassMoments) -> ResultTable | None:
     if rule is None:
         return None
     slopes, constants = rule.coefficients, rule.intercepts
-    if model.densities.normal.axes is None:
-        origin = np.where(fit.varying, model.densities.origin, 0.0)
-        common = model.posteriors.sharpness * model.densities.normal.pooled.solve(origin)
+    if model.scorer.normal.axes is None:
+        origin = np.where(fit.varying, model.scorer.origin, 0.0)
+        common = model.scorer.normal.pooled.solve(origin) / model.posteriors.temperature
         slopes, constants = slopes + common, constants - 0.5 * common @ origin
     columns = _functions(fit, model.classes.tolist(), np.vstack([slopes.T, constants]))
     note = (

@@ -12,6 +12,7 @@ import numpy as np
 
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import BAD_CELL, OK, WRONG_LABEL, Diagnosis
+from robustda.analysis.study import Study
 from robustda.analysis.tables import case_tables, fit_tables
 from robustda.analysis.tables.class_moments import ClassMoments, model_moments
 from robustda.analysis.tables.significance import checked
@@ -30,8 +31,6 @@ from robustda.text.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from robustda.analysis.study import Study
 
 # The casewise results of a study, beyond which suspects and mistakes are listed first.
 STUDY_CASES = 1000
@@ -216,12 +215,13 @@ def opening(model: Model) -> str:
 def _subject(model: Model) -> str:
     """Which rule the tables describe."""
     columns = "the transformed columns" if model.formulas else "the columns as they are"
-    if model.form == "mixture":
+    if not model.scorer.is_normal:
         return (
-            "The rule is a mixture, but the statistics in these tables describe a linear rule, "
+            f"The rule's form is {model.form}, but these tables' statistics describe a linear "
+            "rule, "
             f"fitted by method {model.settings.method} to {columns}. It is not the rule that "
             "classifies: only the priors, hit ratios, confusion matrices and casewise results are "
-            "the mixture's."
+            "its own."
         )
     return f"These tables describe the {model.form} rule that classifies, in {columns}."
 

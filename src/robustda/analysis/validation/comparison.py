@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robustda.analysis.validation.cross_validation import Plan, validate
+from robustda.analysis.validation.cross_validation import validate
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.intervals import NOISE_LEVEL
+from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import FLEXIBLE, QUADRATIC, Entrant, named
 from robustda.data.dataset import Dataset
 from robustda.methods import NAMES, method_class

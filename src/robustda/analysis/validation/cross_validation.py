@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,48 +12,25 @@ from robustda.analysis.validation.fold_answers import FoldAnswers
 from robustda.analysis.validation.fold_runner import FoldRunner
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.intervals import Tested
+from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import (
     quietly,
 )
-from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import Block
+from robustda.core.rows import ArrayRows
+from robustda.data.copies import as_cases
 from robustda.data.dataset import Dataset
 from robustda.data.table import Label
 from robustda.errors import InputError
-from robustda.heldout.folds import Scheme, Splits, check_whole, make_splits
+from robustda.heldout.splits import Splits, make_splits
 from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.progress import track
 from robustda.text.words import counted, listed
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """How to validate.
-
-    Attributes
-    ----------
-    groups
-        A whole number for each row, or -1. A group stays in one fold.
-    select
-        The recipe by which each fold chooses its columns, for all the methods.
-    counts
-        The classes' rows in the whole table, if the data are a sample that favours rare classes.
-    permutations
-        How many times `with_permutations` shuffles the labels.
-    """
-
-    scheme: Scheme = field(default_factory=Scheme)
-    groups: Ints | None = None
-    select: Recipe | None = None
-    counts: Floats | None = None
-    permutations: int = 0
-
-    def __post_init__(self) -> None:
-        check_whole("permutations", self.permutations, 0)
 
 
 def validate(
@@ -64,9 +41,12 @@ def validate(
     If `detailed`, probabilities are kept, and the first recipe says which rows look sound. Any
     other recipe that fails is left out, with the reason.
     """
-    plan, block, g = plan or Plan(), data.block, len(data.classes)
+    plan, g = plan or Plan(), len(data.classes)
     check_classes(data)
-    splits = make_splits(block, plan.scheme, plan.groups)
+    block = data.block if data.groups is not None else as_cases(data.block)
+    if block is not data.block:
+        data = data.with_rows(ArrayRows(block.values, block.labels, g, block.weights))
+    splits = make_splits(block, plan.scheme, data.groups)
     measured = _measured(without_codes(data, next(iter(recipes.values())))[1].block.values)
     if not measured.all():
         tests = [kept for test in splits.tests if len(kept := test[measured[test]])]
@@ -75,7 +55,7 @@ def validate(
     units = rows if splits.units is None else splits.units[rows]
     runner = FoldRunner(data, recipes, plan, block.labels[rows], detailed)
     runner.check()
-    if plan.scheme.name == "loo" and plan.groups is None and plan.select is None:
+    if plan.scheme.name == "loo" and data.groups is None and plan.select is None:
         for name in runner.recipes:
             runner.closed_form(name, rows, units)
     waiting = np.any([runner.answers[n].predicted[ends - 1] < 0 for n in runner.recipes], axis=0)
@@ -84,7 +64,9 @@ def validate(
         places = np.arange(ends[j] - len(test), ends[j])
         with quietly():
             runner.fold(data.take(splits.training(test)), block.take(test).values, places)
-    tested = Tested(rows, block.labels[rows], units, _weights(block, plan.counts)[rows], g)
+    tested = Tested(
+        block.index[rows], block.labels[rows], units, _weights(block, plan.counts)[rows], g
+    )
     selected = {name: count / len(ends) for name, count in runner.selected.most_common()}
     return Validation(
         data.classes,
@@ -94,7 +76,6 @@ def validate(
         _notes(data, plan, splits, selected) + _unmeasured(measured),
         selected if plan.select else None,
         _shared_priors([recipes[name] for name in runner.recipes], data.classes.tolist()),
-        runner.groups,
     )
 
 
@@ -148,7 +129,7 @@ def _notes(
         pairs = np.unique(splits.units * len(units) + labels)
         units = np.bincount(pairs % len(units))
     if (units == 1).any():
-        what = "row" if plan.groups is None else "group"
+        what = "row" if data.groups is None else "group"
         notes.append(
             f"A class of one {what} cannot be learnt and tested at once, so it scores no hit: "
             f"{listed(data.classes[units == 1])}."

@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from robustda.analysis.diagnosis.suspects import sound_rows
 from robustda.analysis.sparse import choose_columns, own_columns, tempered, within_limit
 from robustda.analysis.validation.fold_answers import FoldAnswers
-from robustda.analysis.validation.groups import GroupScores
 from robustda.analysis.validation.held_out_scores import crowded
+from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import (
     complete_enough,
     narrowed,
@@ -25,12 +24,9 @@ from robustda.core.distances import leave_one_out
 from robustda.core.softmax import softmax
 from robustda.data.dataset import Dataset
 from robustda.errors import InputError
+from robustda.model.checks.judge import MISFIT
 from robustda.model.fit import fit
-from robustda.model.judge.judge import MISFIT
 from robustda.model.recipe import Recipe
-
-if TYPE_CHECKING:
-    from robustda.analysis.validation.cross_validation import Plan
 
 # A row this far out when left out spans a direction alone, where the closed form loses its digits.
 CLOSED_FORM_REACH = 1e6
@@ -52,11 +48,6 @@ class FoldRunner:
         self.ok = np.ones(n_tests, dtype=bool)
         self.failures: dict[str, str] = {}
         self.selected: Counter[str] = Counter()
-        self.groups = (
-            GroupScores(n_tests, len(data.classes))
-            if detailed and plan.groups is not None
-            else None
-        )
         self.blanks = not np.isfinite(data.block.values).all()
         # Leaving a row out would tilt estimated priors against its class, so they are held fixed.
         self.priors = plan.counts
@@ -138,8 +129,6 @@ class FoldRunner:
         answers.ask(model, values, places, present)
         if name == self.lead:
             self.ok[places] = sound_rows(model, values)
-            if self.groups:
-                self.groups.note(model, values, places, present)
 
     def closed_form(self, name: str, rows: Ints, units: Ints) -> None:
         """The classical linear rule's leave-one-out answers, wherever they equal a refit's."""
@@ -149,10 +138,10 @@ class FoldRunner:
         if recipe.checked_method().robust or not plain or self.blanks:
             return
         model, block = fit(self.data, self.for_classes(recipe, every)), self.data.block.take(rows)
-        left_out = leave_one_out(model.densities.normal, block)
+        left_out = leave_one_out(model.scorer.normal, block)
         exact = (np.bincount(units)[units] == 1) & (self.data.rows.sizes[block.labels] > 1)
         exact &= left_out.distances[block.labels, np.arange(len(rows))] < CLOSED_FORM_REACH
-        if model.densities.normal.pooled.ridge.any() or model.moments.freedom <= 1:
+        if model.scorer.normal.pooled.ridge.any() or model.moments.freedom <= 1:
             return
         scores, places = (
             left_out.scores(model.posteriors.log_priors)[:, exact],
@@ -160,9 +149,10 @@ class FoldRunner:
         )
         self.answers[name].note(places, every, model.decide(scores), softmax(scores).T)
         if name == self.lead:
-            judge = model.densities.normal.with_slack(model.tail.slack)
+            tail = model.checks().tail
+            judge = model.scorer.normal.with_slack(tail.slack)
             nearest = leave_one_out(judge, block).distances.min(axis=0)
-            self.ok[:] = model.tail.p_values(nearest) >= MISFIT
+            self.ok[:] = tail.p_values(nearest) >= MISFIT
 
 
 def _fits(training: Dataset) -> bool:

@@ -37,7 +37,7 @@ def places_among_classes(model: Model, values: Floats) -> Floats:
     Unlike the scores, these mean the same in every fold: 1 for a class at its own centre.
     """
     fisher = model.canonical
-    centres = (model.densities.normal.centres - fisher.origin) @ fisher.scalings
+    centres = (model.scorer.normal.centres - fisher.origin) @ fisher.scalings
     middle = centres.mean(axis=0)
     steps = (model.transform(values) - middle) @ np.linalg.pinv(centres - middle, rcond=1e-9)
     return steps + 1 / len(centres)

@@ -21,8 +21,6 @@ from robustda.text.words import figure, listed
 if TYPE_CHECKING:
     import pandas as pd
 
-    from robustda.analysis.validation.groups import GroupScores
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
@@ -143,8 +141,6 @@ class Validation(Printable):
         The priors, if they were given.
     permutations : Permutations or None
         If labels were shuffled, the `hit_ratios` that each shuffle gave.
-    group_scores : GroupScores or None
-        With groups, the scores from which a model learns what to expect of a new group.
 
     Examples
     --------
@@ -162,7 +158,6 @@ class Validation(Printable):
     notes: tuple[str, ...] = ()
     selected: dict[str, float] | None = None
     priors: Floats | None = None
-    group_scores: GroupScores | None = None
     permutations: Permutations | None = None
 
     @property

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from robustda.analysis.validation.cross_validation import Plan, validate
+from robustda.analysis.validation.cross_validation import validate
 from robustda.analysis.validation.held_out_scores import HeldOutScores, crowded
 from robustda.analysis.validation.hit_ratios import Score, Validation
+from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import quietly
 from robustda.core.arrays import Floats
 from robustda.data.dataset import Dataset
-from robustda.heldout.folds import Scheme
+from robustda.heldout.splits import Scheme
 from robustda.model.model import Model
 
 

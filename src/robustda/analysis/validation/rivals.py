@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from robustda.candidates.source import Shape
 from robustda.data.dataset import Dataset
 from robustda.data.schema import column_name
 from robustda.errors import InputError, muted
 from robustda.methods import Method
 from robustda.model.recipe import Flexible, Recipe
-from robustda.model.wide import is_wide
 from robustda.progress import listening
 from robustda.text.words import counted
 
@@ -107,7 +107,7 @@ def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe
     if recipe.flexible is not None:
         flexible = replace(recipe.flexible, transforms=kept(recipe.flexible.transforms))
         recipe = replace(recipe, flexible=flexible)
-        if recipe.max_columns and flexible.form == "auto" and is_wide(data):
+        if recipe.max_columns and flexible.form == "auto" and Shape(data).wide:
             # The rows that picked the columns cannot also judge a richer form fairly.
             recipe = recipe.with_form("linear")
     penalty = recipe.penalty_matrix(data.rows.n_columns)

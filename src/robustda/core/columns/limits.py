@@ -28,14 +28,6 @@ MARGIN = 1.5
 # A tail is broken where a cell lies this many times as far out as the one before it. More follows
 # sparser tails, and runs on into bad cells.
 TAIL_BREAK = 1.7
-# Far cells are a subgroup's if they are this many, this share of a class, and this share of the
-# column's far cells, with this chance of being so by accident. Less learns a class's unit slips.
-SUBGROUP_ROWS = 5
-SUBGROUP_SHARE = 0.03
-OWNED = 0.9
-BY_CHANCE = 0.01
-# They lie within this many times the limit's distance. Further ones are codes or other units.
-FURTHEST_SUBGROUP = 5.0
 # A usual cell is within this many of the model's deviations of some class's centre.
 USUAL = 3.0
 # A row is far as a whole if at least this many of its cells are impossible, and this share of the
@@ -78,26 +70,6 @@ class Limits:
         )
         low[columns] = -_tail_end(-values, -medians.min(axis=0), -low[columns])
         high[columns] = _tail_end(values, medians.max(axis=0), high[columns])
-        return Limits(low, high)
-
-    def over_subgroups(self, sample: Block, outside: Mask, medians: Floats) -> Limits:
-        """Moved out over those outside cells that one class alone has. Slips fall on any class."""
-        low, high, sizes = self.low.copy(), self.high.copy(), np.bincount(sample.labels)
-        for j in np.flatnonzero(outside.sum(axis=0) >= SUBGROUP_ROWS).tolist():
-            cells, labels = sample.values[outside[:, j], j], sample.labels[outside[:, j]]
-            k = np.bincount(labels).argmax()
-            own, usual = np.sort(cells[labels == k]), medians[k, j]
-            lower, upper = own[[len(own) // 4, -1 - len(own) // 4]]
-            limit = high[j] if lower > usual else low[j]
-            if (
-                len(own) >= max(SUBGROUP_ROWS, SUBGROUP_SHARE * sizes[k], OWNED * len(cells))
-                and (sizes[k] / len(sample)) ** len(own) < BY_CHANCE
-                and (lower > usual or upper < usual)
-                and max(abs(lower - usual), abs(upper - usual))
-                < FURTHEST_SUBGROUP * abs(limit - usual)
-            ):
-                margin = 3 * (upper - lower) + abs(limit - usual) / 4
-                low[j], high[j] = min(low[j], lower - margin), max(high[j], upper + margin)
         return Limits(low, high)
 
     @cached_property
@@ -172,7 +144,6 @@ def cell_limits(estimate: Estimate, sample: Block, columns: Spread) -> Limits:
         np.maximum(medians + above, estimate.centres + reach),
         columns,
     )
-    limits = limits.over_subgroups(sample, limits.outside(sample.values) & ~dirty[:, None], medians)
     # Skew runs one way. Cells that are out on both sides of a column are slips.
     del steps
     values = sample.values[~dirty]

@@ -124,16 +124,3 @@ class Components:
         return np.array(
             [self.scatter_of(j).whiten(np.vstack([units, gap])).T for j, gap in enumerate(gaps)]
         )
-
-    def expected(self, values: Floats, labels: Ints, unknown: Mask) -> Floats:
-        """The rows, with unknown cells at their means in the likeliest component of their class."""
-        filled = values.copy()
-        incomplete = row_counts(unknown) > 0
-        for k in np.unique(labels[incomplete]).tolist():
-            own, rows = self.by_class[k], np.flatnonzero(incomplete & (labels == k))
-            likeliest = own.measure(values[rows], unknown[rows])[1].argmax(axis=0)
-            for j in np.unique(likeliest).tolist():
-                at, centre = rows[likeliest == j], own.centres[j]
-                residuals = complete(own.scatter_of(j), values[at] - centre, unknown[at]).residuals
-                filled[at] = np.where(unknown[at], centre + residuals, values[at])
-        return filled

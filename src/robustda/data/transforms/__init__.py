@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
+from robustda.data.fields import Fields
 from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.data.transforms.scales import ColumnScales, LogRatios
 from robustda.data.transforms.step import Step
 from robustda.data.transforms.whole_rows import RUN_STEPS
+from robustda.errors import InputError
 
 #: The kinds of step that a model file can hold.
 STEPS: tuple[type[Step], ...] = (MissingCodes, *RUN_STEPS, ColumnScales, LogRatios)
@@ -21,6 +24,19 @@ class Transforms:
     """Steps that are taken in turn. Each keeps the number of columns."""
 
     steps: tuple[Step, ...] = ()
+
+    def saved(self) -> list[dict[str, Any]]:
+        return [{"kind": step.kind} | step.saved() for step in self.steps]
+
+    @staticmethod
+    def restored(fields: Fields, n_columns: int) -> Transforms:
+        """From a section's "transforms"."""
+        kinds, steps = {step.kind: step for step in STEPS}, []
+        for section in fields.sections("transforms"):
+            if (kind := section.value("kind", str)) not in kinds:
+                raise InputError(f"there is no transform {kind!r}")
+            steps.append(kinds[kind].restored(section, n_columns))
+        return Transforms(tuple(steps))
 
     def forward(self, values: Floats) -> Floats:
         """Encoded rows, transformed. The result may be the same array, so do not write to it."""

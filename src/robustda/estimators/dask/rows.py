@@ -37,7 +37,7 @@ from robustda.model.streamed import ClassTotals, StreamedRows, reduce_part
 from robustda.workers import slices
 
 
-def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
+def dataset(X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
     """Find the classes, the levels and each partition's rows, in one pass."""
     schema, table, labels = inputs.plain_schema(checked(X)), Partitions.of(X), column(y, "y")
     weights = None
@@ -72,7 +72,11 @@ def dataset(X: Any, y: Any, sample_weight: Any) -> Dataset:
         raise InputError(inputs.ALL_ZERO)
     classes = found.classes[present]
     totals = replace(totals, sizes=totals.sizes[present], counts=totals.counts[present])
-    return Dataset(schema, classes, LazyRows(_Encoding(schema, classes), parts, totals))
+    codes = inputs.group_codes(groups, sum(lengths))
+    if codes is not None and weights is not None:
+        codes = codes[np.asarray(sample_weight) > 0]
+    rows = LazyRows(_Encoding(schema, classes), parts, totals)
+    return Dataset(schema, classes, rows, groups=codes)
 
 
 def checked(X: Any) -> Any:

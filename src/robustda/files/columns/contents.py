@@ -15,7 +15,7 @@ from robustda.core.arrays import Ints, Mask
 from robustda.data.dataset import MAX_CLASSES
 from robustda.files import cells as kind
 from robustda.files.columns.parsing import Parsed
-from robustda.files.spelling import fold
+from robustda.text.spelling import fold
 from robustda.text.words import SHOWN
 
 # Spellings counted in one column: room for each label of the largest allowed set to have a few.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,7 +24,7 @@ from robustda.files.cells import (
 )
 from robustda.files.columns.parsing import Parsed, parse
 from robustda.files.formats.pieces import Piece
-from robustda.files.spelling import fold, tidy, tidy_label
+from robustda.text.spelling import fold, in_any_case, tidy, tidy_label
 
 NOT_A_CASE = -2
 
@@ -121,8 +120,7 @@ class Levels:
 
     @cached_property
     def _in_any_case(self) -> dict[str, int]:
-        folds = Counter(map(fold, self.codes))
-        return {fold(text): code for text, code in self.codes.items() if folds[fold(text)] == 1}
+        return in_any_case(self.codes)
 
     def __call__(self, parsed: Parsed, name: str) -> Categories:
         codes, spellings = parsed.factorised(name)

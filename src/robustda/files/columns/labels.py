@@ -15,7 +15,7 @@ from robustda.files.cells import is_number, may_be_blank, read_cell
 from robustda.files.columns.contents import ColumnContents
 from robustda.files.columns.conversion import NOT_A_CASE, Levels
 from robustda.files.options import ReadOptions
-from robustda.files.spelling import fold, tidy_label
+from robustda.text.spelling import fold, tidy_label
 from robustda.text.words import counted, joined, quote, quoted
 
 # A spelling with at most this share of its label's rows is a slip; a commoner one may be meant.

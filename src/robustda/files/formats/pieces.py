@@ -11,7 +11,7 @@ import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 from robustda.errors import InputError
-from robustda.files.spelling import tidy
+from robustda.text.spelling import tidy
 from robustda.text.words import joined, quote
 
 # Cells in a piece. Larger pieces spend less on calls; smaller ones keep memory low.

@@ -15,7 +15,7 @@ from robustda.errors import InputError
 from robustda.files.formats.decoding import LocalFile
 from robustda.files.formats.pieces import Cells, HeldPiece, OpenFile, name_columns
 from robustda.files.options import ReadOptions
-from robustda.files.spelling import fold, tidy, tidy_label
+from robustda.text.spelling import fold, tidy, tidy_label
 from robustda.text.words import quoted
 
 START_BYTES = 1 << 16  # An ARFF file may open with pages of comments.

@@ -29,7 +29,7 @@ from robustda.files.formats.header import (
 from robustda.files.formats.pieces import Cells, HeldPiece, OpenFile, name_columns, no_header
 from robustda.files.formats.transposed import has_samples_in_columns, turned
 from robustda.files.options import ReadOptions
-from robustda.files.spelling import fold, tidy
+from robustda.text.spelling import fold, tidy
 from robustda.text.words import quote, quoted
 
 # calamine gives no size before it loads a sheet, but itself refuses more than this at the start.

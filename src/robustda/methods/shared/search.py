@@ -9,7 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
-from robustda.core.estimate import Estimate, Recorded, SearchedEstimate
+from robustda.core.estimate import Estimate, Recorded
 from robustda.core.moments import weighted_estimate
 from robustda.core.rows import ArrayRows, Rows
 from robustda.methods.base import Method
@@ -100,4 +100,4 @@ def _in_units(sample: SearchSample, pool: PooledRows, found: Weighting) -> Estim
     if pool.crowded:
         scatter = scatter.with_ridge(min(sample.width_ridge, 1) * standard.scales**2)
     centres = standard.spread.medians + estimate.centres * standard.scales
-    return SearchedEstimate(centres, (scatter,), counts, Recorded(weights), spread=standard.spread)
+    return Estimate(centres, (scatter,), counts, Recorded(weights))

@@ -14,12 +14,11 @@ from robustda.errors import InputError, warn
 from robustda.model.disclosure import disclosures
 from robustda.model.model import Model
 from robustda.model.storage.document import document_of, model_from
-from robustda.model.storage.judges import judge_fields, with_saved_judge
-from robustda.model.storage.migration import from_version_1
+from robustda.model.storage.migration import MIGRATIONS
 from robustda.output import PathLike, whole_file
 
 FORMAT = "robustda model"
-VERSION = 2
+VERSION = 3
 # A file that does not name the format this near its start is refused without being read.
 GLANCE_BYTES = 2**24
 REMEDY = "Give a file written by save() or by fit --model."
@@ -27,7 +26,6 @@ REMEDY = "Give a file written by save() or by fit --model."
 
 def save_model(model: Model, path: PathLike) -> None:
     document = {"format": FORMAT, "version": VERSION} | document_of(model)
-    document["judge"] = judge_fields(model)
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.writelines(_lines(document))
         file.write("\n")
@@ -44,12 +42,13 @@ def load_model(path: PathLike) -> Model:
             f"up to version {VERSION}. Upgrade robustda."
         )
     try:
-        if version not in range(1, VERSION + 1):
+        if not isinstance(version, int) or version < 1:
             raise InputError(f"there is no format version {version!r}")
         with np.errstate(divide="raise", invalid="raise"):
             fields = Fields(document)
-            model = model_from(from_version_1(fields) if version == 1 else fields)
-            return with_saved_judge(model, fields)
+            for migrated in MIGRATIONS[version - 1 :]:
+                fields = migrated(fields)
+            return model_from(fields)
     except (InputError, FloatingPointError, np.linalg.LinAlgError) as error:
         raise InputError(f"The model file {path} is damaged: {error}. Save it again.") from None
 

@@ -9,33 +9,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from robustda.candidates import scorer_of
+from robustda.candidates.clouds import NormalFit
 from robustda.core.arrays import Floats
 from robustda.core.columns.limits import Limits
-from robustda.core.densities import normal_densities
-from robustda.core.distance_tail import DistanceTail
-from robustda.core.estimate import Estimate
-from robustda.core.mixtures.mixture import MixtureDensities
+from robustda.core.deferred import Deferred
+from robustda.core.densities import QuadraticDensities
 from robustda.core.threads import one_blas_thread
 from robustda.data.fields import Fields
+from robustda.data.saved_scatters import ScatterReader, ScatterWriter, estimate_from, one_or_each
 from robustda.data.schema import Feature, Schema, column_name
 from robustda.data.table import Label
-from robustda.data.transforms import STEPS, Transforms
+from robustda.data.transforms import Transforms
 from robustda.errors import InputError
-from robustda.model.certainty.record import TrackRecord
+from robustda.heldout.posteriors import Posteriors
+from robustda.heldout.record.record import TrackRecord
 from robustda.model.choice import Choice
 from robustda.model.model import Model
-from robustda.model.posteriors import Posteriors
 from robustda.model.recipe import Flexible, Recipe
 from robustda.model.settings import Settings
-from robustda.model.storage.mixtures import mixture_fields, mixture_from
-from robustda.model.storage.scatters import ScatterReader, ScatterWriter
+from robustda.model.storage.checks import checks_fields, checks_from
 
 
 def document_of(model: Model) -> dict[str, Any]:
-    normal, settings, recipe = model.densities.normal, model.settings, model.settings.recipe
+    normal, settings, recipe = model.scorer.normal, model.settings, model.settings.recipe
     among = model.schema.among
     plain, written = (str, int, float, np.number, type(None)), ScatterWriter()
-    densities = model.densities
+    record, limits = model.any_record(), model.limits
     regularised = model.moments.scatters is not normal.scatters
     return {
         "estimator": settings.estimator,
@@ -51,8 +51,10 @@ def document_of(model: Model) -> dict[str, Any]:
             "missing": "auto" if isinstance(recipe.missing, str) else "given",
             "penalty": None if recipe.penalty is None else np.asarray(recipe.penalty, dtype=float),
         },
-        "shrinkage": settings.shrinkage,
-        "pooling": settings.pooling,
+        "groups": settings.groups,
+        "notes": settings.notes,
+        "shrinkage": model.shrinkage,
+        "pooling": model.pooling,
         "columns": model.schema.names,
         "named": model.schema.named,
         "numbered": model.schema.numbered,
@@ -63,19 +65,20 @@ def document_of(model: Model) -> dict[str, Any]:
         "counts": model.counts,
         "counts_kept": normal.counts,
         "priors": model.priors,
-        "sharpness": model.posteriors.sharpness,
+        "temperature": model.posteriors.temperature,
         "shifts": model.posteriors.shifts,
         "costs": model.costs,
-        "transforms": [{"kind": step.kind} | step.saved() for step in model.transforms.steps],
+        "transforms": model.transforms.saved(),
         "centres": normal.centres,
         "scatters": written(normal.scatters),
         "axes": normal.axes,
         "moments": {"scatters": written(model.moments.scatters)} if regularised else None,
-        "mixture": mixture_fields(densities) if isinstance(densities, MixtureDensities) else None,
+        "scorer": {"kind": model.scorer.kind} | model.scorer.saved(),
+        "rare_levels": np.delete(np.arange(model.n_columns), model.shaping),
         "choice": None if model.choice is None else model.choice.saved(),
-        "limits": None if model.limits is None else _fields(model.limits),
-        "tail": _fields(model.tail),
-        "record": model.any_record and model.any_record.saved(),
+        "limits": limits and limits.__getstate__(),
+        "record": record and record.saved(),
+        "checks": checks_fields(model.checks()),
         "source": model.source,
     }
 
@@ -96,60 +99,46 @@ def _flexible(asked: Fields) -> Flexible | None:
     return flexible
 
 
-def _fields(record: Limits | DistanceTail) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in record.__dataclass_fields__}
-
-
 def model_from(fields: Fields) -> Model:
     schema, classes = _schema(fields), _classes(fields)
     g, p = len(classes), len(schema.owners)
     scatters = ScatterReader(p)
-    moments = normal = normal_from(fields, scatters, g, p)
+    moments = normal = estimate_from(fields, scatters, g, p)
     if fields.value("moments") is not None:
-        moments = _one_or_each(normal.changed(scatters=scatters(fields.section("moments"))))
+        moments = one_or_each(normal.changed(scatters=scatters(fields.section("moments"))))
     priors, costs = fields.array("priors", g, least=0), fields.optional("costs", g, g, least=0)
     if abs(priors.sum() - 1) > 0.05:
         raise InputError("its priors do not sum to 1")
+    own = fields.section("scorer")
+    if (kind := scorer_of(own.value("kind", str))) is None:
+        raise InputError(f"there is no kind of rule {own.value('kind')!r}")
+    if kind.is_normal and normal.quadratic != issubclass(kind, QuadraticDensities):
+        raise InputError("its scatters are not those of its kind of rule")
+    fit = NormalFit(moments, normal, fields.number("shrinkage", 0), fields.number("pooling", 0))
     with one_blas_thread(p**3):
-        densities = normal_densities(normal)
-        if fields.has("mixture"):
-            densities = mixture_from(fields.section("mixture"), normal)
+        scorer = kind.restored(own, fit)
+    record = TrackRecord.restored(fields.section("record"), g) if fields.has("record") else None
+    temperature = fields.number("temperature", 1e-300)
     model = Model(
         schema=schema,
         classes=classes,
         counts=fields.array("counts", g, least=0),
         settings=_settings(fields, normal.quadratic, priors, costs, p),
-        transforms=_transforms(fields, p),
-        densities=densities,
-        posteriors=Posteriors(priors, fields.number("sharpness", 0), fields.optional("shifts", g)),
+        transforms=Transforms.restored(fields, p),
+        scorer=scorer,
+        posteriors=Posteriors(priors, temperature, fields.optional("shifts", g)),
         costs=costs,
-        moments=moments,
         limits=None if fields.value("limits") is None else _limits(fields.section("limits"), p),
-        tail=tail_from(fields.section("tail"), p),
+        shaping=np.delete(np.arange(p), fields.positions("rare_levels", p)),
         choice=Choice.restored(fields.section("choice")) if fields.has("choice") else None,
         source=dict(fields.section("source").entries),
-        saved_record=TrackRecord.restored(fields.section("record"), g)
-        if fields.has("record")
-        else None,
+        any_record=Deferred.of(record),
     )
+    model = replace(model, checks=Deferred.of(checks_from(fields.section("checks"), model)))
     if fields.section("asked").entries.get("missing") != "given":
         return model
     recipe = replace(model.settings.recipe, missing=model.missing_codes or None)
     return replace(model, settings=replace(model.settings, recipe=recipe))
-
-
-def normal_from(fields: Fields, scatters: ScatterReader, g: int, p: int) -> Estimate:
-    centres, counts = fields.array("centres", g, p), fields.array("counts_kept", g, least=0)
-    axes = fields.optional("axes", -1, p)
-    if not counts.any() or (axes is not None and not len(axes)):
-        raise InputError("'counts_kept' or 'axes' is empty")
-    return _one_or_each(Estimate(centres, scatters(fields), counts, axes=axes))
-
-
-def _one_or_each(estimate: Estimate) -> Estimate:
-    if len(estimate.scatters) not in (1, len(estimate.centres)):
-        raise InputError("it needs one scatter, or one for each class")
-    return estimate
 
 
 def _labels(fields: Fields, key: str, kind: Any = Label, least: int = 0) -> tuple[Any, ...]:
@@ -189,27 +178,9 @@ def _classes(fields: Fields) -> NDArray[Any]:
     raise InputError("its classes mix text and numbers")
 
 
-def _transforms(fields: Fields, p: int) -> Transforms:
-    kinds, steps = {step.kind: step for step in STEPS}, []
-    for section in fields.sections("transforms"):
-        if (kind := section.value("kind", str)) not in kinds:
-            raise InputError(f"there is no transform {kind!r}")
-        steps.append(kinds[kind].restored(section, p))
-    return Transforms(tuple(steps))
-
-
 def _limits(fields: Fields, p: int) -> Limits:
     usual = fields.array("usual", 2, p) if fields.has("usual") else None
     return Limits(fields.array("low", p), fields.array("high", p), usual)
-
-
-def tail_from(fields: Fields, p: int) -> DistanceTail:
-    distances = fields.array("distances", -1, least=1e-300)
-    if not len(distances):
-        raise InputError("'distances' is empty")
-    chances = fields.array("chances", len(distances), least=1e-300)
-    slack = fields.array("slack", p, least=0)
-    return DistanceTail(distances, chances, fields.number("power", 0), slack)
 
 
 def _settings(
@@ -231,6 +202,6 @@ def _settings(
         pooling=asked.value("pooling", str | int | float),
         flexible=_flexible(asked),
     )
-    used = fields.number("shrinkage", 0), fields.number("pooling", 0)
-    settings = Settings(recipe, method, dict(fields.section("options").entries), *used)
-    return replace(settings, estimator=fields.value("estimator", str | None))
+    options, notes = dict(fields.section("options").entries), _labels(fields, "notes", str)
+    groups, estimator = fields.value("groups", int | None), fields.value("estimator", str | None)
+    return Settings(recipe, method, options, groups, notes, estimator)

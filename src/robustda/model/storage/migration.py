@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,15 @@ from robustda.core.arrays import Floats
 from robustda.core.estimate import Estimate
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter
 from robustda.data.fields import Fields
+from robustda.data.saved_scatters import ScatterReader, ScatterWriter, estimate_from
 from robustda.methods.shared.regularise import diagonal_target
-from robustda.model.storage.document import normal_from
-from robustda.model.storage.scatters import ScatterReader, ScatterWriter
+from robustda.model.checks.cells import SLACK
 
 
 def from_version_1(fields: Fields) -> Fields:
     """Version 1 had no transforms, took Bayes' rule as it is, and kept no plain moments."""
     centres = fields.array("centres", -1, -1)
-    rule = normal_from(fields, ScatterReader(centres.shape[1]), *centres.shape)
+    rule = estimate_from(fields, ScatterReader(centres.shape[1]), *centres.shape)
     with np.errstate(all="ignore"):
         moments = ScatterWriter()(_unregularised(fields, rule))
     added: dict[str, Any] = {
@@ -31,6 +32,72 @@ def from_version_1(fields: Fields) -> Fields:
         "tail": fields.value("calibration"),
     }
     return Fields({**fields.entries, **added})
+
+
+def from_version_2(fields: Fields) -> Fields:
+    """Version 2 had no section for the scorer, and might judge rows by a second fit."""
+    p, options = fields.array("centres", -1, -1).shape[1], dict(fields.section("options").entries)
+    scorer: dict[str, Any] = {
+        "kind": "linear" if len(fields.sections("scatters")) == 1 else "quadratic"
+    }
+    if fields.has("mixture"):
+        parts = fields.section("mixture").entries
+        scorer = {**parts, "kind": "mixture", "columns": list(range(p)), "points": None}
+    elif options.get("search") == "wide":
+        shifts = [0.0] * len(fields.value("classes", list))
+        scorer, options = {**options, "kind": "ridge", "shifts": shifts}, {}
+    added: dict[str, Any] = {
+        "options": options,
+        "groups": None,
+        "notes": [],
+        "temperature": _temperature(fields),
+        "scorer": scorer,
+        "rare_levels": [],
+        "choice": _choice(fields) if fields.has("choice") else None,
+        "checks": _checks(fields, p) if fields.has("judge") else {"tail": fields.value("tail")},
+    }
+    return Fields({**fields.entries, **added})
+
+
+#: The first takes version 1 to version 2, and so on.
+MIGRATIONS = from_version_1, from_version_2
+
+
+def _choice(fields: Fields) -> dict[str, Any]:
+    chosen = fields.section("asked").section("flexible").value("form") == "auto"
+    compared = ["linear", "quadratic", "mixture"] if chosen else []
+    return {**fields.section("choice").entries, "compared": compared}
+
+
+def _temperature(fields: Fields) -> float:
+    return 1 / max(fields.number("sharpness", 0), 1e-300)
+
+
+def _checks(fields: Fields, p: int) -> dict[str, Any]:
+    """Of a second fit, the scales and classes by which it judged cells are kept."""
+    judge = scores = rows = fields.section("judge")
+    cells = dict(judge.section("cells").entries)
+    if judge.has("fit"):
+        scores = rows = fields
+        cells["scaled"] = _cell_scales(judge.section("fit"), len(fields.value("classes", list)), p)
+    labels = {
+        "shares": judge.value("shares"),
+        "temperature": _temperature(scores),
+        "shifts": scores.value("shifts") or [0.0] * len(judge.value("shares", list)),
+        "transition": judge.value("flips"),
+        "doubt": judge.value("doubt"),
+    }
+    return {**judge.entries, "tail": rows.value("tail"), "labels": labels, "cells": cells}
+
+
+def _cell_scales(fit: Fields, g: int, p: int) -> dict[str, Any]:
+    def cellwise(step: Fields) -> bool:
+        return step.value("kind") in ("missing codes", "scales", "logs")
+
+    normal = estimate_from(fit, ScatterReader(p), g, p)
+    normal = normal.with_slack(SLACK * fit.section("tail").array("slack", p, least=0))
+    steps = [step.entries for step in takewhile(cellwise, fit.sections("transforms"))]
+    return {**fit.entries, "transforms": steps, "scatters": ScatterWriter()(normal.scatters)}
 
 
 def _unregularised(fields: Fields, rule: Estimate) -> list[Scatter]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from robustda.analysis.diagnosis.suspects import diagnose, judge_of
+from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.softmax import log_softmax
@@ -48,7 +48,7 @@ def class_map(ax: Axes, scene: Scene, among: Mask | None = None) -> None:
     from scipy.special import expit, ndtri
 
     model, own = scene.model, (scene.labels, np.arange(len(scene.labels)))
-    farness = 1 - judge_of(model).model.tail.p_values(*_own_distances(scene, model))
+    farness = 1 - model.checks().tail.p_values(*_own_distances(scene, model))
     scores = log_softmax(model.block_scores(scene.values))
     given = scores[own]
     scores[own] = -np.inf

@@ -109,7 +109,7 @@ def _plane(scene: Scene) -> tuple[Floats, Floats]:
     Two classes have one canonical axis. The second is then the direction in which the
     standardised columns vary most within classes, given the first.
     """
-    model, scatter = scene.model, scene.model.densities.normal.pooled
+    model, scatter = scene.model, scene.model.scorer.normal.pooled
     axes = model.canonical.scalings.T[:2]
     if len(axes) == 1:
         second = np.random.default_rng(0).standard_normal(axes.shape) / scatter.deviations
@@ -123,7 +123,7 @@ def _plane(scene: Scene) -> tuple[Floats, Floats]:
 
 def canonical_plane(ax: Axes, scene: Scene) -> None:
     """The rows on the first two axes, with each class's centre, ellipse and region."""
-    model, estimate = scene.model, scene.model.densities.normal
+    model, estimate = scene.model, scene.model.scorer.normal
     if estimate.centres.shape[1] == 1:
         separation(ax, scene, model, closest_pair(model.separations))
         return
@@ -159,7 +159,7 @@ def _outlines(
 ) -> list[tuple[Artist, str]]:
     """A normal class's ellipse and region, or a mixture's subgroups. Gives their legend."""
     model, centre = scene.model, (key("P", INK), "centre")
-    if model.form != "mixture":
+    if model.scorer.is_normal:
         _regions(ax, model, flat, spans)
         for k, ellipse in enumerate(ellipses):
             ax.plot(*ellipse.T, color=colour(k), lw=0.9 if scene.many_classes else 1.1, zorder=3)

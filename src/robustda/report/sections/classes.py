@@ -52,7 +52,7 @@ def _plane(scene: Scene) -> Plate:
     )
     if len(scene.names) > 3:
         caption += " The rule also uses the later axes."
-    if scene.model.form == "mixture":
+    if not scene.model.scorer.is_normal:
         caption = "The axes are those of a linear rule. The mixture also uses the other directions."
     size = (WHOLE[0], 6.2) if scene.many_classes else WHOLE
     draw = partial(scores.canonical_plane, scene=scene)

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from robustda.analysis.robustness import contender
 from robustda.analysis.study import Study
 from robustda.analysis.tables.case_tables import confused_pairs
 from robustda.analysis.validation.hit_ratios import Validation
@@ -38,7 +37,7 @@ def section(material: Material) -> Section:
     glossary = _glossary(study)
     if study.model.settings.declared.robust:
         evidence += f" {weights_sentence(study)}"
-    evidence += f" {glossary.get(contender(study), '')}"
+    evidence += f" {glossary.get(study.contender, '')}"
     return Section(
         "hits", "How often the rule is right", parts, [Finding(answer, evidence.strip())]
     )
@@ -51,7 +50,7 @@ def _glossary(study: Study) -> dict[str, str]:
         for name, model in study.models.items()
     }
     if (other := study.other_form) is not None:
-        form = "linear" if study.richer or study.model.form != "linear" else "quadratic"
+        form = "linear" if study.richer or study.model.functions is None else "quadratic"
         gists[other] = f"the {form} rule from {study.model.settings.declared.gist}"
     return {name: f"Method {name} is {gist}." for name, gist in gists.items()}
 

@@ -56,7 +56,7 @@ def section(material: Material) -> Section | None:
         parts.append(Note(f"These are the first {lines}. --json has all the columns."))
     if study.selection is None and study.model.formulas:
         parts.append(Note("The columns were ranked after the rule's preprocessing."))
-    by_group = "" if study.plan.groups is None else " by group"
+    by_group = "" if study.data.groups is None else " by group"
     method = (
         "Variables were ranked by the Kruskal-Wallis statistic (Kruskal and Wallis, 1952), with "
         f"false discovery rates from {SHUFFLES} permutations of the labels{by_group}, and "

@@ -67,7 +67,7 @@ def _hardest(study: Study, names: list[str]) -> list[str]:
     if len(names) > 3 and pairs:
         mixed = (f"{names[a]} with {names[b]} ({counted(n, 'time')})" for a, b, n in pairs)
         return [f"It most often confuses {joined(mixed)}."]
-    if model.form != "linear":
+    if model.functions is None:
         return []  # Such a rule can part classes whose centres coincide.
     apart = study.separations[study.method]
     a, b = closest_pair(apart)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.analysis.explanation.equation import Equation
-from robustda.analysis.form import form_sentences, subgroups
+from robustda.analysis.form import form_sentences, preprocessing, subgroups, transformed
 from robustda.analysis.robustness import clear
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
 from robustda.model.model import Model
-from robustda.model.wide.description import searched_wide, wide_sentences
 from robustda.report.material import Material
 from robustda.report.parts import Finding, Part, Section, Sums
 from robustda.text.tables import Column, ResultTable, names
@@ -91,11 +90,9 @@ def _findings(study: Study) -> list[Finding]:
         return []
     gap = validation.difference(other, study.method)
     if study.richer:
-        pairs = zip(model.schema.encoded_names, model.column_names, strict=True)
-        changed = [new for old, new in pairs if new != old]
-        evidence = [f"It uses {joined(changed, 5)}."] if changed else []
-        if searched_wide(model):
-            evidence = wide_sentences(model)
+        changed = transformed(model)
+        uses = ", then ".join(preprocessing(model)) or joined(changed, 5)
+        evidence = [f"It uses {uses}."] if uses else []
         if divided := {s.label for s in subgroups(model)}:
             evidence.append(
                 "It finds subgroups in class "
@@ -105,10 +102,9 @@ def _findings(study: Study) -> list[Finding]:
             f"With the whole choice made afresh in each fold, and set against a linear rule in the "
             f"columns as they are, it gets {validation.versus(study.method, other)}."
         )
-        form = "a mixture" if model.form == "mixture" else model.form
         how = f", with {counted(len(changed), 'column')} transformed" if changed else ""
-        return [Finding(f"The rule is {form}{how}.", " ".join(evidence))]
-    quadratic, chosen = model.form == "quadratic", model.settings.recipe.flexible is not None
+        return [Finding(f"The rule's form is {model.form}{how}.", " ".join(evidence))]
+    quadratic, chosen = model.moments.quadratic, model.settings.recipe.flexible is not None
     verdict = {1: "do better", -1: "do worse", 0: "not do clearly better"}[clear(gap)]
     shape = "one covariance for all classes" if quadratic else "a covariance for each class"
     evidence = [f"With {shape}, the hit ratio is {validation.versus(other, study.method)}."]

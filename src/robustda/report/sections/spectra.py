@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from robustda.analysis.diagnosis.verdicts import VERDICTS
+from robustda.analysis.form import preprocessing
 from robustda.core.arrays import Floats, Ints
 from robustda.data.spectra import Axis, spectrum_of
 from robustda.data.transforms.whole_rows import Despiked
 from robustda.model.model import Model
-from robustda.model.wide.description import preprocessing
 from robustda.report.figures import spectra
 from robustda.report.figures.scene import Scene
 from robustda.report.material import Material

@@ -9,7 +9,6 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.core.mixtures.components import Components
-from robustda.core.mixtures.mixture import Member, MixtureDensities
 from robustda.core.mixtures.normal_scores import NormalScores
 from robustda.core.mixtures.splines import BENDS, STRETCHES, Splines
 from robustda.model.model import Model
@@ -21,12 +20,12 @@ def class_scores(grid: Grid, model: Model, cells: list[int]) -> list[int]:
     """The Working columns of the log posteriors, up to a constant for each row."""
     labels, names, posteriors = model.classes.tolist(), model.column_names, model.posteriors
     # A program that saves fewer digits must not move the origin: offsets can dwarf spreads.
-    origin = np.array([float(f"{value:.14g}") for value in model.densities.origin])
+    origin = np.array([float(f"{value:.14g}") for value in model.scorer.origin])
     grid.keep("column", names)
     line = grid.keep("origin, taken off each cell", origin)
     centred = grid.work("centred", names, (f"{at(x)}-{line.at(j)}" for j, x in enumerate(cells)))
     if model.functions is not None:
-        constants = posteriors.scores(model.densities.log_densities(origin[None]))[:, 0]
+        constants = posteriors.scores(model.scorer.log_densities(origin[None]))[:, 0]
         sums = [
             f"SUMPRODUCT({span(centred)},{grid.keep(f'coefficients of {label}', slopes).whole})"
             for label, slopes in zip(labels, model.functions.coefficients, strict=True)
@@ -42,26 +41,35 @@ def _blended(
     grid: Grid, model: Model, cells: list[int], centred: list[int], origin: Floats
 ) -> list[str]:
     """Each class's weighted sum of log densities. A quadratic rule is the plainest blend."""
-    densities, labels, g = model.densities, model.classes.tolist(), len(model.classes)
-    ranks: list[int] = []
-    if isinstance(densities, MixtureDensities):
-        members = [member for member in densities.members if member.weight]
-        if densities.ranks is not None:
-            ranks = _normal_scores(grid, densities.ranks, cells, model.column_names)
-    else:
-        normal = densities.normal
-        alone = Components(np.arange(g), np.ones(g), normal.centres, normal.scatters, None)
-        members = [Member(1.0, alone, False)]
+    blend, labels = model.scorer.blend(), model.classes.tolist()
+    assert blend is not None
+    members, slope = [m for m in blend.members if m.weight], 1 / model.posteriors.temperature
+    names, parts = [model.column_names[j] for j in blend.columns], []
+    if blend.points is not None:
+        lines = (
+            grid.keep(f"points of {k}", slope * own)
+            for k, own in zip(labels, blend.points, strict=True)
+        )
+        at_origin = grid.keep("points at the origin", slope * blend.points @ origin)
+        parts.append(
+            [
+                f"SUMPRODUCT({span(centred)},{line.whole})+{at_origin.at(k)}"
+                for k, line in enumerate(lines)
+            ]
+        )
+    if len(names) < len(cells):
+        cells, origin = [cells[j] for j in blend.columns], origin[blend.columns]
+        centred = grid.work("centred", names, (at(centred[j]) for j in blend.columns))
+    ranks = [] if blend.ranks is None else _normal_scores(grid, blend.ranks, cells, names)
     grid.reserve(sum(len(m.components.scatters) for m in members) * len(cells) ** 2, len(cells))
-    sharpness, parts = model.posteriors.sharpness, []
-    weights = grid.keep("weight of each mixture", [sharpness * m.weight for m in members])
+    weights = grid.keep("weight of each mixture", [slope * m.weight for m in members])
     for i, (_, components, ranked) in enumerate(members):
         centres = components.centres if ranked else components.centres - origin
         own = _log_densities(grid, components, centres, ranks if ranked else centred, labels)
         parts.append([f"{weights.at(i)}*{at(column)}" for column in own])
-    if isinstance(densities, MixtureDensities) and densities.splines is not None:
-        own = _splines(grid, densities.splines, ranks, model.column_names, labels)
-        scale = grid.keep("weight of the splines", [sharpness]).at(0)
+    if blend.splines is not None:
+        own = _splines(grid, blend.splines, ranks, names, labels)
+        scale = grid.keep("weight of the splines", [slope]).at(0)
         parts.append([f"{scale}*{at(column)}" for column in own])
     return ["+".join(terms) for terms in zip(*parts, strict=True)]
 

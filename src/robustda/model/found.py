@@ -1,0 +1,65 @@
+"""What a fit finds, and the model that is made of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from robustda.candidates.base import Scorer
+from robustda.core.arrays import Floats, Ints
+from robustda.core.blocks import Block
+from robustda.core.columns.limits import Limits
+from robustda.core.deferred import Deferred
+from robustda.data.dataset import Dataset
+from robustda.data.transforms import Transforms
+from robustda.heldout.posteriors import Posteriors
+from robustda.heldout.record.record import TrackRecord
+from robustda.heldout.rows import HeldOut
+from robustda.model.checks.learning import learn_checks
+from robustda.model.choice import Choice
+from robustda.model.model import Model
+from robustda.model.recipe import Recipe
+from robustda.model.settings import Settings
+
+
+class Found(NamedTuple):
+    """`Model`'s fields, but `weigh` takes transformed rows and the priors are the data's."""
+
+    transforms: Transforms
+    scorer: Scorer
+    posteriors: Posteriors
+    limits: Limits | None
+    shaping: Ints
+    weigh: Callable[[Block], Floats]
+    held_out: HeldOut
+    choice: Choice | None = None
+    notes: tuple[str, ...] = ()
+
+    def model(self, data: Dataset, recipe: Recipe, first: Transforms) -> Model:
+        """`first` are the steps that the data have been through already."""
+        labels, posteriors = data.classes.tolist(), self.posteriors
+        if (priors := recipe.prior_vector(labels)) is not None:
+            posteriors = replace(posteriors, priors=priors)
+        bare = Model(
+            schema=data.schema,
+            classes=data.classes,
+            counts=data.rows.counts,
+            settings=Settings.of(recipe, data.n_groups, self.notes),
+            transforms=Transforms(),
+            scorer=self.scorer,
+            posteriors=posteriors,
+            costs=recipe.cost_matrix(labels),
+            limits=self.limits,
+            shaping=self.shaping,
+            weigh=self.weigh,
+            choice=self.choice,
+        ).behind(Transforms(first.steps + self.transforms.steps))
+        checks = Deferred(partial(learn_checks, bare, self.held_out))
+        return replace(with_record(bare, self.held_out), checks=checks, held_out=self.held_out)
+
+
+def with_record(model: Model, held_out: HeldOut) -> Model:
+    parts = held_out, model.posteriors, model.counts, len(model.shaping)
+    return replace(model, any_record=Deferred(partial(TrackRecord.of, *parts)))

@@ -1,0 +1,154 @@
+"""The path of every robust fit: clean, try the candidates on held-out rows, choose, calibrate."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from robustda.candidates.base import Candidate, Scorer, Tuned
+from robustda.candidates.source import Source
+from robustda.candidates.training import Training
+from robustda.core.arrays import Floats, Ints
+from robustda.core.softmax import softmax
+from robustda.heldout.calibration import (
+    Calibration,
+    Evidence,
+    calibrate,
+    even_transition,
+    label_chances,
+)
+from robustda.heldout.grading import clearly_positive, graded
+from robustda.heldout.labels import LabelNoise, label_noise
+from robustda.heldout.posteriors import Posteriors, calibrated
+from robustda.model.choice import HeldOutResult
+
+# A richer kind of rule must be ahead by this many standard errors, and this much log likelihood
+# besides. Less wins a little accuracy, and gives up the rule that can be written down more often.
+ERRORS, MARGIN = 1.0, 1.5
+# The log likelihood that each step of transforms must gain.
+STEP_COST = 1.5
+# Another reading of the dirt is not tried if it moves less than this share of the rows' weight.
+DISPUTED = 0.01
+# In a comparison, at least this share of the labels is taken to be wrong, so one row cannot decide.
+DOUBTED = 0.003
+
+
+class Outcome(NamedTuple):
+    """A candidate as it would ship, and how it does on held-out rows.
+
+    Attributes
+    ----------
+    untuned
+        The candidate as it was handed in.
+    sound, noise
+        The calibration if all labels are right, and the wrong labels if any are suspected.
+    weighed_by
+        The wrong labels by which the rows were weighed, if they were.
+    """
+
+    untuned: Candidate
+    tuned: Tuned
+    data: Training
+    sound: Calibration
+    noise: LabelNoise | None
+    weighed_by: LabelNoise | None = None
+
+    def posteriors(self, far_larger: bool = False) -> Posteriors:
+        shares = self.data.counts / self.data.counts.sum()
+        found = self.tuned.log_densities, self.data.evidence, self.sound, self.noise
+        return calibrated(*found, shares, self.untuned.spent_rows, far_larger)
+
+    def losses(self) -> Floats:
+        """Each held-out row's log loss for its label, under the probabilities that would ship."""
+        evidence, counts = self.data.evidence, self.data.counts
+        scores = self.posteriors().scores(self.tuned.log_densities.copy())
+        scores += (evidence.log_shares - np.log(counts))[:, None]
+        transition = even_transition(DOUBTED, np.exp(evidence.log_shares))
+        if self.noise is not None and self.noise.evident:
+            transition = self.noise.fit.transition
+        return -np.log((softmax(scores) * label_chances(transition, evidence.labels)).sum(axis=0))
+
+    def result(self) -> HeldOutResult:
+        return HeldOutResult.of(self.tuned.log_densities, self.data.evidence)
+
+
+def best_outcome(source: Source, candidates: list[Candidate]) -> Outcome:
+    """Each candidate, from the plainest on, must be clearly ahead of the one that stands."""
+    plainest, *richer = candidates
+    standing = tried(plainest, prepared(plainest, source))
+    if richer and plainest.good_enough and standing.result().hit_ratio > plainest.good_enough:
+        return standing
+    for candidate in richer:
+        rival = tried(candidate, prepared(candidate, source))
+        # Far rows have no say, or dirt alone would call for heavy tails.
+        weights = np.maximum(*(o.data.evidence.weights * o.data.central for o in (standing, rival)))
+        gains = source.folds.by_unit((standing.losses() - rival.losses()) * weights)
+        # Only the plainest form can be written down, so less is at stake between the others.
+        errors = ERRORS if standing.untuned.scorer.form == plainest.scorer.form else ERRORS / 2
+        if clearly_positive(gains[source.folds.by_unit(weights) > 0], errors, MARGIN):
+            standing = rival
+    return standing
+
+
+def prepared(candidate: Candidate, source: Source) -> Training:
+    """The sample under the transforms, and the reading of its dirt, that suit the candidate."""
+    strictest, broadest = candidate.readings[0], candidate.readings[-1]
+    best: list[Training] = []
+
+    def rough(data: Training) -> Floats:
+        return data.once((Tuned, candidate), partial(candidate.rough, data))
+
+    def leads(data: Training) -> bool:
+        if best:
+            # Both are judged on the same rows: all that either finds sound.
+            weights = np.maximum(best[0].evidence.weights, data.evidence.weights)
+            evidence = Evidence.of(data.labels, weights, len(data.counts))
+            old, new = graded([rough(best[0]), rough(data)], evidence)
+            steps = len(data.transforms.steps) - len(best[0].transforms.steps)
+            if old.total <= new.total + STEP_COST * steps:
+                return False
+        best[:] = [data]
+        return True
+
+    candidate.offer_views(source, lambda view: leads(view.read_as(broadest)))
+    broad, best[0] = best[0], best[0].read_as(strictest)
+    # A row that fits another class is no ground for a broader reading: its label is judged later.
+    disputed = np.abs(broad.weights - best[0].weights) @ (broad.verdict.nearest > 1)
+    if disputed > DISPUTED * len(broad.labels) + 1:
+        leads(broad)
+    if (narrowed := best[0].without_long_tails()) is not None:
+        leads(narrowed)
+    return best[0]
+
+
+def tried(candidate: Candidate, data: Training) -> Outcome:
+    """Tune the candidate. If wrong labels are evident, weigh the rows by that and tune it again.
+
+    The test for them comes before any weighing, which makes rows agree with their labels.
+    """
+    first = judged(candidate, candidate.tuned(data), data)
+    if first.noise is None or not first.noise.evident:
+        return first
+    right = np.maximum(first.noise.fit.right, 1e-3)
+    # A class that has under two rows to believe is too small to be predicted, not mislabelled.
+    believed = np.bincount(data.labels, right > 0.5)[data.labels]
+    weighed = replace(data, trust=np.where(believed >= 2, right, 1.0))
+    tuned = candidate.tuned(weighed)
+    noise = first.noise.refitted(tuned.log_densities)
+    return Outcome(candidate, tuned, weighed, first.sound, noise, noise)
+
+
+def judged(candidate: Candidate, tuned: Tuned, data: Training) -> Outcome:
+    (sound,) = calibrate([tuned.log_densities], data.evidence)
+    # With columns to spare a rule can take in any subgroup, so its mistakes need no second look.
+    points = None if data.screen.diagonal else data.points
+    noise = label_noise(tuned.log_densities, data.evidence, sound, points)
+    return Outcome(candidate, tuned, data, sound, noise)
+
+
+def label_trust(scorer: Scorer, noise: LabelNoise, values: Floats, labels: Ints) -> Floats:
+    """The chance that the labels of any repaired rows are right."""
+    return noise.right(scorer.log_densities(values), labels)
