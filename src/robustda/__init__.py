@@ -8,6 +8,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from robustda.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from robustda import methods, plots
     from robustda.analysis.simulation.experiment import simulate
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
     from robustda.estimators.robust import RobustLDA, RobustQDA
     from robustda.files.read_table import read_table
     from robustda.model.model import ImpossibleCellsWarning
-
-__version__ = "0.2.0"
 
 _HOMES = {
     "FisherLDA": "estimators.classical",

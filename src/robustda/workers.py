@@ -142,7 +142,7 @@ class Cluster(Workers):
     def connect(self) -> None:
         from importlib.metadata import version
 
-        from robustda import __version__
+        from robustda.version import __version__
 
         found = self._client.run(version, "robustda", on_error="return")
         if not found:

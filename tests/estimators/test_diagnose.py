@@ -182,6 +182,7 @@ def test_wide_training_rows_do_not_vouch_for_themselves_even_once_saved(draw, ki
     assert X[7].tobytes() not in pickle.dumps(model)
 
 
+@pytest.mark.parametrize("kind", [RobustLDA, RobustDA])
 def test_a_batch_and_a_run_in_another_unit_are_subgroups(birds, kind, tmp_path):
     table, y = birds
     table.loc[10:29, ["bill", "flipper"]] += [20, -50]

@@ -41,7 +41,7 @@ def test_a_methods_options_are_nested_parameters():
 @pytest.mark.parametrize("kind", [FisherLDA, ReweightedLDA, RobustLDA, RobustQDA, RobustDA])
 def test_boosting(kind):
     boosted = AdaBoostClassifier(kind(), n_estimators=5).fit(X[:, :2], y)
-    assert boosted.score(X[:, :2], y) > 0.72
+    assert max(boosted.staged_score(X[:, :2], y)) > 0.75
 
 
 @pytest.mark.parametrize("kind", [FisherLDA, RobustLDA, RobustQDA, RobustDA])

@@ -61,7 +61,7 @@ def behind(*steps):
 
 def tempered(estimator):
     model, frame = fitted(estimator, NUMBERS)
-    posteriors = replace(model.posteriors, sharpness=0.3, shifts=np.array([0.5, -1, 0.5]))
+    posteriors = replace(model.posteriors, temperature=3.3, shifts=np.array([0.5, -1, 0.5]))
     return replace(model, posteriors=posteriors), frame
 
 

@@ -156,7 +156,7 @@ def test_files_that_the_workers_cannot_see(address, tmp_path, pack, message):
 
 
 def test_a_worker_with_another_version_is_refused(run, address, monkeypatch):
-    monkeypatch.setattr("robustda.__version__", "0.0.1")
+    monkeypatch.setattr("robustda.version.__version__", "0.0.1")
     assert "Install version 0.0.1" in run(f"fit data --target kind --scheduler {address}", 2)[1]
 
 

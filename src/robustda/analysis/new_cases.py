@@ -16,9 +16,10 @@ from robustda.core.blanks import row_counts
 from robustda.core.blocks import over_slices
 from robustda.core.columns.spread import LARGEST
 from robustda.core.rank import COLLINEAR, varying_columns
+from robustda.core.softmax import one_against_rest
 from robustda.core.threads import in_threads, one_blas_thread
 from robustda.errors import InputError
-from robustda.heldout.record.record import log_distances, one_against_rest, strangeness
+from robustda.heldout.record.record import log_distances, strangeness
 from robustda.model.model import Model
 
 

@@ -28,6 +28,8 @@ from robustda.heldout.calibration import Evidence
 from robustda.heldout.folds import Fold, Folds
 
 T = TypeVar("T")
+# Cells in long tails are real if more than this share of the rows has one.
+SLIPS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,12 +119,15 @@ class Training:
         return self.once(reading, lambda: replace(self, reading=reading))
 
     def without_long_tails(self) -> Training | None:
-        """With the cells in long tails taken for slips, if there are any."""
+        """With the cells in long tails taken for slips, if they are few."""
 
         def narrowed() -> Training | None:
-            if (screen := self.screen.without_long_tails(self.given)) is None:
+            counted = self.given.values[self.weights > 0]
+            if (screen := self.screen.without_long_tails(counted)) is None:
                 return None
-            return replace(self, screen=screen, verdict=screen.verdict(self.given))
+            verdict = screen.verdict(self.given)
+            rare = len(verdict.gapped) - len(self.verdict.gapped) <= SLIPS * len(self.given)
+            return replace(self, screen=screen, verdict=verdict) if rare else None
 
         return self.once(Screen, narrowed)
 

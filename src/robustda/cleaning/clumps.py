@@ -27,11 +27,12 @@ MOST_CLUMPS = 3
 APART, COMPACT = 1.5, 3.0
 # A clump with under this share of its class's variance looks like a stuck instrument.
 STUCK = 0.15
-# A shifted batch keeps its class's shape, so has at most this many times its variance.
-SAME_SHAPE = 1.3
-# It lies outside the range of all classes in the first share of the columns. If it is the second
-# share of its class, that share of them will do. Real subgroups mostly stay within the range.
-OUTSIDE, LARGE_BATCH = 0.4, 0.15
+# A shifted batch keeps its class's shape: it has at most this many times its variance, give or take
+# the sampling error.
+SAME_SHAPE = 1.1
+# It lies outside the range of all classes in the first share of the columns, as real subgroups
+# seldom do. The second will do if it is a large share of its class, or another class has one too.
+OUTSIDE, LARGE_BATCH = (0.4, 0.15), 0.1
 # A class may be swamped by the wrong labels of one with this many times its rows.
 SWAMPING = 3
 
@@ -56,21 +57,23 @@ def find_clumps(
 ) -> tuple[Clump, ...]:
     """Among the `far` ones of complete rows. `usual` is each class's median squared distance."""
     sizes = np.bincount(rows.labels)
-    least, found = np.maximum(CLUMP_ROWS / worth, CLUMP_SHARE * sizes), []
+    least, found, outside = np.maximum(CLUMP_ROWS / worth, CLUMP_SHARE * sizes), [], []
     for k in np.flatnonzero(np.bincount(rows.labels, far) >= least).tolist():
         outsiders = rows.values[far & (rows.labels == k)]
         for members, reach in _clumps_of_class(core, cutoffs, usual, k, outsiders, int(least[k])):
             cells, count = outsiders[members], len(members)
             centre, stuck = cells.mean(axis=0), bool(reach < cutoffs[k])
             spread = np.median(core.pooled.distances(cells - centre)) * count / (count - 1)
-            needed = LARGE_BATCH if count >= LARGE_BATCH * sizes[k] else OUTSIDE
-            shifted = (
-                spread <= SAME_SHAPE * usual[k] and _outside(centre, rows.values[~far]) >= needed
-            )
-            small = len(np.unique(cells, axis=0)) < 2 * CLUMP_ROWS / worth
-            if stuck or shifted or not small:
-                found.append(Clump(k, centre, reach, count, stuck, bool(stuck or shifted), small))
-    return tuple(found)
+            alike = spread <= (SAME_SHAPE + 2.5 / np.sqrt(cells.size)) * usual[k]
+            outside.append(_outside(centre, rows.values[~far]) if alike else 0.0)
+            small = len(set(map(bytes, cells))) < 2 * CLUMP_ROWS / worth
+            found.append(Clump(k, centre, reach, count, stuck, stuck, small))
+    several = len({c.label for c, share in zip(found, outside, strict=True) if share >= OUTSIDE[1]})
+    for i, clump in enumerate(found):
+        likely = several > 1 or clump.rows >= LARGE_BATCH * sizes[clump.label]
+        if outside[i] >= OUTSIDE[1 if likely else 0]:
+            found[i] = clump._replace(foreign=True)
+    return tuple(clump for clump in found if clump.foreign or not clump.small)
 
 
 def unswamped(core: Estimate, clumps: tuple[Clump, ...]) -> Estimate:

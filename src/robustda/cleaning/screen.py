@@ -164,11 +164,11 @@ class Screen:
         values[rows] = np.where(cells == cells, cells, values[rows])
         return find_clumps(self.core, self.cutoffs, usual, judged.with_values(values), far, worth)
 
-    def without_long_tails(self, sample: Block) -> Screen | None:
+    def without_long_tails(self, sample: Floats) -> Screen | None:
         """A screen that takes the sample's cells in long tails for slips, if it has any."""
         if self.diagonal:
             return None
-        wild, limits, values = wild_limits(self.spread), self.limits, self._shaping(sample.values)
+        wild, limits, values = wild_limits(self.spread), self.limits, self._shaping(sample)
         if (wild.low <= limits.low).all() and (wild.high >= limits.high).all():
             return None
         lower = ((values >= limits.low) & (values < wild.low)).any(axis=0)

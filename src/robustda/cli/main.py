@@ -12,10 +12,10 @@ from contextlib import closing, nullcontext
 from importlib import import_module
 from typing import NoReturn
 
-from robustda import __version__
 from robustda.cli.console import Console
 from robustda.errors import InputError
 from robustda.output import standard_output, tidy_on_termination
+from robustda.version import __version__
 
 COMMANDS = {
     "fit": "fit a rule to a labelled table, validate it, and find the rows to check",

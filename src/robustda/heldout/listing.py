@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from robustda.core.arrays import Floats
-from robustda.core.softmax import softmax
+from robustda.core.arrays import Floats, Ints
+from robustda.core.classes import MANY_CLASSES
+from robustda.core.rows import NARROW
+from robustda.core.softmax import one_against_rest, softmax
 from robustda.heldout.calibration import Calibration, Evidence, calibrate, class_given_label
+from robustda.heldout.grading import blend_weights, graded
 from robustda.heldout.labels import LEAST_GAIN
+from robustda.heldout.neighbours import neighbour_scores
 from robustda.heldout.posteriors import Posteriors
-from robustda.heldout.record.record import one_against_rest
-from robustda.heldout.rows import HeldOut
 
 # The share of the pairs of a row and another class, those least alike, that show the rate of wrong
 # labels. More is steadier, and takes more overlap for wrong labels.
 UNLIKE = 0.3
 # The least and the most that this rate can be. Between them is the rate under which those pairs
 # are too few to show it, so that the likelihood has the say.
-RATES = (0.002, 0.1, 0.25)
+RATES = (0.002, 0.05, 0.25)
+# The neighbours' share of the scores before the rows have their say. They have none with fewer rows
+# than this for each column or class.
+NEIGHBOURS_SHARE, ROWS_PER_COLUMN = 0.7, 10
 # Labels are doubted, least likely first, while at most this share of them is expected to be right.
 # More finds more wrong labels, and makes the list longer.
 RIGHT_AFTER_ALL = 0.22
@@ -25,28 +32,58 @@ RIGHT_AFTER_ALL = 0.22
 DOUBT = (0.3, 0.5)
 
 
-def for_listing(held: HeldOut, shares: Floats) -> tuple[Posteriors, Floats, float]:
-    """The posteriors of the true class, the transition, and the chance under which to doubt."""
-    noise, evidence, sets = held.noise(), held.evidence, [held.log_densities]
-    fit = calibrate(sets, evidence, "any")[0] if noise is None else noise.fit
-    if noise is None or not noise.evident:
-        fit = _at_likely_rate(fit, held.log_densities, evidence)
-    factor = _sharpening(fit.scores(held.log_densities, evidence.log_shares), evidence.weights)
-    posteriors = Posteriors(shares, fit.temperature / factor, fit.shifts * factor)
-    scores = posteriors.scores(held.log_densities.copy())
-    right = evidence.own(class_given_label(scores, fit.transition, held.labels))
-    return posteriors, fit.transition, _doubt(right)
+class Listing(NamedTuple):
+    """How labels are checked. Scores are log chances of the true class, up to a constant.
+
+    Attributes
+    ----------
+    posteriors
+        They give the scores of any row, from the rule's log densities.
+    sample_scores
+        (classes, rows): those of the held-out rows, in which their neighbours have a say too.
+    transition, doubt
+        The chance that a class gets each label, and the chance under which a label is doubted.
+    """
+
+    posteriors: Posteriors
+    sample_scores: Floats
+    transition: Floats
+    doubt: float
 
 
-def _at_likely_rate(fit: Calibration, log_densities: Floats, evidence: Evidence) -> Calibration:
+def listing_of(
+    log_densities: Floats, evidence: Evidence, counts: Floats, values: Floats, units: Ints | None
+) -> Listing:
+    """From a sample's out-of-fold scores and shaping columns, and its table's class `counts`."""
+    (n, p), g, blended = values.shape, len(log_densities), log_densities
+    if n >= ROWS_PER_COLUMN * max(p, g) and p <= NARROW and g <= MANY_CLASSES:
+        sets = log_densities, neighbour_scores(values, evidence.labels, units)
+        tempered = np.array([grade.scores for grade in graded(sets, evidence)])
+        usual = np.array([1 - NEIGHBOURS_SHARE, NEIGHBOURS_SHARE])
+        blended = np.tensordot(blend_weights(tempered, evidence, usual), tempered, 1)
+    fit = alone = _at_likely_rate(blended, evidence)
+    if blended is not log_densities:
+        (alone,) = calibrate([log_densities], evidence, rate=max(_rate(fit, evidence), RATES[0]))
+    shares = (counts + 1e-9) / (counts + 1e-9).sum()
+    scores = Posteriors(shares, *_sharpened(fit, blended, evidence)).scores(blended.copy())
+    doubt = _doubt(evidence.own(class_given_label(scores, fit.transition, evidence.labels)))
+    posteriors = Posteriors(shares, *_sharpened(alone, log_densities, evidence))
+    return Listing(posteriors, scores, fit.transition, doubt)
+
+
+def _rate(fit: Calibration, evidence: Evidence) -> float:
+    return float(1 - fit.right @ evidence.weights / (evidence.weights.sum() + 1e-300))
+
+
+def _at_likely_rate(log_densities: Floats, evidence: Evidence) -> Calibration:
     """Vague scores and wrong labels explain the same mistakes, so the rate is pinned down first.
 
     It is spread evenly over the labels, unless a whole transition matrix is clearly better.
     """
-    fitted = 1 - fit.right @ evidence.weights / (evidence.weights.sum() + 1e-300)
-    log_odds = one_against_rest(fit.scores(log_densities, evidence.log_shares))
-    rate = max(_rate_among_unlike(log_odds, evidence), min(fitted, RATES[1]))
-    (even,) = calibrate([log_densities], evidence, rate=rate, start=fit)
+    (first,) = calibrate([log_densities], evidence, "any")
+    log_odds = one_against_rest(first.scores(log_densities, evidence.log_shares))
+    rate = max(_rate_among_unlike(log_odds, evidence), min(_rate(first, evidence), RATES[1]))
+    (even,) = calibrate([log_densities], evidence, rate=rate, start=first)
     (uneven,) = calibrate([log_densities], evidence, "any", rate=rate, start=even)
     return uneven if (even.losses - uneven.losses) @ evidence.weights > LEAST_GAIN else even
 
@@ -64,18 +101,18 @@ def _rate_among_unlike(log_odds: Floats, evidence: Evidence) -> float:
     return float(np.clip(rate, RATES[0], RATES[2]))
 
 
-def _sharpening(scores: Floats, weights: Floats) -> float:
-    """How much surer the scores may be, where the classes overlap too little to show that.
+def _sharpened(fit: Calibration, log_densities: Floats, evidence: Evidence) -> tuple[float, Floats]:
+    """The temperature and shifts, made surer where the classes overlap too little to show them.
 
     Then the gap speaks: log odds that are right and normal have a variance of twice their mean.
     The factor is at most 2.5, and less the more mistakes are expected.
     """
-    odds = one_against_rest(scores).max(axis=0)
-    mistakes = weights @ (1 - softmax(scores).max(axis=0))
-    low, mean = np.quantile(odds, [0.16, 0.5])
-    if not mean > 2 * (deviation := mean - low):
-        return 1.0
-    return float(np.clip(2 * mean / (deviation**2 + 1e-9), 1, 1 + 4.5 / (3 + mistakes)))
+    scores, factor = fit.scores(log_densities, evidence.log_shares), 1.0
+    low, mean = np.quantile(one_against_rest(scores).max(axis=0), [0.16, 0.5])
+    if mean > 2 * (deviation := mean - low):
+        mistakes = evidence.weights @ (1 - softmax(scores).max(axis=0))
+        factor = float(np.clip(2 * mean / (deviation**2 + 1e-9), 1, 1 + 4.5 / (3 + mistakes)))
+    return fit.temperature / factor, fit.shifts * factor
 
 
 def _doubt(chances: Floats) -> float:

@@ -9,6 +9,7 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
 from robustda.heldout.calibration import Evidence
 from robustda.heldout.labels import LabelNoise
+from robustda.heldout.listing import Listing
 
 
 class HeldOut(NamedTuple):
@@ -30,6 +31,8 @@ class HeldOut(NamedTuple):
         The independent rows that each row is worth.
     evidence, noise
         The rows on which scores are judged; and the wrong labels, if any are suspected.
+    listing
+        How to check labels.
     """
 
     sample: Block
@@ -41,6 +44,7 @@ class HeldOut(NamedTuple):
     worth: Floats
     evidence: Evidence
     noise: Callable[[], LabelNoise | None]
+    listing: Callable[[], Listing]
 
     @property
     def labels(self) -> Ints:

@@ -29,6 +29,7 @@ from robustda.errors import InputError, warn
 from robustda.heldout.calibration import Evidence, calibrate
 from robustda.heldout.folds import Folds
 from robustda.heldout.labels import LabelNoise, label_noise
+from robustda.heldout.listing import listing_of
 from robustda.heldout.posteriors import Posteriors, calibrated
 from robustda.heldout.rows import HeldOut
 from robustda.methods import Method, as_method
@@ -73,7 +74,12 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
         posteriors = calibrated(scores, evidence, sound, None, posteriors.priors)
     noise = Deferred(partial(_noise, scores, evidence, fit.rule, sample.values))
     cells, mended = row_counts(sample.values == sample.values), np.zeros(len(sample), dtype=bool)
-    held_out = HeldOut(sample, scores, distances, weights, mended, cells, worth, evidence, noise)
+    listing = Deferred(
+        partial(listing_of, scores, evidence, rows.counts, sample.values, folds.units)
+    )
+    held_out = HeldOut(
+        sample, scores, distances, weights, mended, cells, worth, evidence, noise, listing
+    )
     parts = normal_scorer(fit), posteriors, limits, np.arange(rows.n_columns), estimate.weigh
     return Found(Transforms(), *parts, held_out)
 

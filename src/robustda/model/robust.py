@@ -26,6 +26,7 @@ from robustda.data.transforms import Transforms
 from robustda.data.transforms.asked import asked_steps
 from robustda.data.transforms.preprocessing import acts_on_rows, named_view
 from robustda.errors import warn
+from robustda.heldout.listing import listing_of
 from robustda.heldout.rows import HeldOut
 from robustda.model.choice import Choice, HeldOutResult
 from robustda.model.found import Found
@@ -65,17 +66,21 @@ def fit_robustly(data: Dataset, recipe: Recipe) -> Found:
 
     (candidate, log_densities), training = outcome.tuned, outcome.data
     scorer, folds, shaping = candidate.fit(training), source.folds, training.screen.columns
-    present = ~np.isnan(training.given.values)
+    given = training.given.values
+    cells = given if len(shaping) == given.shape[1] else given[:, shaping]
     held_out = HeldOut(
         sample=folds.sample,
         log_densities=log_densities,
         distances=candidate.distances(training, scorer),
         weights=training.weights,
-        mended=row_counts(training.unknown & present) > 0,
-        cells=row_counts(present if len(shaping) == present.shape[1] else present[:, shaping]),
+        mended=row_counts(training.unknown & (given == given)) > 0,
+        cells=row_counts(cells == cells),
         worth=folds.worth * folds.balance,
         evidence=training.evidence,
         noise=Deferred.of(outcome.noise),
+        listing=Deferred(
+            partial(listing_of, log_densities, training.evidence, source.counts, cells, folds.units)
+        ),
     )
     far_larger = design is None and rows.counts.sum() > FAR_LARGER * len(folds.sample)
     posteriors = outcome.posteriors(far_larger)

@@ -101,14 +101,15 @@ def prepared(candidate: Candidate, source: Source) -> Training:
     def rough(data: Training) -> Floats:
         return data.once((Tuned, candidate), partial(candidate.rough, data))
 
-    def leads(data: Training) -> bool:
+    def leads(data: Training, errors: float = 0.0) -> bool:
         if best:
             # Both are judged on the same rows: all that either finds sound.
             weights = np.maximum(best[0].evidence.weights, data.evidence.weights)
             evidence = Evidence.of(data.labels, weights, len(data.counts))
             old, new = graded([rough(best[0]), rough(data)], evidence)
             steps = len(data.transforms.steps) - len(best[0].transforms.steps)
-            if old.total <= new.total + STEP_COST * steps:
+            margin = STEP_COST * steps + MARGIN * errors + 1e-6
+            if not clearly_positive(source.folds.by_unit(old.losses - new.losses), errors, margin):
                 return False
         best[:] = [data]
         return True
@@ -120,7 +121,7 @@ def prepared(candidate: Candidate, source: Source) -> Training:
     if disputed > DISPUTED * len(broad.labels) + 1:
         leads(broad)
     if (narrowed := best[0].without_long_tails()) is not None:
-        leads(narrowed)
+        leads(narrowed, ERRORS)
     return best[0]
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from robustda import __version__
 from robustda.output import PathLike, whole_file
 from robustda.progress import track
 from robustda.report.drawing import Drawing, drawn
 from robustda.report.parts import Finding, Listing, Part, Plate, Section
 from robustda.text.tables import ResultTable
 from robustda.text.terminal import harmless
+from robustda.version import __version__
 
 # Bound the page's size. The workbook and the JSON have the rest.
 PAGE_CELLS, TABLE_CELLS, TABLE_COLUMNS, LISTED_ROWS = 36_000, 8_000, 128, 1000

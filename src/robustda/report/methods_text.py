@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda import __version__
 from robustda.analysis.form import preprocessing, transformed
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
@@ -15,6 +14,7 @@ from robustda.core.rank import invertible
 from robustda.model.model import Model
 from robustda.report.parts import Code, Note, Part, Section
 from robustda.text.words import counted, joined, percent
+from robustda.version import __version__
 
 MOST_NAMES = 12
 FLEXIBLE_GIST = "RobustDA, a robust fit that also chooses its transforms and its form"

@@ -13,6 +13,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows
+from robustda.core.threads import one_blas_thread
 from robustda.data.copies import fingerprints
 from robustda.data.dataset import Dataset
 from robustda.errors import InputError, muted
@@ -51,7 +52,8 @@ def training_rows(judge: Judge, values: Floats, labels: Ints) -> TrainingRows | 
     if held is None or model.counts.sum() > max(2 * len(held.labels), MOST_ROWS):
         return None
     keys, first = np.unique(_keys(held.sample), return_index=True)
-    scores = judge.checks.posteriors.scores(held.log_densities[:, first])
+    with one_blas_thread(), np.errstate(all="ignore"):
+        scores = held.listing().sample_scores[:, first]
     if model.settings.method in TEXTBOOK:
         return TrainingRows(keys, scores, np.ones(len(keys)))
     with np.errstate(all="ignore"):

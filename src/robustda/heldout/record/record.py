@@ -11,7 +11,7 @@ import numpy as np
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import block_slices
-from robustda.core.softmax import softmax
+from robustda.core.softmax import one_against_rest, softmax
 from robustda.core.threads import one_blas_thread
 from robustda.data.fields import Fields
 from robustda.heldout.posteriors import Posteriors
@@ -44,18 +44,6 @@ def log_distances(distances: Floats, cells: Ints, n_columns: int) -> Floats:
     if (cells != n_columns).any():
         distances = chi2.equivalent(distances, cells, n_columns)
     return np.log(np.nan_to_num(distances, nan=1e300, neginf=1e300).clip(1e-12, 1e300))
-
-
-def one_against_rest(scores: Floats) -> Floats:
-    """(classes, rows): the log odds of each class, exact even where they are extreme."""
-    rows, best = np.arange(scores.shape[1]), scores.argmax(axis=0)
-    gaps = np.maximum(scores - scores[best, rows], -700)
-    odds = np.exp(gaps)
-    odds[best, rows] = 0
-    others = odds.sum(axis=0)
-    log_odds = gaps - np.log1p(others - odds)
-    log_odds[best, rows] = -np.log(others)
-    return log_odds
 
 
 def strangeness(log_odds: Floats, typicality: Floats) -> Floats:

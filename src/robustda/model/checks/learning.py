@@ -10,7 +10,7 @@ from robustda.core.columns.spread import tie_slack
 from robustda.core.distance_tail import DistanceTail, tail_of
 from robustda.core.threads import one_blas_thread
 from robustda.heldout.calibration import even_transition
-from robustda.heldout.listing import DOUBT, for_listing
+from robustda.heldout.listing import DOUBT
 from robustda.heldout.posteriors import Posteriors
 from robustda.heldout.rows import HeldOut
 from robustda.model.checks.cell_learning import learn_cells, unlearnt_bars
@@ -43,14 +43,14 @@ def learn_checks(model: Model, held: HeldOut) -> Checks:
         seen = ~blank.all(axis=1) & np.isfinite(complete)
         tail = tail_of(complete[seen], held.weights[seen], slack) if seen.any() else checks.tail
 
-        posteriors, transition, doubt = for_listing(held, checks.posteriors.priors)
+        posteriors, scores, transition, doubt = held.listing()
         checks = judge.checks._replace(
             posteriors=posteriors, transition=transition, doubt=doubt, tail=tail
         )
         judge = Judge(model, checks)
         # Cells and subgroups are learnt from the rows that fit, each in the class that it fits.
-        sound, scores = tail.p_values(complete) >= MISFIT, held.log_densities.copy()
-        right, other = judge.label_probabilities(posteriors.scores(scores), labels)
+        sound = tail.p_values(complete) >= MISFIT
+        right, other = judge.label_probabilities(scores, labels)
         moved = sound & (right < doubt)
         labels = np.where(moved & ~_whole_class(moved, labels), other, labels)
         subgroups, members = find_subgroups(_sorted(sample, labels), g, judge.cells.numeric)
