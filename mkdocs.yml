@@ -16,8 +16,7 @@ nav:
       - report.md
       - scale.md
   - Statistics:
-      - flexible-fit.md
-      - default-fit.md
+      - fit.md
       - methods.md
       - paper.md
   - What to expect:

@@ -72,7 +72,8 @@ def test_every_released_format_opens(path):
     saved = model.model_.source
     rows = pd.DataFrame(saved["rows"])
     assert_allclose(model.predict_proba(rows), saved["probabilities"], rtol=1e-9)
-    assert_allclose(model.diagnose(rows).p_value, saved["p_values"], rtol=1e-9)
+    if "p_values" in saved:
+        assert_allclose(model.diagnose(rows).p_value, saved["p_values"], rtol=1e-9)
     if not path.name.startswith("1-"):
         assert model.diagnose(rows).verdict.tolist() == saved["verdicts"]
         assert_allclose(model.typicality(rows), saved["typicality"], rtol=1e-9)

@@ -109,6 +109,12 @@ class Training:
         """The rows within the cut-off of some class, or in a clump."""
         return (self.verdict.nearest <= 1) | (self.verdict.clumps > 0)
 
+    @property
+    def odd_rows(self) -> float:
+        """The independent rows that fit no class, or have an impossible cell."""
+        odd = (self.verdict.nearest > 1) | (self.unknown & ~np.isnan(self.given.values)).any(axis=1)
+        return self.folds.worth * float(self.folds.balance @ odd)
+
     def points(self) -> Floats:
         """The rows in coordinates where distances are comparable."""
         return self.screen.core.pooled.whiten(self.verdict.filled[:, self.screen.columns])

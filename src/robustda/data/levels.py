@@ -12,7 +12,7 @@ from robustda.core.arrays import Floats, Ints
 from robustda.data.schema import Schema
 
 # A level is common if it has this share of the rows, and this many.
-COMMON_SHARE, COMMON_ROWS = 0.02, 5
+COMMON_SHARE, COMMON_ROWS = 0.02, 10
 # Levels that show no effect at all are shrunk as though by this many rows.
 FIRMEST = 1e4
 
@@ -22,9 +22,9 @@ def shaping_columns(schema: Schema, values: Floats) -> Ints:
     if schema.numeric:
         return schema.number_columns
     counts = np.count_nonzero(values == 1, axis=0)
-    shaping = counts >= min(max(COMMON_SHARE * len(values), COMMON_ROWS), counts.max())
+    shaping = counts >= max(COMMON_SHARE * len(values), COMMON_ROWS)
     shaping[schema.number_columns] = True
-    return np.flatnonzero(shaping)
+    return np.flatnonzero(shaping if shaping.any() else counts == counts.max())
 
 
 def prior_rows(counts: Floats, class_counts: Floats, owners: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""The default method. docs/default-fit.md gives the recipe."""
+"""The default method. docs/fit.md gives the recipe."""
 
 from __future__ import annotations
 

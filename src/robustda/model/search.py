@@ -28,8 +28,9 @@ from robustda.model.choice import HeldOutResult
 # A richer kind of rule must be ahead by this many standard errors, and this much log likelihood
 # besides. Less wins a little accuracy, and gives up the rule that can be written down more often.
 ERRORS, MARGIN = 1.0, 1.5
-# The log likelihood that each step of transforms must gain.
-STEP_COST = 1.5
+# The log likelihood that each step of transforms must gain. It is credited with the second number
+# for each odd row that it makes ordinary, so that a few rows cannot overrule a plain skew.
+STEP_COST, ODD_ROW = 1.5, 0.5
 # Another reading of the dirt is not tried if it moves less than this share of the rows' weight.
 DISPUTED = 0.01
 # In a comparison, at least this share of the labels is taken to be wrong, so one row cannot decide.
@@ -109,6 +110,8 @@ def prepared(candidate: Candidate, source: Source) -> Training:
             old, new = graded([rough(best[0]), rough(data)], evidence)
             steps = len(data.transforms.steps) - len(best[0].transforms.steps)
             margin = STEP_COST * steps + MARGIN * errors + 1e-6
+            if steps and not data.screen.diagonal:
+                margin -= np.clip(ODD_ROW * (best[0].odd_rows - data.odd_rows), 0, 2 * STEP_COST)
             if not clearly_positive(source.folds.by_unit(old.losses - new.losses), errors, margin):
                 return False
         best[:] = [data]

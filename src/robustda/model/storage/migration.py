@@ -12,6 +12,7 @@ from robustda.core.estimate import Estimate
 from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter
 from robustda.data.fields import Fields
 from robustda.data.saved_scatters import ScatterReader, ScatterWriter, estimate_from
+from robustda.heldout.record.curves import CHANCES
 from robustda.methods.shared.regularise import diagonal_target
 from robustda.model.checks.cells import SLACK
 
@@ -75,10 +76,10 @@ def _temperature(fields: Fields) -> float:
 
 def _checks(fields: Fields, p: int) -> dict[str, Any]:
     """Of a second fit, the scales and classes by which it judged cells are kept."""
-    judge = scores = rows = fields.section("judge")
-    cells = dict(judge.section("cells").entries)
+    judge = scores = fields.section("judge")
+    cells, rows = dict(judge.section("cells").entries), {}
     if judge.has("fit"):
-        scores = rows = fields
+        scores, rows = fields, {"tail": _tail(fields.section("record"), p), "worth": [1.0] * p}
         cells["scaled"] = _cell_scales(judge.section("fit"), len(fields.value("classes", list)), p)
     labels = {
         "shares": judge.value("shares"),
@@ -87,7 +88,17 @@ def _checks(fields: Fields, p: int) -> dict[str, Any]:
         "transition": judge.value("flips"),
         "doubt": judge.value("doubt"),
     }
-    return {**judge.entries, "tail": rows.value("tail"), "labels": labels, "cells": cells}
+    return {**judge.entries, **rows, "labels": labels, "cells": cells}
+
+
+def _tail(record: Fields, p: int) -> dict[str, Any]:
+    """How far rows lie under the rule itself, from the curves that give their typicality."""
+    sizes = record.array("sizes", -1, least=0) + 1e-9
+    logs = np.average(record.array("distances", len(sizes), len(CHANCES)), axis=0, weights=sizes)
+    seen = min(1 / sizes.sum(), 0.5) <= CHANCES
+    slope = np.clip((logs[-1] - logs[-2]) / np.log(CHANCES[-2] / CHANCES[-1]), 0.05, 1)
+    distances, chances = np.exp(logs[seen]).tolist(), CHANCES[seen].tolist()
+    return {"distances": distances, "chances": chances, "power": 1 / slope, "slack": [0.0] * p}
 
 
 def _cell_scales(fit: Fields, g: int, p: int) -> dict[str, Any]:

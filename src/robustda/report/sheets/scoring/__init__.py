@@ -45,7 +45,7 @@ def model_tabs(model: Model) -> list[Tab]:
         levels = menus(grid, model)
         results = _results(grid, model, transformed(grid, model, encoded(grid, model, levels)))
     except NoRoom as error:
-        why = f"This rule is too large for a spreadsheet: {error}. {REMEDY}"
+        why = f"This rule does not fit a spreadsheet: {error}. {REMEDY}"
         return [Tab("Score", why, partial(_refusal, why=why))]
     ready = int(np.clip(FORMULAS // len(grid.columns), LEAST_READY_ROWS, READY_ROWS))
     score = partial(_score, model=model, levels=levels, results=results, ready=ready)

@@ -12,7 +12,7 @@ from robustda.core.mixtures.components import Components
 from robustda.core.mixtures.normal_scores import NormalScores
 from robustda.core.mixtures.splines import BENDS, STRETCHES, Splines
 from robustda.model.model import Model
-from robustda.report.sheets.scoring.grid import Grid, at, span
+from robustda.report.sheets.scoring.grid import Grid, NoRoom, at, span
 from robustda.report.sheets.scoring.steps import BOUNDLESS
 
 
@@ -42,7 +42,8 @@ def _blended(
 ) -> list[str]:
     """Each class's weighted sum of log densities. A quadratic rule is the plainest blend."""
     blend, labels = model.scorer.blend(), model.classes.tolist()
-    assert blend is not None
+    if blend is None:
+        raise NoRoom(f"its form, {model.form}, has no formulas")
     members, slope = [m for m in blend.members if m.weight], 1 / model.posteriors.temperature
     names, parts = [model.column_names[j] for j in blend.columns], []
     if blend.points is not None:
