@@ -87,6 +87,11 @@ class Training:
         unknown[self.verdict.gapped] = self.verdict.gaps
         return unknown
 
+    @property
+    def repaired(self) -> Mask:
+        """Those of them that were not blank, but impossible."""
+        return self.unknown & ~np.isnan(self.given.values)
+
     @cached_property
     def limits(self) -> Limits:
         return self.screen.limits_for(self.verdict, self.weights)
@@ -112,7 +117,7 @@ class Training:
     @property
     def odd_rows(self) -> float:
         """The independent rows that fit no class, or have an impossible cell."""
-        odd = (self.verdict.nearest > 1) | (self.unknown & ~np.isnan(self.given.values)).any(axis=1)
+        odd = (self.verdict.nearest > 1) | self.repaired.any(axis=1)
         return self.folds.worth * float(self.folds.balance @ odd)
 
     def points(self) -> Floats:

@@ -73,7 +73,7 @@ def fit_robustly(data: Dataset, recipe: Recipe) -> Found:
         log_densities=log_densities,
         distances=candidate.distances(training, scorer),
         weights=training.weights,
-        mended=row_counts(training.unknown & (given == given)) > 0,
+        mended=row_counts(training.repaired) > 0,
         cells=row_counts(cells == cells),
         worth=folds.worth * folds.balance,
         evidence=training.evidence,

@@ -124,7 +124,9 @@ def prepared(candidate: Candidate, source: Source) -> Training:
     if disputed > DISPUTED * len(broad.labels) + 1:
         leads(broad)
     if (narrowed := best[0].without_long_tails()) is not None:
-        leads(narrowed, ERRORS)
+        # Among many plain slips, a few more need no proof.
+        before, after = (np.count_nonzero(data.repaired) for data in (best[0], narrowed))
+        leads(narrowed, 0.0 if 5 * (after - before) <= before else ERRORS)
     return best[0]
 
 

@@ -32,7 +32,9 @@ def choose_scales(values: Floats, groups: Ints, columns: Ints) -> dict[int, Scal
     """The scales that clearly make those columns more alike to a t within groups. NaN is unused."""
     chosen = {}
     for j in columns.tolist():
-        seen = np.isfinite(values[:, j])
+        seen, negative = np.isfinite(values[:, j]), values[:, j] < 0
+        if np.count_nonzero(negative) <= STRAYS * np.count_nonzero(seen):
+            seen &= ~negative
         scale = _best_scale(values[seen, j], groups[seen])
         if scale is not None:
             chosen[j] = scale
