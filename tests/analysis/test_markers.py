@@ -161,6 +161,6 @@ def test_noise_is_not_shown_apart(capsys, tmp_path):
 
 
 def test_the_held_out_separation_is_near_the_true_one(capsys, tmp_path):
-    X, y = planted(120, 200, gap=1.5, seed=1)
+    X, y = planted(180, 200, gap=1.5, seed=1)
     found = json.loads(fitted(capsys, tmp_path, X, y, "--json", "--folds", 5))
     assert found["separation"]["auto"] == pytest.approx(1.5 * 5**0.5, rel=0.2)

@@ -74,5 +74,5 @@ def test_many_classes_keep_their_transforms_and_the_output_names_the_limit():
 
 
 def test_a_form_that_cannot_be_had_is_said():
-    with pytest.warns(UserWarning, match="A mixture rule was asked for, but 220 classes"):
+    with pytest.warns(UserWarning, match="The form mixture was asked for, but 220 classes"):
         assert RobustDA("mixture").fit(*many_classes()).form_ == "linear"

@@ -45,9 +45,11 @@ def test_frames_are_matched_by_name_and_text_is_encoded(draw, kind, frame):
     site = np.array(["north", "south", "west"])[np.digitize(X[:, 2], [0.5, 1.5])]
     table = frame({"a": X[:, 0], "site": site, "b": X[:, 1]})
     dummies = np.column_stack([X[:, 0], site == "south", site == "west", X[:, 1]])
-    model = kind().fit(table, frame({"y": y})["y"])
+    # The other forms know that the levels belong together.
+    options = {"form": "linear"} if kind is RobustDA else {}
+    model = kind(**options).fit(table, frame({"y": y})["y"])
     assert model.encoded_names_.tolist() == ["a", "site=south", "site=west", "b"]
-    want = kind().fit(dummies, y).predict_proba(dummies)
+    want = kind(**options).fit(dummies, y).predict_proba(dummies)
     assert_allclose(model.predict_proba(table[["b", "site", "a"]]), want)
     with pytest.raises(ValueError, match="lacks: 'site'"):
         model.predict(table[["a", "b"]])

@@ -11,14 +11,11 @@ from scipy.stats import multivariate_t
 
 from robustda import InputError, RobustDA, RobustLDA, load
 from robustda.candidates.mixture.shapes import Division, described
-from robustda.candidates.mixture.splines import Ranked, SplineFit
 from robustda.candidates.mixture.views import SampleView
 from robustda.candidates.source import Shape, Source
-from robustda.core.blocks import Block
 from robustda.core.mixtures.components import Components
 from robustda.core.scatter import DenseScatter
 from robustda.estimators import inputs
-from robustda.heldout.folds import Folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustda.ImpossibleCellsWarning")
 
@@ -98,7 +95,7 @@ def test_a_clump_that_lies_apart_is_kept_and_described():
     model = RobustDA().fit(X[:600], y[:600])
     assert model.row_weights_[apart[:600]].min() > 0.5
     assert (model.predict(X[600:][apart[600:]]) == 0).all()
-    far = model.subgroups_.loc[0].query("x0 > 30")
+    far = RobustDA("mixture").fit(X[:600], y[:600]).subgroups_.loc[0].query("x0 > 30")
     assert far.share.sum() == pytest.approx(apart[:600].sum() / 300, abs=0.02)
     assert far.set_apart_by.str.startswith("x0").all()
 
@@ -226,25 +223,3 @@ def test_leaving_a_row_out_is_close_to_refitting_without_it():
         for found, refit in zip(whole, descriptions(1.0 * (np.arange(90) != row)), strict=True):
             expected = refit.components().measure(source.sample.values[[row]])[0][:, 0]
             assert_allclose(found.distances[:, row], expected, rtol=0.06)
-
-
-def test_the_splines_held_out_scores_are_those_of_a_refit():
-    rng = np.random.default_rng(15)
-    rows = Ranked(
-        rng.normal(size=(80, 3)), rng.random((80, 3)) < 0.1, np.arange(80) % 2, np.ones(80)
-    )
-    fit = SplineFit(rows, 2, Folds.of(Block(rows.scores, rows.labels)))
-    others = rows._replace(weights=1.0 * (np.arange(80) > 0))
-    found = fit.splines(np.array([0.0, 1.0]), others).scores(rows.scores[:1], rows.unknown[:1])[
-        :, 0
-    ]
-    # The two differ by the classes' shares, which the missing row moves.
-    assert_allclose(found + 8 * np.array([39, 40]) / 79, fit.held_out[1][:, 0] + 4)
-
-
-def test_the_splines_do_not_use_a_value_that_one_row_has():
-    rng = np.random.default_rng(16)
-    scores = np.c_[rng.normal(size=(80, 2)), 2.5 * (np.arange(80) == 3)]
-    rows = Ranked(scores, np.zeros((80, 3), bool), np.arange(80) % 2, np.ones(80))
-    splines = SplineFit(rows, 2, Folds.of(Block(scores, rows.labels))).splines(np.ones(2))
-    assert_allclose(np.r_[splines.patterns, splines.slopes][:, 2::3], 0, atol=1e-12)

@@ -28,6 +28,14 @@ OFFSETS = pd.DataFrame({"a": X[:, 0] + 1e9, "b": X[:, 1] * 1e-9, "c": X[:, 2] * 
 CLUMPS = MIXED.assign(
     a=X[:, 0] + 6 * (np.arange(150) % 2), b=np.exp(3 * X[:, 1]), c=RNG.standard_t(2, 150) + Y
 )
+CROSSED = CLUMPS.assign(
+    d=np.where(
+        RNG.random(150) < 0.3 * (Y == 1) * (np.arange(150) % 7 != 1),
+        np.nan,
+        X[:, 3] * np.sign(X[:, 1] - 3.05),
+    ),
+    a=RNG.normal(size=150),
+)
 SPECTRA = pd.DataFrame(
     (3 + np.sin(np.arange(14) / 3 + X[:, :1] / 4) + RNG.normal(0, 0.1, (150, 14))) * X[:, 1:2]
 ).add_prefix("w")
@@ -77,6 +85,9 @@ CASES = {
     "scales": lambda: fitted(RobustDA("linear", transforms=SCALES), NUMBERS),
     "mixture": lambda: fitted(RobustDA("mixture", **STAKES), CLUMPS),
     "mixture offsets": lambda: fitted(RobustDA("mixture"), OFFSETS),
+    "additive": lambda: fitted(RobustDA("additive", **STAKES), CLUMPS),
+    "additive ratios": lambda: fitted(RobustDA("additive", transforms=SCALES), NUMBERS),
+    "ensemble": lambda: fitted(RobustDA("ensemble", **STAKES), CROSSED),
     "flags": lambda: fitted(RobustLDA(), FLAGS, source={"dates": ["day"]}),
     "omics": lambda: behind(
         whole_rows.Normalised(RUN, SPECTRA.to_numpy()[0, RUN]),
@@ -124,6 +135,7 @@ def recalculated(office, tmp_path_factory):
     for name, (model, frame) in cases.items():
         with pytest.MonkeyPatch.context() as patch, new_workbook(folder / f"{name}.xlsx") as native:
             patch.setattr(scoring, "READY_ROWS", 30)
+            patch.setattr(scoring, "LEAST_READY_ROWS", 30)
             book = Book(native)
             for tab in scoring.model_tabs(model):
                 tab.write(book.sheet(tab.name))

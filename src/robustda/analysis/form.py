@@ -8,6 +8,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats
 from robustda.data.transforms.whole_rows import RunStep
+from robustda.model.choice import Choice
 from robustda.model.model import Model
 from robustda.text.terminal import clip
 from robustda.text.words import counted, listed
@@ -67,6 +68,8 @@ def preprocessing(model: Model) -> list[str]:
 
 def transformed(model: Model) -> list[str]:
     """The columns that have a transform, such as "log(mass)"."""
+    if (points := model.scorer.points()) is not None and points.undone.steps:
+        return []  # They served only to find the dirt.
     pairs = zip(model.schema.encoded_names, model.column_names, strict=True)
     return [new for old, new in pairs if new != old]
 
@@ -81,6 +84,22 @@ def subgroup_frame(model: Model) -> pd.DataFrame:
     )
     rows = [[s.rows, s.share, s.text(model), *s.centre] for s in found]
     return pd.DataFrame(rows, index, ["rows", "share", "set_apart_by", *model.schema.encoded_names])
+
+
+def telling_blanks(model: Model) -> list[str]:
+    """The columns whose being blank counts as evidence, the most telling first."""
+    return [model.schema.names[j] for j in model.schema.owners[model.scorer.telling_blanks()]]
+
+
+def blanks_sentences(model: Model) -> list[str]:
+    """A statement and its caveat, if a blank is evidence."""
+    if not (names := telling_blanks(model)):
+        return []
+    return [
+        f"Whether a cell is blank counts as evidence, in {listed(names, 4)}.",
+        "That holds only if new rows have blanks for the same reasons. If they do not, use "
+        '--blanks random (in Python, blanks="random").',
+    ]
 
 
 def form_sentences(model: Model) -> list[str]:
@@ -101,17 +120,33 @@ def form_sentences(model: Model) -> list[str]:
         sentences.append(f"Preprocessing ({how}): {', then '.join(steps)}.")
     elif changed := transformed(model):
         sentences.append(f"Transformed: {listed(changed)}.")
-    else:
+    elif model.scorer.is_normal:
         sentences.append("No column is transformed.")
     sentences += model.scorer.remarks()
-    if choice is not None and choice.chosen != choice.linear:
-        held = f"each of {counted(choice.rows, 'row')} left out in turn"
-        sentences.append(
-            f"With {'whole groups left out' if model.settings.groups else held}, the hit ratio is "
-            f"{choice.chosen.hit_ratio:.1f}% against {choice.linear.hit_ratio:.1f}% for a linear "
-            f"rule without chosen transforms, and the log loss {choice.chosen.log_loss:.3f} "
-            f"against {choice.linear.log_loss:.3f}. These rows made the choice, so they flatter it."
+    return sentences + ([] if choice is None else _gains(model, choice))
+
+
+def _gains(model: Model, choice: Choice) -> list[str]:
+    """The chosen rule beside the plainest one and the richest."""
+    chosen, rivals = choice.chosen, []
+    if chosen != choice.linear:
+        rivals.append(("A linear rule in the columns as they are gets", choice.linear))
+    if choice.richest is not None:
+        rivals.append((f"The {choice.compared[-1]} form would get", choice.richest))
+    sentences = [f"{who} {own.hit_ratio:.1f}% and {own.log_loss:.3f}." for who, own in rivals]
+    if rivals:
+        rows = counted(choice.rows, "row")
+        held = f"{rows} held out in whole groups" if model.settings.groups else f"{rows} held out"
+        sentences.insert(
+            0,
+            f"On the {held} for the fit's own choices, which flatter it a little, the hit ratio is "
+            f"{chosen.hit_ratio:.1f}% and the log loss {chosen.log_loss:.3f}.",
         )
-    elif choice is not None and choice.compared:
-        sentences.append("No richer form was ahead by more than noise.")
+    if len(choice.compared) == 1:
+        sentences.append(
+            f"It misses {100 - chosen.hit_ratio:.1f}% of the held-out rows, which leaves an "
+            "ensemble too little to gain, so no richer form was tried."
+        )
+    elif choice.richest is not None and choice.richest.log_loss < chosen.log_loss:
+        sentences.append(f"That is not clearly ahead, but --form {choice.compared[-1]} fits it.")
     return sentences

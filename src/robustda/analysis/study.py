@@ -14,6 +14,7 @@ from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import Diagnosis
 from robustda.analysis.explanation.equation import Equation, equation
 from robustda.analysis.explanation.reasons import Reasons, typical_reasons
+from robustda.analysis.explanation.scorecard import Scorecard, scorecard
 from robustda.analysis.fitting import Fits, fit_all
 from robustda.analysis.markers import SizeResult, by_size
 from robustda.analysis.ranking import Ranking, rank
@@ -232,6 +233,12 @@ class Study:
     @cached_property
     def equation(self) -> Equation | None:
         return equation(self.model, self.data.block.values)
+
+    @cached_property
+    def scorecard(self) -> Scorecard | None:
+        """As it is printed, for a rule that has one and no equation."""
+        card = None if self.model.functions else scorecard(self.model)
+        return card and card.shown()
 
     @cached_property
     def reasons(self) -> Reasons:

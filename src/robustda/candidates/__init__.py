@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from robustda.candidates.additive import Additive
 from robustda.candidates.base import Candidate, Scorer
+from robustda.candidates.ensemble import Ensemble
 from robustda.candidates.mixture import Mixture
 from robustda.candidates.normal import Linear, Quadratic
 from robustda.candidates.ridge import Ridge
 
 #: From the plainest to the richest.
-CANDIDATES: list[type[Candidate]] = [Ridge, Linear, Quadratic, Mixture]
+CANDIDATES: list[type[Candidate]] = [Ridge, Linear, Additive, Quadratic, Mixture, Ensemble]
 
 
 def forms() -> tuple[str, ...]:

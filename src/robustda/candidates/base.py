@@ -6,14 +6,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from robustda.candidates.clouds import NormalFit
 from robustda.candidates.source import Shape, Source
 from robustda.candidates.training import Training
 from robustda.cleaning.screen import Reading
-from robustda.core.arrays import Floats
+from robustda.core.arrays import Floats, Ints
+from robustda.core.curves import Curves
 from robustda.core.densities import Densities
+from robustda.core.forest import Forest, TreeInputs
 from robustda.core.mixtures.blend import Blend
 from robustda.data.fields import Fields
+from robustda.data.transforms import Transforms
 from robustda.heldout.folds import Fold, gathered
 
 
@@ -25,6 +30,36 @@ class Part(NamedTuple):
     centre: Floats
     rest: Floats
     gaps: Floats
+
+
+class Points(NamedTuple):
+    """Curves of the columns with some transforms `undone`, and their points' standard errors."""
+
+    curves: Curves
+    errors: Floats | None
+    undone: Transforms
+
+
+class Voting(NamedTuple):
+    """A class's score is the log of its votes over its share, plus the floor."""
+
+    inputs: TreeInputs
+    forest: Forest
+    shares: Floats
+    floor: float
+
+
+class Voice(NamedTuple):
+    scorer: Scorer
+    weight: float
+    temperature: float
+
+
+class Mean(NamedTuple):
+    """Of several rules' probabilities, each under these shares of the classes."""
+
+    voices: tuple[Voice, ...]
+    log_shares: Floats
 
 
 class Scorer(Densities):
@@ -42,6 +77,8 @@ class Scorer(Densities):
     source: ClassVar[str] = "Fisher, 1936; Rao, 1948"
     #: Whether its normal clouds are the whole rule, or only a summary of it.
     is_normal: ClassVar[bool] = False
+    #: Whether a reader can be given the whole rule.
+    written_out: ClassVar[bool] = False
 
     def __init__(self, fit: NormalFit) -> None:
         super().__init__(fit.rule)
@@ -62,6 +99,22 @@ class Scorer(Densities):
     def blend(self) -> Blend | None:
         """The scores as a sum of mixtures, if a spreadsheet can work them out so."""
         return None
+
+    def points(self) -> Points | None:
+        """The scores as a sum of curves, if they are one."""
+        return None
+
+    def voting(self) -> Voting | None:
+        """The scores as the votes of trees, if they are those."""
+        return None
+
+    def mean(self) -> Mean | None:
+        """The scores as a mean of other rules', if they are one."""
+        return None
+
+    def telling_blanks(self) -> Ints:
+        """The columns whose being blank counts as evidence, the most telling first."""
+        return np.arange(0)
 
     def parts(self) -> list[Part]:
         """The subgroups of the classes that have more than one."""
@@ -95,8 +148,13 @@ class Candidate(ABC):
     readings: ClassVar[tuple[Reading, ...]] = (Reading.TAILS,)
     #: The rows' worth of evidence that its tuning uses up.
     spent_rows: ClassVar[float] = 0.0
-    #: If it comes first and has this hit ratio on the held-out rows, no other is tried.
-    good_enough: ClassVar[float | None] = None
+    #: If it comes first and misses under this share of the held-out rows, no other is tried.
+    good_enough: ClassVar[float] = 0.0
+
+    @classmethod
+    def of(cls, shape: Shape) -> Self:
+        """As it is to be tried on such a table."""
+        return cls()
 
     @abstractmethod
     def fit(self, data: Training) -> Scorer:

@@ -22,7 +22,7 @@ from robustda.core.mixtures.components import Components
 class LinearScorer(Scorer, LinearDensities):
     kind = form = "linear"
     gist = "one normal shape that all classes share"
-    is_normal = True
+    is_normal = written_out = True
 
     def functions(self) -> tuple[Floats, Floats]:
         return self.coefficients, self.at_zero

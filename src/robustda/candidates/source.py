@@ -26,6 +26,8 @@ from robustda.heldout.folds import Folds
 # A table is wide with fewer rows for each number column than this, and at least this many of
 # those. Then a class's own shape cannot be learnt.
 ROWS_PER_COLUMN, LEAST_COLUMNS = 2, 20
+# With more number columns than this, nor can a curve for each.
+MANY_COLUMNS = 150
 # Spectra are preprocessed up to this many rows for each column. With more, an ordinary fit learns
 # for itself what preprocessing would take out.
 SPECTRA_PER_COLUMN = 30
@@ -36,14 +38,21 @@ MOST_SHAPE_CELLS, SEARCH_SCORES, FEWEST_CLASS_ROWS = 1_000_000, 400_000, 10
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """What decides which kinds of rule a table can have."""
+    """What decides which kinds of rule a table can have, and whether blanks may be evidence."""
 
     data: Dataset
+    random_blanks: bool = False
 
     @property
     def wide(self) -> bool:
         numbers = len(self.data.schema.number_columns)
         return numbers >= LEAST_COLUMNS and self.data.rows.n_rows < ROWS_PER_COLUMN * numbers
+
+    @property
+    def very_wide(self) -> bool:
+        """Whether it leaves nothing but a linear rule worth trying."""
+        many = len(self.data.schema.number_columns) > MANY_COLUMNS
+        return self.wide and (many or self.spectrum is not None)
 
     @cached_property
     def spectrum(self) -> Axis | None:

@@ -30,6 +30,9 @@ from robustda.heldout.folds import Fold, Folds
 T = TypeVar("T")
 # Cells in long tails are real if more than this share of the rows has one.
 SLIPS = 0.2
+# Of a table that is larger than its sample, a rule that cannot be fitted in one pass gets up to
+# this many rows and cells, with at least this many rows of a class.
+FITTED_ROWS, FITTED_CELLS, CLASS_ROWS = 40_000, 600_000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,27 @@ class Training:
     def rows(self) -> Block:
         """As they are fitted: repaired, weighed, and with their groups balanced."""
         return Block(self.verdict.filled, self.labels, self.weights * self.folds.balance)
+
+    @cached_property
+    def worths(self) -> Floats:
+        """The independent rows that each row counts for."""
+        return self.rows.weights_or_ones * self.folds.worth
+
+    @cached_property
+    def more(self) -> Training:
+        """A larger sample of the table, cleaned alike. Where there is no more, this one."""
+        if self.table is None:
+            return self
+        (table, cleaner), shares = self.table, self.counts / self.counts.sum()
+        cells = FITTED_CELLS / max(len(self.screen.columns), table.n_columns / 20)
+        wanted = max(min(FITTED_ROWS, cells), len(self.labels))
+        least = min(CLASS_ROWS, max(FITTED_ROWS // len(shares), 10))
+        given = table.sample(np.maximum(wanted * shares, least))
+        verdict, trust = self.screen.verdict(given), np.ones(len(given))
+        if cleaner.trust is not None:
+            trust = np.nan_to_num(cleaner.trust(verdict.filled, given.labels)).clip(1e-3)
+        folds = Folds.of(given, self.folds.design)
+        return replace(self, given=given, folds=folds, verdict=verdict, trust=trust, table=None)
 
     @cached_property
     def unknown(self) -> Mask:

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rule = parser.add_argument_group("the rule")
     rule.add_argument(
         "--form",
-        metavar="auto|linear|quadratic|mixture",
+        metavar="auto|linear|additive|quadratic|ensemble|mixture",
         help="the shape of the rule (default: the plainest that held-out rows allow)",
     )
     rule.add_argument(
@@ -46,6 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     rule.add_argument(
         "--max-columns", type=int, metavar="N", help="a sparse rule, which needs only N columns"
+    )
+    rule.add_argument(
+        "--blanks",
+        metavar="auto|random",
+        help="random: that a cell is blank is never evidence (default: if held-out rows favour it)",
     )
     rule.add_argument(
         "--method",
@@ -116,8 +121,9 @@ def _recipe(args: argparse.Namespace) -> Recipe:
     plain = options.given(args, ("method", "shrinkage", "pooling"))
     if not plain and not args.quadratic:
         transforms = None if args.transform == "none" else args.transform or "auto"
-        return replace(recipe, flexible=Flexible(args.form or "auto", transforms, args.max_columns))
-    if flexible := options.given(args, ("form", "transform", "max_columns")):
+        asked = Flexible(args.form or "auto", transforms, args.max_columns, args.blanks or "auto")
+        return replace(recipe, flexible=asked)
+    if flexible := options.given(args, ("form", "transform", "max_columns", "blanks")):
         flag = next(iter(flexible)).replace("_", "-")
         raise InputError(
             f"--{next(iter(plain), 'quadratic')} asks for a plain rule on the columns as they are, "

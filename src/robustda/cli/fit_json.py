@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from robustda.analysis.diagnosis.findings import CAUTION, shared_findings
+from robustda.analysis.form import telling_blanks
 from robustda.analysis.tables.summary import study_summary
 from robustda.analysis.validation.reliability import sure_calls, under_priors
 from robustda.analysis.weighting import prior_source
@@ -27,6 +28,8 @@ def fit_json(study: Study) -> dict[str, Any]:
         "method": study.method,
         "form": model.form,
         "transforms": model.formulas,
+        "scorecard": study.scorecard and study.scorecard.table().to_json(),
+        "telling_blanks": telling_blanks(model),
         "choice": model.choice and model.choice.saved(),
         "quadratic": model.moments.quadratic,
         "priors": dict(zip(study.class_counts, model.priors, strict=True)),

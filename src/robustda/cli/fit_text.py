@@ -12,7 +12,7 @@ from robustda.analysis.diagnosis.findings import CAUTION, shared_findings, singl
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.explanation import curves
 from robustda.analysis.explanation.reasons import evenly_drawn
-from robustda.analysis.form import form_sentences, subgroups
+from robustda.analysis.form import blanks_sentences, form_sentences, subgroups
 from robustda.analysis.study import Study
 from robustda.analysis.unknowns import Classified
 from robustda.analysis.weighting import heavy_losses, prior_source
@@ -30,12 +30,14 @@ MOST_MISTAKES = 6
 MOST_ACROSS = 12
 # The coefficients of an equation that is printed; and the columns described in its place.
 MOST_TERMS, DESCRIBED = 80, 3
+MOST_CARD_LINES = 300
 
 
 def fit_text(study: Study, written: Mapping[str, str]) -> str:
     parts = (
         _heading(study),
         wrapped(heavy_losses(study)) or None,
+        wrapped(" ".join(blanks_sentences(study.model))) or None,
         _classes(study),
         study.selection and study.selection.text(MOST_LINES),
         _disagreement(study),
@@ -112,12 +114,16 @@ def _settings(model: Model) -> str:
 
 
 def _rule(study: Study) -> str:
-    """The whole equation or none of it, since a part would be another rule."""
+    """The whole equation or card or none of it, since a part would be another rule."""
     model, lines = study.model, [wrapped(f"Rule: {_settings(study.model)}")]
     if model.functions is not None and model.n_columns * (len(model.classes) - 1) <= MOST_TERMS:
         assert study.equation is not None
         lines.append(textwrap.indent(study.equation.text(line_width() - 2), "  "))
         return "\n".join([*lines, wrapped(study.equation.reading(), "  ")])
+    if (card := study.scorecard) is not None:
+        text = card.text(line_width())
+        if text.count("\n") < MOST_CARD_LINES:
+            return "\n".join([*lines, text, wrapped(card.reading(), "  ")])
     found = study.reasons
     lines.append(
         wrapped(f"The evidence for a row comes from {found.leading(MOST_MISTAKES)}.", "  ")
@@ -131,6 +137,8 @@ def _rule(study: Study) -> str:
         more = f"No one column matters much. {more}"
     if model.functions is not None:
         more += " --workbook has every coefficient."
+    elif card is not None:
+        more += " The score card is too long to print here: the report and --json have it whole."
     return "\n".join([*lines, wrapped(more, "  ")])
 
 

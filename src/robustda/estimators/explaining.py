@@ -45,7 +45,7 @@ class ExplainingMixin:
         """The columns that decided each row, and those that matter over all the rows.
 
         A row's log odds, of its predicted class against the next likeliest, are shared out among
-        the columns. It works alike for linear, quadratic and mixture rules.
+        the columns. It works alike for every form of rule.
 
         Parameters
         ----------
@@ -68,6 +68,41 @@ class ExplainingMixin:
 
         found = reasons(self.model_, self._in_memory(X))
         return replace(found, index=X.index) if isinstance(X, pd.DataFrame) else found
+
+    def scorecard(self) -> pd.DataFrame:
+        """An additive or linear rule, as the points that each value adds to each class's score.
+
+        A case's scores are the line "(constant)" plus, for each column, the points of its level,
+        or those on the straight line between the two nearest values. Each probability is
+        proportional to exp(score). Past its first and last values an additive rule stays level,
+        and a linear one goes on. An additive rule also has a line "(blank)" for each column.
+
+        Returns
+        -------
+        DataFrame
+            With `column`, `value` in the user's units, and the points for each class.
+
+        Raises
+        ------
+        InputError
+            If the rule has another form.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import RobustDA
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> RobustDA(form="additive").fit(X, y).scorecard().columns.tolist()
+        ['column', 'value', 0, 1, 2]
+        """
+        from robustda.analysis.explanation.scorecard import scorecard
+
+        if (card := scorecard(self.model_)) is None:
+            raise InputError(
+                f"The rule's form is {self.model_.form}, so it has no score card. Fit with "
+                'RobustDA(form="additive") for a rule that has one.'
+            )
+        return card.frame()
 
     def report(
         self,

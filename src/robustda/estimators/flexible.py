@@ -14,18 +14,19 @@ if TYPE_CHECKING:
 class RobustDA(LinearDiscriminant):
     """Discriminant analysis that fits itself to the table, and stays as plain as it can.
 
-    Skewed columns get a transform such as a log. The rule is linear unless a quadratic one, or a
-    mixture of subgroups with heavy tails, is ahead on held-out rows by more than noise. It takes
-    blanks and text columns, sets gross rows aside, repairs impossible cells, and allows for wrong
-    labels. The same rows give the same model, in any order and in any units.
+    Skewed columns get a transform such as a log. The rule goes from linear to additive to
+    quadratic to an ensemble, each only if it is clearly ahead on held-out rows. It takes blanks and
+    text columns, sets gross rows aside, repairs impossible cells, and allows for wrong labels. The
+    same rows give the same model, in any order and in any units.
 
-    On spectra and other wide tables the rule is linear, and its preprocessing and ridge are chosen
-    on held-out rows.
+    On spectra and other very wide tables the rule is linear, and its preprocessing and ridge are
+    chosen on held-out rows.
 
     Parameters
     ----------
-    form : {"auto", "linear", "quadratic", "mixture"}, default="auto"
-        The shape of the rule, in the transformed columns.
+    form : {"auto", "linear", "additive", "quadratic", "ensemble", "mixture"}, default="auto"
+        An additive rule is a score card. A mixture gives each class subgroups, and is fitted only
+        if it is asked for. The ensemble averages a mixture, an additive rule and trees.
     transforms : "auto", None, str or dict, default="auto"
         "auto" chooses, and None leaves the columns as they are. Else give one name for all the
         number columns, or `{column: name}`; then the other columns are left as they are. The names
@@ -34,6 +35,9 @@ class RobustDA(LinearDiscriminant):
         "smooth", "derivative1" and "derivative2", which can be joined, as in "snv+derivative1".
     max_columns : int, default=None
         Use at most this many columns, which are then all that `predict` needs.
+    blanks : {"auto", "random"}, default="auto"
+        With "auto", that a cell is blank counts as evidence if held-out rows favour that. With
+        "random" it never does. Choose that if new rows will have blanks for other reasons.
     priors : None, "equal", dict or sequence, default=None
         None takes the classes' shares. A sequence is in the order of `classes_`.
     costs : dict, default=None
@@ -44,7 +48,7 @@ class RobustDA(LinearDiscriminant):
     Attributes
     ----------
     form_ : str
-        "linear", "quadratic" or "mixture".
+        "linear", "additive", "quadratic", "ensemble" or "mixture".
     transforms_ : dict
         `{column: formula}`, such as `{"mass": "log(x)"}`, for the columns that have one.
     columns_ : list of str
@@ -57,7 +61,11 @@ class RobustDA(LinearDiscriminant):
 
     References
     ----------
+    T. Hastie and R. Tibshirani (1986). Generalized additive models.
+
     T. Hastie and R. Tibshirani (1996). Discriminant analysis by Gaussian mixtures.
+
+    P. Geurts, D. Ernst and L. Wehenkel (2006). Extremely randomized trees.
 
     Examples
     --------
@@ -78,6 +86,7 @@ class RobustDA(LinearDiscriminant):
         *,
         transforms: AskedTransforms = "auto",
         max_columns: int | None = None,
+        blanks: str = "auto",
         priors: Priors = None,
         costs: Costs = None,
         missing: Missing = "auto",
@@ -85,12 +94,13 @@ class RobustDA(LinearDiscriminant):
         self.form = form
         self.transforms = transforms
         self.max_columns = max_columns
+        self.blanks = blanks
         self.priors = priors
         self.costs = costs
         self.missing = missing
 
     def _recipe(self) -> Recipe:
-        flexible = Flexible(self.form, self.transforms, self.max_columns)
+        flexible = Flexible(self.form, self.transforms, self.max_columns, self.blanks)
         return Recipe(priors=self.priors, costs=self.costs, missing=self.missing, flexible=flexible)
 
     @property

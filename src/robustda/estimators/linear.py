@@ -51,7 +51,7 @@ class LinearDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
         if rule is None:
             raise AttributeError(
                 f"The rule's form is {self.model_.form}, so it has no coefficients. Fit with "
-                'form="linear" for a rule that can be written out.'
+                'form="linear" for those. An additive rule has scorecard() in their place.'
             )
         if len(self.classes_) == 2:
             return np.diff(rule.coefficients, axis=0), np.diff(rule.intercepts)

@@ -21,7 +21,7 @@ from robustda.data.copies import copies
 from robustda.data.groups import Design
 
 # More folds train on more of the rows, and take longer.
-FOLDS, GROUP_FOLDS = 4, 5
+FOLDS = 5
 
 
 class Fold(NamedTuple):
@@ -49,7 +49,7 @@ class Folds:
 
     sample: Block
     units: Ints | None
-    grouped: bool
+    design: Design | None
     together: Floats
     balance: Floats
     worth: float
@@ -59,11 +59,15 @@ class Folds:
         ones = np.ones(len(sample))
         if design is not None:
             units = np.unique_inverse(design.groups[sample.index])[1]
-            return Folds(sample, units, True, ones, *design.weights(units, sample.labels))
+            return Folds(sample, units, design, ones, *design.weights(units, sample.labels))
         if (sets := copies(sample)) is None:
-            return Folds(sample, None, False, ones, ones, 1.0)
+            return Folds(sample, None, None, ones, ones, 1.0)
         together = np.bincount(sets)[sets].astype(float)
-        return Folds(sample, sets, False, together, ones, float(np.mean(1 / together)))
+        return Folds(sample, sets, None, together, ones, float(np.mean(1 / together)))
+
+    @property
+    def grouped(self) -> bool:
+        return self.design is not None
 
     @cached_property
     def testable(self) -> Mask:
@@ -78,7 +82,7 @@ class Folds:
     @cached_property
     def dealt(self) -> list[Fold]:
         """Folds that need a refit. A class that lies in one fold alone stays in every fit."""
-        labels, numbers = self.sample.labels, self._numbers()
+        labels, numbers = self.sample.labels, self.turns % FOLDS
         folds = []
         for number in np.unique(numbers):
             held = numbers == number
@@ -96,8 +100,9 @@ class Folds:
         """The rows' gains, added up so that the sums are independent."""
         return gains if self.units is None else np.bincount(self.units, gains).astype(float)
 
-    def _numbers(self) -> Ints:
-        """Each row's fold. A class's units are dealt in turn, from the most central outward."""
+    @cached_property
+    def turns(self) -> Ints:
+        """A number for each row's unit: class by class, and from the most central outward."""
         labels = self.sample.labels
         units = np.arange(len(labels)) if self.units is None else self.units
         sizes = np.bincount(units)
@@ -105,13 +110,7 @@ class Folds:
         classes = np.empty(len(sizes), dtype=np.intp)
         classes[units] = labels
         classes[np.bincount(units, labels != classes[units]) > 0] = -1
-        order = np.lexsort((keys, classes))
-        turns = np.r_[0, np.diff(keys[order]) != 0].cumsum()
-        numbers = np.empty_like(classes)
-        numbers[order] = (turns - turns[classes[order].searchsorted(classes[order])]) % (
-            GROUP_FOLDS if self.grouped else FOLDS
-        )
-        return numbers[units]
+        return np.argsort(np.lexsort((keys, classes)))[units]
 
 
 def gathered(folds: list[Fold], score: Callable[[Fold], Floats]) -> Floats:
@@ -130,7 +129,9 @@ def in_order(folds: list[Fold], parts: list[Floats]) -> Floats:
 
 def _remoteness(values: Floats) -> Floats:
     """A number for each row that does not depend on the columns' units, signs or order."""
-    sizes = np.abs(values - column_medians(values))
-    sizes = np.where(sizes < LARGEST, sizes, 0.0)
-    sizes /= sizes.mean(axis=0) + 1e-300
+    gaps = values - column_medians(values)
+    gaps = np.where(np.abs(gaps) < LARGEST, gaps, 0.0)
+    gaps /= np.abs(gaps).mean(axis=0) + 1e-300
+    # A little more for the side of the longer tail, or rows that mirror each other would tie.
+    sizes = np.abs(gaps) + 0.1 * gaps * np.sign(gaps.sum(axis=0).round(6))
     return np.log1p(sizes, out=sizes).sum(axis=1)

@@ -18,6 +18,8 @@ DOUBTED = 0.05
 # lets the best part take over sooner.
 FIRMNESS = 40.0
 BLENDING_STEPS = 5
+# A mean's weights are held to equal ones with this many rows.
+MEAN_ROWS, MEAN_STEPS = 30.0, 40
 
 
 class Grade(NamedTuple):
@@ -64,3 +66,14 @@ def blend_weights(sets: Floats, evidence: Evidence, usual: Floats) -> Floats:
         weights = np.maximum(weights, 0)
         doubted = np.clip(1 - telling.sum() / (evidence.weights.sum() + 1e-300), 0.003, 0.7)
     return weights if weights.any() else usual
+
+
+def mean_weights(sets: Sequence[Floats], evidence: Evidence) -> Floats:
+    """The weights for a mean of the probabilities that sets of tempered scores give, by EM."""
+    chances = np.array([evidence.own(softmax(own + evidence.log_shares[:, None])) for own in sets])
+    weights = usual = np.full(len(sets), 1 / len(sets))
+    for _ in range(MEAN_STEPS):
+        credits = weights[:, None] * (chances + 0.01)
+        weights = credits / credits.sum(axis=0) @ evidence.weights + MEAN_ROWS * usual
+        weights /= weights.sum()
+    return weights

@@ -28,26 +28,27 @@ class Choice(NamedTuple):
     """Out-of-fold results on `rows` rows: of a linear rule on the columns as given, and ours.
 
     The choice was made on these rows, so they flatter it a little. Validation does not.
-    `compared` names the forms that were tried, if there were several.
+    `compared` names the forms that were tried, if there was a choice, and `richest` is the result
+    of the last of them, unless that was chosen.
     """
 
     rows: int
     linear: HeldOutResult
     chosen: HeldOutResult
     compared: tuple[str, ...]
+    richest: HeldOutResult | None = None
 
     def saved(self) -> dict[str, Any]:
-        return self._asdict() | {"linear": self.linear._asdict(), "chosen": self.chosen._asdict()}
+        results = {"linear": self.linear, "chosen": self.chosen, "richest": self.richest}
+        return self._asdict() | {key: own and own._asdict() for key, own in results.items()}
 
     @staticmethod
     def restored(fields: Fields) -> Choice:
-        linear, chosen = (
-            HeldOutResult(*map(fields.section(key).number, HeldOutResult._fields))
-            for key in ("linear", "chosen")
-        )
+        def result(key: str) -> HeldOutResult:
+            return HeldOutResult(*map(fields.section(key).number, HeldOutResult._fields))
+
+        compared = tuple(map(str, fields.value("compared", list)))
+        richest = result("richest") if fields.has("richest") else None
         return Choice(
-            fields.value("rows", int),
-            linear,
-            chosen,
-            tuple(map(str, fields.value("compared", list))),
+            fields.value("rows", int), result("linear"), result("chosen"), compared, richest
         )

@@ -25,6 +25,8 @@ Missing = str | Codes | Mapping[Any, Codes] | None
 
 
 AskedTransforms = str | Mapping[Any, str | None] | None
+#: Whether a blank may be evidence, or never is.
+BLANKS = ("auto", "random")
 # A message names this many classes.
 NAMED_CLASSES = 12
 
@@ -36,6 +38,7 @@ class Flexible:
     form: str = "auto"
     transforms: AskedTransforms = "auto"
     max_columns: int | None = None
+    blanks: str = "auto"
 
     def check(self) -> None:
         if not isinstance(self.form, str) or self.form not in forms():
@@ -45,6 +48,8 @@ class Flexible:
                 'transforms must be "auto", None, a name such as "log", or a dict of names by '
                 f"column. It is {self.transforms!r}."
             )
+        if not isinstance(self.blanks, str) or self.blanks not in BLANKS:
+            raise InputError(f"blanks must be one of {', '.join(BLANKS)}. It is {self.blanks!r}.")
         most = self.max_columns
         if most is not None and (not isinstance(most, Integral) or most < 1):
             raise InputError(f"max_columns must be a whole number, 1 or more. It is {most!r}.")

@@ -45,12 +45,14 @@ FAR_LARGER = 10
 
 
 def fit_robustly(data: Dataset, recipe: Recipe) -> Found:
-    shape, design = Shape(data), Design.of(data.rows, data.groups)
+    shape = Shape(data, recipe.flexible is not None and recipe.flexible.blanks == "random")
+    design = Design.of(data.rows, data.groups)
     rows, fixed = data.rows if design is None else design.thinned, _fixed_transforms(shape, recipe)
     candidates, notes = _candidates(shape, recipe)
     source = Source(shape, design, _sample(rows, shape, candidates), fixed)
-    outcome = best_outcome(source, candidates)
-    choice = _choice(source, outcome, candidates) if len(candidates) > 1 or fixed is None else None
+    outcome, tried = best_outcome(source, candidates)
+    several = len({candidate.scorer.form for candidate in candidates}) > 1
+    choice = _choice(source, outcome, tried, several) if several or fixed is None else None
 
     if rows is data.rows and not rows.sampled and len(outcome.data.labels) == len(source.sample):
         weigh: Callable[[Block], Floats] = _cleaner(outcome, design)
@@ -60,7 +62,7 @@ def fit_robustly(data: Dataset, recipe: Recipe) -> Found:
     else:
         if (larger := _larger_sample(rows, outcome)) is not None:
             source = Source(shape, design, larger, outcome.data.transforms)
-            outcome = best_outcome(source, [outcome.untuned])
+            outcome = best_outcome(source, [outcome.untuned])[0]
         outcome = _on_all_rows(outcome, data.rows, _cleaner(outcome, design))
         weigh = outcome.data.weigh()
 
@@ -106,7 +108,7 @@ def _candidates(shape: Shape, recipe: Recipe) -> tuple[list[Candidate], tuple[st
         shrinkage = "auto" if recipe.shrinkage is None else recipe.shrinkage
         settings = shrinkage, recipe.pooling, recipe.penalty_matrix(shape.data.rows.n_columns)
         return [(Quadratic if recipe.quadratic else Linear)(*settings)], ()
-    form, every = recipe.flexible.form, [kind() for kind in CANDIDATES]
+    form, every = recipe.flexible.form, [kind.of(shape) for kind in CANDIDATES]
     suited = [each for each in every if each.suits(shape)]
     if form == "auto":
         obstacles = {each: each.obstacle(shape, asked=False) for each in suited}
@@ -115,14 +117,14 @@ def _candidates(shape: Shape, recipe: Recipe) -> tuple[list[Candidate], tuple[st
             for each, why in obstacles.items()
             if why
         ]
-        if shape.wide:
+        if shape.very_wide:
             notes.append("No richer form was tried, since the rows are too few for the columns.")
         return [each for each in suited if not obstacles[each]], tuple(notes)
     asked = [each for each in suited if each.scorer.form == form]
     asked = asked or [each for each in every if each.scorer.form == form]
     if (why := asked[0].obstacle(shape, asked=True)) is None:
         return asked, ()
-    note = f"A {form} rule was asked for, but {why}. The rule is {suited[0].scorer.form}."
+    note = f"The form {form} was asked for, but {why}. The rule is {suited[0].scorer.form}."
     warn(note, stacklevel=6)
     return suited[:1], (note,)
 
@@ -171,7 +173,7 @@ def _on_all_rows(outcome: Outcome, rows: Rows, cleaner: Cleaner) -> Outcome:
     return outcome._replace(tuned=tuned, data=data, noise=noise)
 
 
-def _choice(source: Source, chosen: Outcome, candidates: list[Candidate]) -> Choice | None:
+def _choice(source: Source, chosen: Outcome, tried: list[Outcome], several: bool) -> Choice | None:
     """What the search gained over a linear rule on the columns as they are, if one was tried."""
     if chosen.data.screen.diagonal:
         return None
@@ -179,5 +181,9 @@ def _choice(source: Source, chosen: Outcome, candidates: list[Candidate]) -> Cho
     linear = result = chosen.result()
     if chosen.untuned.scorer is not Linear.scorer or chosen.data.transforms is not given.transforms:
         linear = HeldOutResult.of(Linear().rough(given), evidence)
-    forms = tuple(dict.fromkeys(each.scorer.form for each in candidates))
-    return Choice(int(np.count_nonzero(evidence.weights)), linear, result, forms * (len(forms) > 1))
+    forms = tuple(dict.fromkeys(each.untuned.scorer.form for each in tried))
+    richest = None
+    if tried[-1] is not chosen:
+        richest = HeldOutResult.of(tried[-1].tuned.log_densities, evidence)
+    rows = int(np.count_nonzero(evidence.weights))
+    return Choice(rows, linear, result, forms * several, richest)

@@ -12,6 +12,7 @@ from robustda.candidates.base import Candidate, Scorer, Tuned
 from robustda.candidates.source import Source
 from robustda.candidates.training import Training
 from robustda.core.arrays import Floats, Ints
+from robustda.core.columns.spread import FEW_TIES
 from robustda.core.softmax import softmax
 from robustda.heldout.calibration import (
     Calibration,
@@ -28,6 +29,8 @@ from robustda.model.choice import HeldOutResult
 # A richer kind of rule must be ahead by this many standard errors, and this much log likelihood
 # besides. Less wins a little accuracy, and gives up the rule that can be written down more often.
 ERRORS, MARGIN = 1.0, 1.5
+# The search ends if the plainest rule misses at most this many held-out rows, and this share.
+FEW_MISSES = (6, 0.025)
 # The log likelihood that each step of transforms must gain. It is credited with the second number
 # for each odd row that it makes ordinary, so that a few rows cannot overrule a plain skew.
 STEP_COST, ODD_ROW = 1.5, 0.5
@@ -72,26 +75,43 @@ class Outcome(NamedTuple):
             transition = self.noise.fit.transition
         return -np.log((softmax(scores) * label_chances(transition, evidence.labels)).sum(axis=0))
 
+    def leaves_little(self) -> bool:
+        """Whether it makes too few mistakes for any other rule to be clearly ahead."""
+        missed, rows = 1 - self.result().hit_ratio / 100, self.data.evidence.weights.sum()
+        return missed < self.untuned.good_enough or missed * rows <= min(
+            FEW_MISSES[0], FEW_MISSES[1] * rows
+        )
+
     def result(self) -> HeldOutResult:
         return HeldOutResult.of(self.tuned.log_densities, self.data.evidence)
 
 
-def best_outcome(source: Source, candidates: list[Candidate]) -> Outcome:
-    """Each candidate, from the plainest on, must be clearly ahead of the one that stands."""
+def best_outcome(source: Source, candidates: list[Candidate]) -> tuple[Outcome, list[Outcome]]:
+    """The chosen one, and all that were tried. Each must be clearly ahead of the last choice."""
     plainest, *richer = candidates
-    standing = tried(plainest, prepared(plainest, source))
-    if richer and plainest.good_enough and standing.result().hit_ratio > plainest.good_enough:
-        return standing
+    outcomes = [standing := tried(plainest, prepared(plainest, source))]
+    if richer and standing.leaves_little():
+        return standing, outcomes
     for candidate in richer:
-        rival = tried(candidate, prepared(candidate, source))
+        outcomes.append(rival := tried(candidate, prepared(candidate, source)))
         # Far rows have no say, or dirt alone would call for heavy tails.
         weights = np.maximum(*(o.data.evidence.weights * o.data.central for o in (standing, rival)))
         gains = source.folds.by_unit((standing.losses() - rival.losses()) * weights)
-        # Only the plainest form can be written down, so less is at stake between the others.
-        errors = ERRORS if standing.untuned.scorer.form == plainest.scorer.form else ERRORS / 2
+        errors = _errors(standing, rival)
         if clearly_positive(gains[source.folds.by_unit(weights) > 0], errors, MARGIN):
             standing = rival
-    return standing
+    return standing, outcomes
+
+
+def _errors(standing: Outcome, rival: Outcome) -> float:
+    """The standard errors by which the rival must lead: more where there is more to give up."""
+    ours, theirs = standing.untuned.scorer, rival.untuned.scorer
+    if not ours.written_out:
+        return 0.0
+    # Columns that could be normal speak for a rule of normal clouds. Counts and levels do not.
+    if ours.is_normal and (standing.data.screen.spread.ties < FEW_TIES).all():
+        return 1.5 * ERRORS
+    return 0.0 if theirs.written_out else ERRORS
 
 
 def prepared(candidate: Candidate, source: Source) -> Training:

@@ -8,9 +8,10 @@ from html import escape
 import numpy as np
 
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.analysis.explanation.equation import equation
+from robustda.analysis.explanation.equation import Equation, equation
 from robustda.analysis.explanation.reasons import typical_reasons
-from robustda.analysis.form import form_sentences
+from robustda.analysis.explanation.scorecard import Scorecard, scorecard
+from robustda.analysis.form import blanks_sentences, form_sentences
 from robustda.analysis.tables.summary import opening
 from robustda.core.blocks import Block
 from robustda.model.model import Model
@@ -27,14 +28,19 @@ def paragraphs(findings: Iterable[Finding]) -> str:
     )
 
 
+def _written_out(rule: Equation | Scorecard) -> str:
+    return f"<pre>{escape(rule.text(LINE))}</pre><p>{escape(harmless(rule.reading()))}</p>"
+
+
 def glance(model: Model, training: Block | None) -> str:
-    html = paragraphs([Finding(opening(model), " ".join(form_sentences(model)))])
+    sentences = blanks_sentences(model) + form_sentences(model)
+    html = paragraphs([Finding(opening(model), " ".join(sentences))])
     if model.functions is not None and model.functions.coefficients.size <= MOST_NUMBERS:
         written = equation(model, None if training is None else training.values)
         assert written is not None
-        html += (
-            f"<pre>{escape(written.text(LINE))}</pre><p>{escape(harmless(written.reading()))}</p>"
-        )
+        html += _written_out(written)
+    elif model.functions is None and (card := scorecard(model)) is not None:
+        html += f"<details><summary>Score card</summary>{_written_out(card.shown())}</details>"
     findings = []
     if training is not None:
         leading = typical_reasons(model, training).leading(4)

@@ -28,6 +28,10 @@ REFERENCES = {
     "problems. Annals of Eugenics 7, 179-188.",
     "Friedman, 1989": "Friedman, J. H. (1989). Regularized discriminant analysis. Journal of the "
     "American Statistical Association 84, 165-175.",
+    "Geurts, Ernst and Wehenkel, 2006": "Geurts, P., Ernst, D. and Wehenkel, L. (2006). Extremely "
+    "randomized trees. Machine Learning 63, 3-42.",
+    "Hastie and Tibshirani, 1986": "Hastie, T. and Tibshirani, R. (1986). Generalized additive "
+    "models. Statistical Science 1, 297-310.",
     "Hastie and Tibshirani, 1996": "Hastie, T. and Tibshirani, R. (1996). Discriminant analysis "
     "by Gaussian mixtures. Journal of the Royal Statistical Society B 58, 155-176.",
     "Hastie, Tibshirani and Buja, 1994": "Hastie, T., Tibshirani, R. and Buja, A. (1994). Flexible "
@@ -35,6 +39,7 @@ REFERENCES = {
     "1255-1270.",
     "Rao, 1948": "Rao, C. R. (1948). The utilization of multiple measurements in problems of "
     "biological classification. Journal of the Royal Statistical Society B 10, 159-203.",
+    "Wolpert, 1992": "Wolpert, D. H. (1992). Stacked generalization. Neural Networks 5, 241-259.",
 }
 
 
@@ -113,6 +118,10 @@ def _variables(study: Study) -> Iterator[str]:
 def _estimation(model: Model) -> Iterator[str]:
     yield from _choices(model)
     if own := model.scorer.methods():
+        yield (
+            "A high-breakdown fit first set gross observations aside and left out single outlying "
+            "cells, and evidently wrong labels counted less."
+        )
         yield from own
         return
     settings, moments = model.settings, model.moments

@@ -62,17 +62,8 @@ class Equation:
 
     def reading(self) -> str:
         """How to use it."""
-        model, classes = self.model, self.model.classes.tolist()
-        if len(classes) > 2:
-            choice = "The class with the largest score is chosen."
-            if model.costs is not None:
-                choice = "The class of least expected cost is chosen."
-            sentences = [choice, "Each probability is proportional to exp(score)."]
-        elif self.cutoff is None:
-            sentences = [f"These are the log odds of {classes[1]} against {classes[0]}."]
-        else:
-            cutoff = significant(self.cutoff, self.digits)
-            sentences = [f"Choose {classes[1]} if this is above {cutoff}, and else {classes[0]}."]
+        model = self.model
+        sentences = [how_to_choose(model, self.cutoff, self.digits)]
         if not model.schema.numeric:
             sentences.append("A term with [column=level] is 1 for that level, and else 0.")
         if any("log(" in formula for formula in model.formulas.values()):
@@ -82,10 +73,27 @@ class Equation:
                 "A log or root goes on along a straight line where its argument is under a floor: "
                 f"{joined(self.bends)}."
             )
-        if dates := [name for name in model.source.get("dates", ()) if name in model.schema.names]:
-            sentences.append(f"Dates ({joined(dates)}) count days since 1 January 1970.")
+        sentences += dates_note(model)
         sentences.append("A blank or impossible cell is left out, which needs the whole model.")
         return " ".join(sentences)
+
+
+def how_to_choose(model: Model, cutoff: float | None, digits: int) -> str:
+    """From a sum for each class or, for two classes, the log odds."""
+    classes = model.classes.tolist()
+    if len(classes) > 2:
+        best = "with the largest score" if model.costs is None else "of least expected cost"
+        return f"The class {best} is chosen. Each probability is proportional to exp(score)."
+    odds = f"The sum is the log odds of {classes[1]} against {classes[0]}."
+    if cutoff is None:
+        return odds
+    least = significant(cutoff, digits)
+    return f"{odds} Choose {classes[1]} if it is above {least}, and else {classes[0]}."
+
+
+def dates_note(model: Model) -> list[str]:
+    dates = [name for name in model.source.get("dates", ()) if name in model.schema.names]
+    return [f"Dates ({joined(dates)}) count days since 1 January 1970."] if dates else []
 
 
 def _bracketed(name: str) -> str:

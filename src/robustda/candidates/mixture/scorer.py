@@ -97,8 +97,7 @@ class MixtureScorer(Scorer):
             for freedom in {member.components.freedom for member in members}
         )
         sentences = [
-            "A high-breakdown fit first set gross observations aside and replaced single outlying "
-            "cells. Each class's log density was then a weighted sum of those of "
+            "In the mixture rule, each class's log density was a weighted sum of those of "
             f"{counted(len(members), 'mixture')}, with at most {counted(most, 'component')} in a "
             f"class ({' or '.join(shapes)})."
         ]
@@ -153,7 +152,7 @@ class MixtureScorer(Scorer):
         if not len(columns) or (np.diff(columns) <= 0).any():
             raise InputError("the mixture's 'columns' do not rise")
         if fields.has("normal_scores"):
-            ranks = _ranks(fields.section("normal_scores"), len(columns))
+            ranks = normal_scores_from(fields.section("normal_scores"), len(columns))
             if fields.has("splines"):
                 splines = _splines(fields.section("splines"), g, len(columns))
         members = tuple(_member(entry, g, len(columns)) for entry in fields.sections("members"))
@@ -163,7 +162,7 @@ class MixtureScorer(Scorer):
         return cls(fit, Blend(columns, members, ranks, splines, points))
 
 
-def _ranks(fields: Fields, p: int) -> NormalScores:
+def normal_scores_from(fields: Fields, p: int) -> NormalScores:
     knots = fields.array("knots", p, -1)
     if not knots.size or (np.diff(knots) < 0).any():
         raise InputError("'knots' do not rise")

@@ -10,7 +10,6 @@ import numpy as np
 
 from robustda.candidates.mixture.levels import LevelPoints
 from robustda.candidates.mixture.shapes import Description, Division, described
-from robustda.candidates.mixture.splines import Ranked, SplineFit
 from robustda.candidates.mixture.subgroups import Memberships, settled, split
 from robustda.candidates.mixture.views import SampleView
 from robustda.candidates.training import Training
@@ -24,8 +23,6 @@ STRONG_SHRINKAGE = 0.3
 MOST_SPLITS, MOST_OPERATIONS = 4, 1e9
 # The log likelihood that each halving must gain. One that is this far behind ends the search.
 SPLIT_COST, HOPELESS = 1.0, 6.0
-# The splines' share of a blend before the rows have their say, and the most columns that get them.
-SPLINE_SHARE, MOST_SPLINES = 0.4, 100
 # The weight of the rare levels' points before the rows have their say.
 LEVEL_SHARE = 0.7
 # A part with less weight than this in the blend is not worth its time.
@@ -50,13 +47,11 @@ class Found(NamedTuple):
     ----------
     members
         The first is the best description of the columns themselves.
-    smooth, levels
-        The weights of the splines' regressions, and of the rare levels' points.
+    levels
+        The weight of the rare levels' points.
     """
 
     members: list[tuple[float, Description]]
-    splines: SplineFit | None
-    smooth: Floats
     levels: float
     log_densities: Floats
 
@@ -66,7 +61,7 @@ class ShapeSearch:
 
     def __init__(self, data: Training) -> None:
         self._data, self._folds, self._evidence = data, data.folds, data.evidence
-        self._weights = data.rows.weights_or_ones * data.folds.worth
+        self._weights = data.worths
 
     def plain_scores(self) -> Floats:
         return min(self._plain, key=_total).description.log_densities
@@ -78,15 +73,8 @@ class ShapeSearch:
         for own, pooled in wholes:
             tried += [*sorted([own, *self._divided(own)], key=_total), pooled]
         grades = [each.grade for each in tried]
-        usual = [(1 - SPLINE_SHARE) / len(tried)] * len(tried)
+        usual = [1 / len(tried)] * len(tried)
         costs = [len(each.description.division.groups.owners) for each in tried]
-        splines, regressions = self._splines(tried[-1].description.view), 0
-        if splines is not None:
-            regressions = len(splines.held_out)
-            grades += graded(splines.held_out, self._evidence)
-            usual += [SPLINE_SHARE / regressions] * regressions
-            costs += [max(costs) + 1] * regressions
-        usual = [share / sum(usual) for share in usual]
         sets, slopes = [grade.scores for grade in grades], [1 / g.temperature for g in grades]
         if len(data.screen.columns) < len(data.schema.owners):
             rows = data.schema, data.screen.columns, data.rows, data.unknown, self._folds.worth
@@ -98,11 +86,9 @@ class ShapeSearch:
         if data.counts.sum() > 2 * len(data.labels):
             weights = self._thinned(scores, weights, np.argsort(costs, kind="stable")[::-1])
         weights *= weights >= min(LEAST_WEIGHT, weights.max())
-        shaped, smooth, levels = np.split(weights * slopes, np.cumsum([len(tried), regressions]))
+        shaped, levels = np.split(weights * slopes, [len(tried)])
         members = list(zip(shaped.tolist(), (each.description for each in tried), strict=True))
-        return Found(
-            members, splines, smooth, float(levels.sum()), np.tensordot(weights, scores, 1)
-        )
+        return Found(members, float(levels.sum()), np.tensordot(weights, scores, 1))
 
     @cached_property
     def _plain(self) -> list[_Tried]:
@@ -170,13 +156,6 @@ class ShapeSearch:
         return [
             _Tried(replace(best.description, division=self._division(view, members)), best.grade)
         ]
-
-    def _splines(self, view: SampleView) -> SplineFit | None:
-        if view.ranks is None or view.values.shape[1] > MOST_SPLINES:
-            return None
-        scores = view.ranks.forward(self._data.rows.values[:, self._data.screen.columns])
-        sample = Ranked(scores, view.unknown, view.labels, self._weights)
-        return SplineFit(sample, len(view.slices), self._folds)
 
     def _thinned(self, scores: Floats, weights: Floats, order: Ints) -> Floats:
         """Without the parts that the others can make up for, trying the costliest first."""

@@ -63,9 +63,8 @@ class RidgeScorer(LinearScorer):
     def methods(self) -> list[str]:
         return [
             "The pooled covariance of the standardised variables was regularised by a ridge, which "
-            "may be lighter for variables with a high F ratio. Distant observations were set "
-            "aside, and labels that held-out scores put in doubt counted less. The ridge was "
-            "chosen by held-out log loss."
+            "may be lighter for variables with a high F ratio. The ridge was chosen by held-out "
+            "log loss."
         ]
 
 
@@ -81,7 +80,7 @@ class Ridge(Candidate):
     scorer = RidgeScorer
     readings = (Reading.CLUMPS,)
     spent_rows = 6.0
-    good_enough = 95.0
+    good_enough = 0.05
 
     def suits(self, shape: Shape) -> bool:
         return shape.wide or shape.spectrum is not None

@@ -1,4 +1,7 @@
-"""Class scores that are broken lines of the columns, and products of a few sums of those."""
+"""Class scores that are broken lines of the columns, and products of a few sums of those.
+
+No fit gives these, but a mixture in a model file of format version 2 can hold them.
+"""
 
 from __future__ import annotations
 

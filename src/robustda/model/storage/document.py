@@ -94,7 +94,7 @@ def _flexible(asked: Fields) -> Flexible | None:
     if not asked.has("flexible"):
         return None
     fields = asked.section("flexible")
-    flexible = Flexible(*map(fields.value, ("form", "transforms", "max_columns")))
+    flexible = Flexible(*map(fields.value, ("form", "transforms", "max_columns", "blanks")))
     flexible.check()
     return flexible
 

@@ -47,7 +47,14 @@ def from_version_2(fields: Fields) -> Fields:
     elif options.get("search") == "wide":
         shifts = [0.0] * len(fields.value("classes", list))
         scorer, options = {**options, "kind": "ridge", "shifts": shifts}, {}
+    asked = dict(fields.section("asked").entries)
+    if fields.section("asked").has("flexible"):
+        asked["flexible"] = {
+            **fields.section("asked").section("flexible").entries,
+            "blanks": "auto",
+        }
     added: dict[str, Any] = {
+        "asked": asked,
         "options": options,
         "groups": None,
         "notes": [],

@@ -53,7 +53,7 @@ def _plane(scene: Scene) -> Plate:
     if len(scene.names) > 3:
         caption += " The rule also uses the later axes."
     if not scene.model.scorer.is_normal:
-        caption = "The axes are those of a linear rule. The mixture also uses the other directions."
+        caption = "The axes are those of a linear rule. This rule also uses the other directions."
     size = (WHOLE[0], 6.2) if scene.many_classes else WHOLE
     draw = partial(scores.canonical_plane, scene=scene)
     return Plate("The canonical plane", caption, draw, size, (HALF[0], 4.6))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from robustda.analysis.form import blanks_sentences
 from robustda.analysis.study import Study
 from robustda.analysis.tables.case_tables import confused_pairs
 from robustda.analysis.tables.effects import closest_pair
@@ -25,6 +26,8 @@ def section(material: Material) -> Section:
         advice = "Those rows may be dirt, or a real part of their class. See the rows to check."
         findings.append(Finding(losses, advice))
     findings.append(_separation(study))
+    if blanks := blanks_sentences(study.model):
+        findings.append(Finding(*blanks))
     if study.source.sampled:
         sample = counted(study.data.rows.n_rows, "row")
         evidence = f"A sample of {sample} gives the hit ratios, the figures and the rows to check."

@@ -1,17 +1,21 @@
-"""The rule: its form and transforms, and its equation or its subgroups."""
+"""The rule: its form and transforms, and its equation, its score card or its subgroups."""
 
 from __future__ import annotations
+
+from functools import partial
 
 import numpy as np
 
 from robustda.analysis.explanation.equation import Equation
+from robustda.analysis.explanation.scorecard import Scorecard
 from robustda.analysis.form import form_sentences, preprocessing, subgroups, transformed
 from robustda.analysis.robustness import clear
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
 from robustda.model.model import Model
+from robustda.report.figures import explaining
 from robustda.report.material import Material
-from robustda.report.parts import Finding, Part, Section, Sums
+from robustda.report.parts import HALF, Finding, Note, Part, Plate, Section, Sums
 from robustda.text.tables import Column, ResultTable, names
 from robustda.text.words import counted, joined
 
@@ -19,6 +23,7 @@ from robustda.text.words import counted, joined
 MOST_IN_EQUATION, MOST_IN_SIGHT = 400, 120
 # The subgroups' centres are listed in up to this many columns.
 MOST_CENTRE_COLUMNS = 40
+MOST_CURVES = 60
 
 
 def section(material: Material) -> Section:
@@ -28,10 +33,12 @@ def section(material: Material) -> Section:
         parts += [Sums(written.lines()), written.reading()]
     elif written is not None:
         parts.append(f"The rule is a sum of too many terms to write on a line. {written.reading()}")
+    elif study.scorecard is not None:
+        parts += _card(study.scorecard)
     else:
         parts.append(
-            f"A {model.form} rule has no short equation. The next sections show what it does with "
-            "each column, and the workbook applies it to new rows."
+            f"The {model.form} form has no short equation. The next sections show what it does "
+            "with each column, and the workbook applies it to new rows."
         )
     sentences = [*form_sentences(model), f"The priors are {prior_source(model)}."]
     parts.insert(0 if written is None else len(parts), " ".join(sentences))
@@ -40,6 +47,23 @@ def section(material: Material) -> Section:
         parts.append(coefficients(written))
     long = len(subgroups(model)) > 12 if written is None else written.numbers.size > MOST_IN_SIGHT
     return Section("rule", "The rule", parts, _findings(study), folded=long)
+
+
+def _card(card: Scorecard) -> list[Part]:
+    """The curves, from the widest range of points to the narrowest, and then the table."""
+    entries = [entry for entry in card.entries if entry.values]
+    entries.sort(key=lambda entry: -np.ptp(entry.points, axis=1).max())
+    parts: list[Part] = [card.reading()]
+    for entry in entries[:MOST_CURVES]:
+        draw = partial(explaining.points, card=card, entry=entry)
+        parts.append(Plate(f"The points of {entry.name}", "", draw, (HALF[0], 2.4)))
+    note = (
+        "Bands and bars reach two standard errors each way. A column's points average 0 over the "
+        "training rows. They are shrunk towards 0, and are its effect with the others held fixed."
+    )
+    if len(entries) > MOST_CURVES:
+        note += f" These are the {MOST_CURVES} largest of {len(entries):,} curves."
+    return [*parts, Note(note), card.table()]
 
 
 def coefficients(written: Equation) -> ResultTable:
@@ -69,8 +93,7 @@ def _subgroups(model: Model) -> list[Part]:
     )
     note = (
         "A subgroup may be a real kind, a batch, or just a way to follow a skewed class. A level "
-        "of "
-        "a category is given as the share of the rows that have it."
+        "of a category is given as the share of the rows that have it."
     )
     telling = sorted({j for s in found for j in s.apart})[:MOST_CENTRE_COLUMNS]
     centres = tuple(

@@ -16,9 +16,8 @@ from robustda.report.contents import Contents
 from robustda.report.material import Typed
 from robustda.report.parts import Tab
 from robustda.report.sheets.cells import Sheet
-from robustda.report.sheets.scoring.forms import class_scores
+from robustda.report.sheets.scoring.forms import class_scores, odds_of
 from robustda.report.sheets.scoring.grid import ROW, Grid, Line, NoRoom, at, span
-from robustda.report.sheets.scoring.steps import transformed
 from robustda.report.sheets.scoring.typed_cells import encoded, menus
 
 # Rows that are ready for typing: fewer for a large model, so that the file opens quickly.
@@ -43,7 +42,7 @@ def model_tabs(model: Model) -> list[Tab]:
     grid = Grid()
     try:
         levels = menus(grid, model)
-        results = _results(grid, model, transformed(grid, model, encoded(grid, model, levels)))
+        results = _results(grid, model, encoded(grid, model, levels))
     except NoRoom as error:
         why = f"This rule does not fit a spreadsheet: {error}. {REMEDY}"
         return [Tab("Score", why, partial(_refusal, why=why))]
@@ -65,9 +64,7 @@ def _refusal(sheet: Sheet, why: str) -> None:
 def _results(grid: Grid, model: Model, cells: list[int]) -> list[str]:
     """The formulas of Score: the class, each probability, and the note."""
     labels, scores = model.classes.tolist(), class_scores(grid, model, cells)
-    # Some spreadsheets call an underflow an error.
-    gaps = (f"{at(score)}-MAX({span(scores)})" for score in scores)
-    odds = grid.work("odds of", labels, (f"IF({gap}<-700,0,EXP({gap}))" for gap in gaps))
+    odds = odds_of(grid, scores, labels)
     best, merits = "MAX", scores
     if model.costs is not None:
         lines = [

@@ -4,48 +4,120 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from robustda.candidates.base import Mean, Points, Scorer
 from robustda.core.arrays import Floats
+from robustda.core.mixtures.blend import Blend
 from robustda.core.mixtures.components import Components
 from robustda.core.mixtures.normal_scores import NormalScores
 from robustda.core.mixtures.splines import BENDS, STRETCHES, Splines
 from robustda.model.model import Model
 from robustda.report.sheets.scoring.grid import Grid, NoRoom, at, span
-from robustda.report.sheets.scoring.steps import BOUNDLESS
+from robustda.report.sheets.scoring.steps import BOUNDLESS, transformed
+from robustda.report.sheets.scoring.trees import voted
 
 
-def class_scores(grid: Grid, model: Model, cells: list[int]) -> list[int]:
+class _Row(NamedTuple):
+    """The Working columns of the cells: as typed, transformed, and less the `origin` too."""
+
+    grid: Grid
+    labels: list[object]
+    names: list[str]
+    typed: list[int]
+    cells: list[int]
+    centred: list[int]
+    origin: Floats
+
+
+def class_scores(grid: Grid, model: Model, typed: list[int]) -> list[int]:
     """The Working columns of the log posteriors, up to a constant for each row."""
     labels, names, posteriors = model.classes.tolist(), model.column_names, model.posteriors
+    cells = transformed(grid, model, typed)
     # A program that saves fewer digits must not move the origin: offsets can dwarf spreads.
     origin = np.array([float(f"{value:.14g}") for value in model.scorer.origin])
     grid.keep("column", names)
     line = grid.keep("origin, taken off each cell", origin)
     centred = grid.work("centred", names, (f"{at(x)}-{line.at(j)}" for j, x in enumerate(cells)))
-    if model.functions is not None:
-        constants = posteriors.scores(model.scorer.log_densities(origin[None]))[:, 0]
+    row = _Row(grid, labels, names, typed, cells, centred, origin)
+    return _scores(row, model.scorer, posteriors.temperature, posteriors.offsets[:, 0])
+
+
+def _scores(row: _Row, scorer: Scorer, temperature: float, offsets: Floats) -> list[int]:
+    """The log densities over the temperature, plus the offsets."""
+    grid, labels, slope = row.grid, row.labels, 1 / temperature
+    if (functions := scorer.functions()) is not None:
+        offsets = offsets + slope * scorer.log_densities(row.origin[None])[:, 0]
         sums = [
-            f"SUMPRODUCT({span(centred)},{grid.keep(f'coefficients of {label}', slopes).whole})"
-            for label, slopes in zip(labels, model.functions.coefficients, strict=True)
+            f"SUMPRODUCT({span(row.centred)},{grid.keep(f'coefficients of {label}', own).whole})"
+            for label, own in zip(labels, slope * functions[0], strict=True)
         ]
+    elif (blend := scorer.blend()) is not None:
+        sums = _blended(row, blend, slope)
     else:
-        constants = posteriors.scores(np.zeros((len(labels), 1)))[:, 0]
-        sums = _blended(grid, model, cells, centred, origin)
-    line = grid.keep("each class's constant, with its prior", constants.clip(-BOUNDLESS))
+        scale = grid.keep("one over the temperature", [slope]).at(0)
+        sums = [f"{scale}*({own})" for own in _log_densities_of(row, scorer)]
+    line = grid.keep("each class's constant, with its prior", offsets.clip(-BOUNDLESS))
     return grid.work("score of", labels, (f"{line.at(k)}+{own}" for k, own in enumerate(sums)))
 
 
-def _blended(
-    grid: Grid, model: Model, cells: list[int], centred: list[int], origin: Floats
-) -> list[str]:
+def _log_densities_of(row: _Row, scorer: Scorer) -> list[str]:
+    if (points := scorer.points()) is not None:
+        return _added(row, points)
+    if (voting := scorer.voting()) is not None:
+        columns = voting.inputs.columns.tolist()
+        cells, names = [row.cells[j] for j in columns], [row.names[j] for j in columns]
+        ranks = _normal_scores(row.grid, voting.inputs.ranks, cells, names)
+        return voted(row.grid, voting, ranks, row.labels)
+    if (mean := scorer.mean()) is not None:
+        return _averaged(row, mean)
+    raise NoRoom(f"its form, {scorer.form}, has no formulas")
+
+
+def _added(row: _Row, points: Points) -> list[str]:
+    grid, curves, knots = row.grid, points.curves, points.curves.knots
+    constants = grid.keep("points at the lowest values", curves.lowest)
+    if not len(knots.starts):
+        return [constants.at(k) for k in range(len(row.labels))]
+    cells, columns = row.typed if points.undone.steps else row.cells, knots.columns[knots.starts]
+    low = grid.keep("start of each stretch", knots.values[knots.starts])
+    length = grid.keep("its length", np.diff(knots.values)[knots.starts])
+    formulas = (
+        f"MIN(MAX(({at(cells[j])}-{low.at(i)})/{length.at(i)},0),1)" for i, j in enumerate(columns)
+    )
+    ramps = span(grid.work("share of a stretch of", (row.names[j] for j in columns), formulas))
+    return [
+        f"{constants.at(k)}+SUMPRODUCT({ramps},{grid.keep(f'rises of {label}', rises).whole})"
+        for k, (label, rises) in enumerate(zip(row.labels, curves.rises, strict=True))
+    ]
+
+
+def _averaged(row: _Row, mean: Mean) -> list[str]:
+    grid, voices, chances = row.grid, [voice for voice in mean.voices if voice.weight], []
+    weights = grid.keep("weight of each member", [voice.weight for voice in voices])
+    for i, (scorer, _, temperature) in enumerate(voices):
+        odds = odds_of(grid, _scores(row, scorer, temperature, mean.log_shares), row.labels)
+        chances.append([f"{weights.at(i)}*{at(own)}/SUM({span(odds)})" for own in odds])
+    shares = grid.keep("log of each class's share", mean.log_shares)
+    return [
+        f"LN({'+'.join(own)}+1E-300)-{shares.at(k)}"
+        for k, own in enumerate(zip(*chances, strict=True))
+    ]
+
+
+def odds_of(grid: Grid, scores: list[int], labels: Sequence[object]) -> list[int]:
+    """Against the best class. Some spreadsheets call an underflow an error."""
+    gaps = (f"{at(score)}-MAX({span(scores)})" for score in scores)
+    return grid.work("odds of", labels, (f"IF({gap}<-700,0,EXP({gap}))" for gap in gaps))
+
+
+def _blended(row: _Row, blend: Blend, slope: float) -> list[str]:
     """Each class's weighted sum of log densities. A quadratic rule is the plainest blend."""
-    blend, labels = model.scorer.blend(), model.classes.tolist()
-    if blend is None:
-        raise NoRoom(f"its form, {model.form}, has no formulas")
-    members, slope = [m for m in blend.members if m.weight], 1 / model.posteriors.temperature
-    names, parts = [model.column_names[j] for j in blend.columns], []
+    grid, labels, _, _, cells, centred, origin = row
+    members = [m for m in blend.members if m.weight]
+    names, parts = [row.names[j] for j in blend.columns], []
     if blend.points is not None:
         lines = (
             grid.keep(f"points of {k}", slope * own)
