@@ -1,9 +1,9 @@
 """Seeded tables with awkward columns, and kinds of dirt to spoil them with."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets
 
 
@@ -40,15 +40,22 @@ def seeded_tables(seed):
 
 
 def real_tables(folder=None):
-    """scikit-learn's tables, or the CSV files of a folder, whose last column is the class."""
+    """scikit-learn's tables, or the number columns and complete rows of a folder's CSV files."""
     if folder is None:
         for name in ("iris", "wine", "breast_cancer", "digits"):
             yield name, *getattr(datasets, f"load_{name}")(return_X_y=True)
         return
     for path in sorted(Path(folder).glob("*.csv")):
-        with path.open(newline="") as file:
-            cells = np.array(list(csv.reader(file))[1:])
-        yield path.stem, cells[:, :-1].astype(float), np.unique_inverse(cells[:, -1])[1]
+        table, labels = whole_table(path)
+        X = table.select_dtypes("number").to_numpy(float)
+        complete = ~np.isnan(X).any(axis=1)
+        yield path.stem, X[complete], np.unique_inverse(labels[complete])[1]
+
+
+def whole_table(path):
+    """A frame with its text and blanks, and the codes of its last column, which is the class."""
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    return table.iloc[:, :-1], pd.factorize(table.iloc[:, -1], sort=True)[0]
 
 
 def split(labels, rng, share=0.7, most=1500):
@@ -61,8 +68,8 @@ def split(labels, rng, share=0.7, most=1500):
 
 
 def deviations(X, labels):
-    centres = np.array([X[labels == k].mean(axis=0) for k in range(labels.max() + 1)])
-    return centres, (X - centres[labels]).std(axis=0)
+    centres = np.array([np.nanmean(X[labels == k], axis=0) for k in range(labels.max() + 1)])
+    return np.nan_to_num(centres), np.nanstd(X - centres[labels], axis=0)
 
 
 KINDS = ("labels", "one-way", "noise", "units", "cluster", "clump", "cells", "codes", "blanks")

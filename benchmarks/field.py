@@ -4,30 +4,40 @@ python benchmarks/field.py FOLDER/aside               the tall tables that table
 python benchmarks/field.py FOLDER/aside --wide        spectra and omics
 python benchmarks/field.py FOLDER/aside --cache FILE  keep the peers' results for the next run
 
-Only training rows are spoiled. The figures are means over the tables:
+It needs `pip install catboost`. CatBoost takes text and blanks as they are. The other peers get
+medians with an indicator for blanks, and a 0/1 column for each level.
+
+Only training rows are spoiled, in their labels or number columns. The figures are means over the
+tables:
 
 error       test error in percent, in each scenario
 log loss    on clean tables, with probabilities floored at 0.0001
 sure wrong  on clean tables, the percentage of calls made at over 0.99 that were wrong
 worst       on clean tables, the most points of error by which a table is behind its best peer
-seconds     processor time for a fit
+seconds     processor time for a fit to a clean table, as a geometric mean
 """
 
 import argparse
 import time
 import warnings
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from dirt import split, spoiled
+from catboost import CatBoostClassifier
+from dirt import split, spoiled, whole_table
 from sklearn.base import BaseEstimator
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import robustda
 
@@ -62,11 +72,37 @@ class PLSDA(BaseEstimator):
         return self.link_.predict_proba(self.projection_.predict(X))
 
 
+class CatBoost(BaseEstimator):
+    """At its defaults."""
+
+    def fit(self, X, y):
+        self.texts_ = X.select_dtypes(exclude="number").columns.tolist()
+        self.model_ = CatBoostClassifier(verbose=0, allow_writing_files=False, random_seed=0)
+        self.model_.fit(self._filled(X), y, cat_features=self.texts_)
+        return self
+
+    def _filled(self, X):
+        return X.assign(**{name: X[name].fillna("").astype(str) for name in self.texts_})
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(self._filled(X))
+
+
+def encoded(model):
+    numbers = SimpleImputer(strategy="median", add_indicator=True)
+    levels = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = (numbers, make_column_selector(dtype_include="number"))
+    return make_pipeline(make_column_transformer(columns, remainder=levels), model)
+
+
 PEERS = {
-    "classical LDA": LinearDiscriminantAnalysis,
-    "random forest": lambda: RandomForestClassifier(200, random_state=0),
-    "PLS-DA": PLSDA,
+    "classical LDA": lambda: encoded(LinearDiscriminantAnalysis()),
+    "random forest": lambda: encoded(RandomForestClassifier(200, random_state=0)),
+    "PLS-DA": lambda: encoded(PLSDA()),
+    "CatBoost": CatBoost,
 }
+# CatBoost is slow, so it is run on tall tables in these scenarios alone.
+BOOSTED = ("clean", "labels")
 
 
 def ruined(share, X, y, rng):
@@ -81,8 +117,9 @@ def ruined(share, X, y, rng):
 
 def cases(folder, kind, repeats):
     for path in sorted((folder / kind).glob("*.csv*")):
-        table, name = pd.read_csv(path), path.name.partition(".")[0]
-        y, X = pd.factorize(table.pop("class"), sort=True)[0], table.to_numpy(float)
+        (table, y), name = whole_table(path), path.name.partition(".")[0]
+        numbers = table.select_dtypes("number")
+        X = numbers.to_numpy(float)
         for repeat in range(repeats):
             seed = [zlib.crc32(name.encode()), repeat]
             train = split(y, np.random.default_rng(seed), most=1000)
@@ -93,7 +130,14 @@ def cases(folder, kind, repeats):
                     rows = ruined(share, *rows, rng)
                 elif share:
                     rows = spoiled(scenario, share, *rows, rng)
-                yield (name, scenario, repeat), rows, (X[~train], y[~train])
+                cells = pd.DataFrame(rows[0], table.index[train], numbers.columns)
+                training = cells.join(table.drop(columns=numbers.columns))[table.columns], rows[1]
+                yield (name, scenario, repeat), training, (table[~train], y[~train])
+
+
+def ours(name):
+    """An estimator by its name, or RobustDA with the form of that name."""
+    return getattr(robustda, name, None) or partial(robustda.RobustDA, name)
 
 
 def trial(make, training, test):
@@ -117,7 +161,8 @@ def run(methods, trials, known):
     results = {}
     for key, training, test in trials:
         for name, make in methods.items():
-            results[name, *key] = known.get((name, *key)) or trial(make, training, test)
+            if name != "CatBoost" or key[1] in BOOSTED:
+                results[name, *key] = known.get((name, *key)) or trial(make, training, test)
     return results
 
 
@@ -131,11 +176,11 @@ def summarise(results):
     clean = results[results.scenario == "clean"]
     totals = clean.groupby("method")
     errors = clean.pivot_table("error", "table", "method")
-    behind = errors.sub(errors[list(PEERS)].min(axis=1), axis=0)
+    behind = errors.sub(errors.filter(PEERS).min(axis=1), axis=0)
     summary["log loss"] = totals["log loss"].mean()
     summary["sure wrong"] = 100 * totals["sure wrong"].sum() / totals["sure"].sum()
     summary["worst"], summary["worst table"] = behind.max(), behind.idxmax()
-    summary["seconds"] = totals["seconds"].mean()
+    summary["seconds"] = np.exp(np.log(clean.seconds).groupby(clean.method).mean())
     return summary
 
 
@@ -152,12 +197,14 @@ def main():
     known = {}
     if args.cache and args.cache.exists():
         known = pd.read_csv(args.cache, index_col=[0, 1, 2, 3]).to_dict("index")
-    methods = PEERS | {name: getattr(robustda, name) for name in args.estimators}
+    methods = PEERS | {name: ours(name) for name in args.estimators}
+    if args.wide:
+        del methods["CatBoost"]
     found = run(methods, cases(args.folder, "wide" if args.wide else "tall", args.repeats), known)
     if not found:
         parser.error(f"{args.folder} holds no such tables: write them with benchmarks/tables.py")
     if args.cache:
-        as_frame(known | found).loc[list(PEERS)].to_csv(args.cache)
+        as_frame({k: v for k, v in (known | found).items() if k[0] in PEERS}).to_csv(args.cache)
     results = as_frame(found).reset_index()
     print(summarise(results).round(2).to_string())
     if args.by_table:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from dirt import split, whole_table
+from field import PEERS
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from robustda import RobustDA
 
@@ -47,6 +49,7 @@ def large(n):
         row[f"{name} fit"] = timed(lambda model=model: model.fit(X, y), runs)[0]
         row[f"{name} proba"] = timed(lambda model=model: model.predict_proba(X), runs)[0]
         row[f"{name} error"] = 100 - 100 * model.score(new, truth)
+        row.setdefault("form", getattr(model, "form_", None))
     tracemalloc.start()
     RobustDA().fit(X, y)
     row["memory / data"] = tracemalloc.get_traced_memory()[1] / X.nbytes
@@ -57,11 +60,11 @@ def large(n):
 
 
 def small(path):
-    table = pd.read_csv(path)
-    table = table.sample(n=min(round(0.7 * len(table)), 1000), random_state=0)
-    X, y = table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
+    X, y = whole_table(path)
+    train = split(y, np.random.default_rng(0), most=1000)
+    X, y = X[train], y[train]
     ours = timed(lambda: RobustDA().fit(X, y), 2)[0]
-    forest = timed(lambda: RandomForestClassifier(200, random_state=0).fit(X, y))[0]
+    forest = timed(lambda: PEERS["random forest"]().fit(X, y), 2)[0]
     return {"ours": ours, "forest": forest, "ratio": forest / ours}
 
 
@@ -72,7 +75,7 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     if args.tables is None:
-        print(pd.DataFrame({n: large(n) for n in args.rows}).round(2))
+        print(pd.DataFrame([large(n) for n in args.rows], args.rows).round(2).T)
         return
     times = pd.DataFrame({path.stem: small(path) for path in sorted(args.tables.glob("*.csv"))}).T
     times.loc["geometric mean"] = np.exp(np.log(times).mean())

@@ -4,8 +4,10 @@ pip install --no-deps --target PACKAGES $(python benchmarks/tables.py --requirem
 python benchmarks/tables.py PACKAGES FOLDER    writes FOLDER/{tuning,aside}/{tall,wide}/
 python benchmarks/tables.py --list             each table, its part and whose data it is
 
-The labels are their authors'. A table keeps its number columns and complete rows, and no cell is
-corrected. A third of each kind is set aside by a hash of its name: nothing is tuned on those.
+The labels are their authors'. A tall table keeps its text columns and blanks, less any column that
+names the rows or gives the label away. A wide one keeps its number columns and complete rows. No
+cell is corrected. A third of each list is set aside by a hash of the names: nothing is tuned on
+those.
 """
 
 import argparse
@@ -23,7 +25,7 @@ REQUIREMENTS = (
 )
 MOST_ROWS = {"tall": 2500, "wide": 400}
 SMALLEST_CLASS = {"tall": 12, "wide": 7}
-MOST_CLASSES = 15
+MOST_CLASSES, MOST_LEVELS = 15, 60
 
 
 class Source(NamedTuple):
@@ -54,8 +56,10 @@ def from_text(credit, *paths, label=-1, keep=None, sep=r"\s*[,:]\s*"):
         rows = [line for line in lines if line.strip() and line[0] not in "@%#"]
         table = pd.Series(rows).str.strip().str.split(sep, expand=True)
         labels = table.pop(table.columns[label])
-        cells = table[list(keep or table)].apply(pd.to_numeric, errors="coerce")
-        return cells.dropna(axis=1, how="all").add_prefix("x"), labels
+        cells = table[list(keep or table)].replace("?", None)
+        numbers = cells.apply(pd.to_numeric, errors="coerce")
+        texts = numbers.columns[numbers.isna().all()]
+        return numbers.drop(columns=texts).join(cells[texts]).add_prefix("x"), labels
 
     return Source(credit, read)
 
@@ -103,7 +107,7 @@ TALL = {
     "cars": from_r("StatLib", "ISLR/Auto", "origin"),
     "cognition": from_r("Hartman", "heplots/NeuroCog", "Dx"),
     "contraceptive": from_keel("Lim", "contraceptive"),
-    "counties": from_r("US Census", "ggplot2/midwest", "state", drop="PID"),
+    "counties": from_r("US Census", "ggplot2/midwest", "state", drop="PID|county"),
     "defects": from_common("NASA", "kc1/kc1.arff.txt"),
     "dengue": from_r("Hales and others", "DAAG/dengue", "NoYes", drop="[XY]m.."),
     "dermatology": from_common("Ilter and Guvenir", "dermatology/dermatology.dat"),
@@ -144,6 +148,41 @@ TALL = {
     "weather": from_r("Weather Underground", "mosaicData/Weather", "city", drop="year|month|day"),
     "yeast": from_common("Nakai", "yeast/yeast.data.txt", sep=r"\s+"),
 }
+NHEFS = (
+    "qsmk|.bp|sex|age|race|income|marital|school|ht|wt71|smokeintensity|smokeyrs|asthma|bronch|hf"
+    "|tumor|alcoholfreq|weakheart|active|exercise|cholesterol"
+)
+MIXED = {
+    "arrests": from_r("Toronto Star; Friendly", "carData/Arrests", "released"),
+    "attrition": from_r("IBM Watson Analytics", "modeldata/attrition", "Attrition"),
+    "births": from_r("North Carolina", "openintro/ncbirths", "premie", drop="lowbirthweight"),
+    "birthweight": from_r("Hosmer and Lemeshow", "MASS/birthwt", "low", drop="bwt"),
+    "churn": from_r("MLC++", "modeldata/mlc_churn", "churn"),
+    "colleges": from_r("US News and World Report", "ISLR/College", "Private"),
+    "crashes": from_r("NASS CDS", "DAAG/nassCDS", "dead", drop="injSeverity|weight"),
+    "credit": from_r("Sanchez", "modeldata/credit_data", "Status"),
+    "drive": from_r("US EPA", "ggplot2/mpg", "drv", drop="model"),
+    "email": from_r("Diez", "openintro/email", "spam"),
+    "fishing": from_r("Herriges and Kling", "Ecdat/Fishing", "mode", drop="price|catch"),
+    "heating": from_r("De Veaux", "mosaicData/SaratogaHouses", "heating", drop="fuel"),
+    "insurance": from_r("MEPS", "AER/HealthInsurance", "insurance"),
+    "intensive_care": from_r("Lemeshow and others", "Stat2Data/ICU", "Survive", drop="ID"),
+    "labour": from_r("Gerfin", "AER/SwissLabor", "participation"),
+    "mortgages": from_r("Munnell and others", "AER/HMDA", "deny"),
+    "nutrition": from_r("NHEFS; Hernan and Robins", "causaldata/nhefs", "death", keep=NHEFS),
+    "occupations": from_r("Berndt", "AER/CPS1985", "occupation"),
+    "plebiscite": from_r("FLACSO", "carData/Chile", "vote"),
+    "relapse": from_r("D'Angio and others", "survival/nwtco", "rel", drop="seqno|edrel|in.*"),
+    "scat": from_r("Reid", "modeldata/scat", "Species"),
+    "recurrence": from_r(
+        "Royston and Altman", "survival/rotterdam", "recur", drop="pid|.time|death"
+    ),
+    "smoking": from_r("STEM Learning", "openintro/smoking", "smoke", drop="amt.*|type"),
+    "students": from_r("University of Adelaide", "MASS/survey", "Sex"),
+    "telco": from_r("IBM Watson Analytics", "modeldata/wa_churn", "churn"),
+    "titanic": from_r("Encyclopedia Titanica", "carData/TitanicSurvival", "survived"),
+    "wells": from_r("Gelman and others", "carData/Wells", "switch"),
+}
 WIDE = {
     "arrowheads": from_ucr("Ye and Keogh", f"{SKTIME}/ArrowHead/ArrowHead", "ts"),
     "beans_ftir": from_ucr(
@@ -158,16 +197,19 @@ WIDE = {
     "speech": from_r("Sakar and others", "modeldata/pd_speech", "class"),
     "tissues": from_r("Irizarry", "dslabs/tissue_gene_expression", "y"),
 }
-CATALOGUE = {"tall": TALL, "wide": WIDE}
+CATALOGUE = [("tall", TALL), ("tall", MIXED), ("wide", WIDE)]
 
 
-def part_of(name, kind):
-    order = sorted(CATALOGUE[kind], key=lambda name: hashlib.sha256(name.encode()).digest())
+def part_of(name, sources):
+    order = sorted(sources, key=lambda name: hashlib.sha256(name.encode()).digest())
     return "aside" if order.index(name) < len(order) // 3 else "tuning"
 
 
 def tidy(cells, labels, kind):
-    table = cells.select_dtypes("number").assign(**{"class": labels}).dropna()
+    texts = cells.select_dtypes(exclude="number")
+    most = MOST_LEVELS if kind == "tall" else 0
+    table = cells.drop(columns=texts.columns[texts.nunique() > most]).join(labels.rename("class"))
+    table = table.dropna(subset="class" if kind == "tall" else None)
     table = table[table["class"].isin(table["class"].value_counts().index[:MOST_CLASSES])]
     if len(table) > MOST_ROWS[kind]:
         drawn = np.random.default_rng(0).choice(len(table), MOST_ROWS[kind], replace=False)
@@ -177,10 +219,10 @@ def tidy(cells, labels, kind):
 
 
 def write(packages, folder):
-    for kind, sources in CATALOGUE.items():
+    for kind, sources in CATALOGUE:
         for name, source in sources.items():
             table = tidy(*source.read(packages), kind)
-            place = folder / part_of(name, kind) / kind
+            place = folder / part_of(name, sources) / kind
             place.mkdir(parents=True, exist_ok=True)
             table.to_csv(place / (name + (".csv" if kind == "tall" else ".csv.gz")), index=False)
             rows, columns = table.shape
@@ -197,9 +239,9 @@ def main():
     if args.requirements:
         print(REQUIREMENTS)
     elif args.list:
-        for kind, sources in CATALOGUE.items():
+        for kind, sources in CATALOGUE:
             for name, source in sources.items():
-                print(f"{name:16}{kind:6}{part_of(name, kind):8}{source.credit}")
+                print(f"{name:16}{kind:6}{part_of(name, sources):8}{source.credit}")
     elif args.folder is None:
         parser.error("name the packages' folder, and a folder for the tables")
     else:

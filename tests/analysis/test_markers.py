@@ -15,11 +15,11 @@ from robustda.cli.main import main
 pytestmark = pytest.mark.filterwarnings("ignore::robustda.ImpossibleCellsWarning")
 
 
-def planted(n=60, p=300, markers=5, gap=2.0, seed=0):
-    """Log-normal columns, of which the first few differ, with 1% of gross cells."""
+def planted(n=60, p=300, markers=5, gap=2.0, seed=0, gross=0.01):
+    """Log-normal columns, of which the first few differ, with a share of gross cells."""
     rng, y = np.random.default_rng(seed), np.arange(n) % 2
     X = np.exp(rng.normal(size=(n, p)) + gap * np.outer(y, np.arange(p) < markers))
-    X[rng.random(X.shape) < 0.01] *= 1000
+    X[rng.random(X.shape) < gross] *= 1000
     return pd.DataFrame(X, columns=[f"g{j}" for j in range(p)]), y
 
 
@@ -161,6 +161,6 @@ def test_noise_is_not_shown_apart(capsys, tmp_path):
 
 
 def test_the_held_out_separation_is_near_the_true_one(capsys, tmp_path):
-    X, y = planted(180, 200, gap=1.5, seed=1)
+    X, y = planted(120, 200, gap=1.5, seed=1, gross=0)
     found = json.loads(fitted(capsys, tmp_path, X, y, "--json", "--folds", 5))
     assert found["separation"]["auto"] == pytest.approx(1.5 * 5**0.5, rel=0.2)

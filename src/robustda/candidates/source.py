@@ -28,6 +28,8 @@ from robustda.heldout.folds import Folds
 ROWS_PER_COLUMN, LEAST_COLUMNS = 2, 20
 # With more number columns than this, nor can a curve for each.
 MANY_COLUMNS = 150
+# A column with this share of zeros is sparse. It shows too little for a shape, and needs no curve.
+SPARSE = 0.9
 # Spectra are preprocessed up to this many rows for each column. With more, an ordinary fit learns
 # for itself what preprocessing would take out.
 SPECTRA_PER_COLUMN = 30
@@ -46,13 +48,21 @@ class Shape:
     @property
     def wide(self) -> bool:
         numbers = len(self.data.schema.number_columns)
-        return numbers >= LEAST_COLUMNS and self.data.rows.n_rows < ROWS_PER_COLUMN * numbers
+        few_rows = numbers >= LEAST_COLUMNS and self.data.rows.n_rows < ROWS_PER_COLUMN * numbers
+        return few_rows or self._sparse_columns > max(MANY_COLUMNS, numbers / 2)
 
     @property
     def very_wide(self) -> bool:
         """Whether it leaves nothing but a linear rule worth trying."""
-        many = len(self.data.schema.number_columns) > MANY_COLUMNS
+        many = len(self.data.schema.number_columns) - self._sparse_columns > MANY_COLUMNS
         return self.wide and (many or self.spectrum is not None)
+
+    @cached_property
+    def _sparse_columns(self) -> int:
+        if len(numbers := self.data.schema.number_columns) <= MANY_COLUMNS:
+            return 0
+        zeros = (self.data.rows.sample().values == 0).mean(axis=0)
+        return int(np.count_nonzero(zeros[numbers] > SPARSE))
 
     @cached_property
     def spectrum(self) -> Axis | None:

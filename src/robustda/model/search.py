@@ -26,8 +26,8 @@ from robustda.heldout.labels import LabelNoise, label_noise
 from robustda.heldout.posteriors import Posteriors, calibrated
 from robustda.model.choice import HeldOutResult
 
-# A richer kind of rule must be ahead by this many standard errors, and this much log likelihood
-# besides. Less wins a little accuracy, and gives up the rule that can be written down more often.
+# The lead that a richer kind of rule needs, in standard errors and in log likelihood. Less wins a
+# little accuracy, and gives up the rule that can be written down more often.
 ERRORS, MARGIN = 1.0, 1.5
 # The search ends if the plainest rule misses at most this many held-out rows, and this share.
 FEW_MISSES = (6, 0.025)
@@ -89,29 +89,28 @@ class Outcome(NamedTuple):
 def best_outcome(source: Source, candidates: list[Candidate]) -> tuple[Outcome, list[Outcome]]:
     """The chosen one, and all that were tried. Each must be clearly ahead of the last choice."""
     plainest, *richer = candidates
-    outcomes = [standing := tried(plainest, prepared(plainest, source))]
+    outcomes = [standing := tried(plainest, first := prepared(plainest, source))]
     if richer and standing.leaves_little():
         return standing, outcomes
     for candidate in richer:
-        outcomes.append(rival := tried(candidate, prepared(candidate, source)))
+        # A wide table is costly to clean, and has too few rows to choose its preprocessing twice.
+        data = first if source.shape.wide else prepared(candidate, source)
+        outcomes.append(rival := tried(candidate, data))
         # Far rows have no say, or dirt alone would call for heavy tails.
         weights = np.maximum(*(o.data.evidence.weights * o.data.central for o in (standing, rival)))
         gains = source.folds.by_unit((standing.losses() - rival.losses()) * weights)
-        errors = _errors(standing, rival)
-        if clearly_positive(gains[source.folds.by_unit(weights) > 0], errors, MARGIN):
+        if clearly_positive(gains[source.folds.by_unit(weights) > 0], *_lead(standing, rival)):
             standing = rival
     return standing, outcomes
 
 
-def _errors(standing: Outcome, rival: Outcome) -> float:
-    """The standard errors by which the rival must lead: more where there is more to give up."""
+def _lead(standing: Outcome, rival: Outcome) -> tuple[float, float]:
+    """The standard errors and log likelihood that the rival needs: more where more is given up."""
     ours, theirs = standing.untuned.scorer, rival.untuned.scorer
-    if not ours.written_out:
-        return 0.0
     # Columns that could be normal speak for a rule of normal clouds. Counts and levels do not.
-    if ours.is_normal and (standing.data.screen.spread.ties < FEW_TIES).all():
-        return 1.5 * ERRORS
-    return 0.0 if theirs.written_out else ERRORS
+    if ours.is_normal and ours.written_out and (standing.data.screen.spread.ties < FEW_TIES).all():
+        return 1.5 * ERRORS, MARGIN
+    return (ERRORS, 0.0) if ours.written_out and not theirs.written_out else (0.0, MARGIN)
 
 
 def prepared(candidate: Candidate, source: Source) -> Training:

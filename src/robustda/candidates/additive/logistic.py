@@ -13,7 +13,7 @@ from robustda.core.classes import memberships
 # More leans on the few strongest columns, and also on chance.
 EMPHASIS, EVEN = 0.25, 2.0
 # A fit ends when a step promises less than this gain in log likelihood.
-TOLERANCE, MOST_STEPS = 0.02, 60
+TOLERANCE, MOST_STEPS = 0.2, 60
 # No step moves a row's score by more than this.
 LONGEST_STEP = 6.0
 
@@ -78,8 +78,8 @@ class Regression:
             gradient -= precisions * coefficients
             spread = np.einsum("bkn,bkn,bn->bk", chances, 1 - chances, weights) / weights[-1].sum()
             curvature = spread[:, :, None] * self._lengths.clip(0) + ridge
-            move = _times(_times(gradient, self._axes) / curvature, self._axes.T)
-            move -= move.mean(axis=1, keepdims=True)
+            move = _times(gradient, self._axes) / curvature
+            move = _times(move - move.mean(axis=1, keepdims=True), self._axes.T)
             promise = _dot(gradient, move)
             if promise.max() < TOLERANCE:
                 break
@@ -120,8 +120,15 @@ def _chances(scores: Floats) -> Floats:
 
 
 def _times(stack: Floats, matrix: Floats) -> Floats:
-    """As one product, which is much quicker than one for each weighting."""
-    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:-1], -1)
+    """As one product, which is much quicker than one for each weighting.
+
+    Every stack here sums to 0 over the classes, so the last class needs no product.
+    """
+    found = np.empty((*stack.shape[:-1], matrix.shape[1]))
+    first = stack[:, :-1].reshape(-1, len(matrix)) @ matrix
+    found[:, :-1] = first.reshape(len(stack), -1, matrix.shape[1])
+    found[:, -1] = -found[:, :-1].sum(axis=1)
+    return found
 
 
 def _dot(first: Floats, second: Floats) -> Floats:

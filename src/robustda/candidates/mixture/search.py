@@ -21,8 +21,8 @@ from robustda.heldout.grading import Grade, blend_weights, graded
 STRONG_SHRINKAGE = 0.3
 # Subgroups are halved at most this often, and while the sums stay within these many operations.
 MOST_SPLITS, MOST_OPERATIONS = 4, 1e9
-# The log likelihood that each halving must gain. One that is this far behind ends the search.
-SPLIT_COST, HOPELESS = 1.0, 6.0
+# The log likelihood that each halving must gain.
+SPLIT_COST = 1.0
 # The weight of the rare levels' points before the rows have their say.
 LEVEL_SHARE = 0.7
 # A part with less weight than this in the blend is not worth its time.
@@ -67,11 +67,13 @@ class ShapeSearch:
         return min(self._plain, key=_total).description.log_densities
 
     def blended(self, ranks: bool) -> Found:
-        """Whole classes and subgroups of the columns and, with `ranks`, of their normal scores."""
+        """Of the columns and, with `ranks`, their normal scores. The better get subgroups too."""
         data, tried = self._data, []
         wholes = [self._plain, *([self._whole(SampleView(data, ranked=True))] if ranks else ())]
+        best = min((own for own, _ in wholes), key=_total)
         for own, pooled in wholes:
-            tried += [*sorted([own, *self._divided(own)], key=_total), pooled]
+            divided = self._divided(own) if own is best else []
+            tried += [*sorted([own, *divided], key=_total), pooled]
         grades = [each.grade for each in tried]
         usual = [1 / len(tried)] * len(tried)
         costs = [len(each.description.division.groups.owners) for each in tried]
@@ -146,7 +148,7 @@ class ShapeSearch:
             tried = self._graded(described(divisions[0], divisions, folds, shrinkage, pooled=False))
             found.append((min(tried, key=_total), drawn[0]))
             totals.append(found[-1][0].grade.total + SPLIT_COST * splits)
-            if splits - np.argmin(totals) >= 2 or totals[-1] > min(totals) + HOPELESS:
+            if totals[-1] >= totals[-2]:
                 break
         if not found:
             return []

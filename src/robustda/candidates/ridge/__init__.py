@@ -18,7 +18,7 @@ from robustda.candidates.clouds import CloudRule, NormalFit
 from robustda.candidates.normal import LinearScorer
 from robustda.candidates.ridge.averaging import averaged, likeness, shares_of, unit_sized
 from robustda.candidates.ridge.paths import LEVELS, Paths
-from robustda.candidates.source import Shape, Source
+from robustda.candidates.source import ROWS_PER_COLUMN, Shape, Source
 from robustda.candidates.training import Training
 from robustda.cleaning.screen import Reading
 from robustda.core.arrays import Floats
@@ -96,10 +96,13 @@ class Ridge(Candidate):
         return averaged(_paths(data).even.scores, data.evidence).scores
 
     def tuned(self, data: Training) -> Tuned:
+        return data.once(Ridge, partial(self._closest, data))
+
+    def _closest(self, data: Training) -> Tuned:
         """The one rule that comes closest to an average of the good ones."""
         paths, evidence, (n, p) = _paths(data), data.evidence, data.given.values.shape
-        # With rows to spare, the ridge finds the telling part of a spectrum by itself.
-        focus = data.screen.spectrum is None or n < p
+        # With rows to spare, the ridge finds the telling columns by itself, soonest in a spectrum.
+        focus = n < (ROWS_PER_COLUMN * p if data.screen.spectrum is None else p)
         tried = [paths.even, *(paths.focused() if focus else ())]
         averages = [averaged(path.scores, evidence) for path in tried]
         mix = shares_of(np.array([a.loss + FOCUS_COST * k for k, a in enumerate(averages)]))

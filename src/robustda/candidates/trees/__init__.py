@@ -19,7 +19,7 @@ from robustda.core.forest import Forest, TreeInputs
 from robustda.core.mixtures.normal_scores import NormalScores
 
 # The trees for a table of up to this many rows. A larger one has fewer, and never under a quarter.
-TREES, FULL_ROWS = 128, 2000
+TREES, FULL_ROWS = 96, 2000
 # A leaf has at least a row for each so many that the tree is grown from, and for each so many in
 # the table. Larger leaves keep the model file small, and a large table quick to score.
 ROWS_PER_LEAF_ROW, TABLE_ROWS_PER_LEAF_ROW = 4000, 40_000

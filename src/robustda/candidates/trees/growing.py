@@ -29,7 +29,7 @@ class Grown(NamedTuple):
 def grown(features: Floats, data: Training, trees: int, leaf: int) -> Grown:
     """With at least `leaf` rows in a leaf. Every row counts in the shares of the leaf it is in."""
     from sklearn import config_context
-    from sklearn.tree import ExtraTreeClassifier
+    from sklearn.tree import ExtraTreeRegressor
 
     folds, labels, (n, p), g = data.folds, data.labels, features.shape, len(data.counts)
     weights = data.worths if folds.grouped else data.weights / folds.together
@@ -38,20 +38,22 @@ def grown(features: Floats, data: Training, trees: int, leaf: int) -> Grown:
     own = np.eye(g)[labels] * (weights * folds.together)[:, None] * (not folds.grouped)
     # One imagined tree votes as the classes' shares are, for a row that every tree has seen.
     votes, voters = np.tile(np.bincount(labels, weights, g) / weights.sum(), (n, 1)) / 5, 0.2
+    # The squared error of the classes' indicators is Gini's index, without a classifier's checks.
+    targets = np.eye(g)[labels, (g == 2) * 1 :]
     nodes, sums = [], []
     for _ in range(trees):
         inside = (rng.random_sample(folds.turns.max() + 1) < GROWN_ON)[folds.turns]
         if not (weights * inside).any():
             inside[:] = True
         least = min(LEAF_WEIGHT / (weights @ inside), 0.5)
-        tree = ExtraTreeClassifier(
+        tree = ExtraTreeRegressor(
             max_features=tried,
             min_samples_leaf=leaf,
             min_weight_fraction_leaf=least,
             random_state=rng,
         )
-        with config_context(skip_parameter_validation=True):
-            tree.fit(cells, labels, weights * inside, check_input=False)
+        with config_context(skip_parameter_validation=True, assume_finite=True):
+            tree.fit(cells, targets, weights * inside, check_input=False)
         places, size = tree.tree_.apply(cells), tree.tree_.node_count
         counted = np.bincount(places * g + labels, weights, size * g).reshape(size, g)
         others = counted
