@@ -45,11 +45,11 @@ def real_tables(folder=None):
         for name in ("iris", "wine", "breast_cancer", "digits"):
             yield name, *getattr(datasets, f"load_{name}")(return_X_y=True)
         return
-    for path in sorted(Path(folder).glob("*.csv")):
+    for path in sorted(Path(folder).glob("*.csv*")):
         table, labels = whole_table(path)
         X = table.select_dtypes("number").to_numpy(float)
         complete = ~np.isnan(X).any(axis=1)
-        yield path.stem, X[complete], np.unique_inverse(labels[complete])[1]
+        yield path.name.partition(".")[0], X[complete], np.unique_inverse(labels[complete])[1]
 
 
 def whole_table(path):

@@ -26,7 +26,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from dirt import split, spoiled
+from dirt import real_tables, split, spoiled
 
 import robustda
 
@@ -122,10 +122,10 @@ def sizes(make, X, y, new, truth, _):
 MEASURES = {measure.__name__: measure for measure in (sets, strangers, shares, sizes)}
 
 
-def splits(paths, repeats):
-    for path in paths:
-        table, name = pd.read_csv(path), path.name.partition(".")[0]
-        y, X = pd.factorize(table.iloc[:, -1], sort=True)[0], table.iloc[:, :-1].to_numpy(float)
+def splits(folder, names, repeats):
+    for name, X, y in real_tables(folder):
+        if names and name not in names:
+            continue
         for repeat in range(repeats):
             rng = np.random.default_rng([zlib.crc32(name.encode()), repeat])
             train = split(y, rng, most=1000)
@@ -141,10 +141,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    make, paths = getattr(robustda, args.estimator), sorted(args.folder.glob("*.csv*"))
-    paths = [p for p in paths if not args.tables or p.name.partition(".")[0] in args.tables]
+    make = getattr(robustda, args.estimator)
     for title in args.only:
-        cases = splits(paths, args.repeats)
+        cases = splits(args.folder, args.tables, args.repeats)
         rows = [{"table": name} | MEASURES[title](make, *case) for name, case in cases]
         table = pd.DataFrame(rows).groupby("table").mean().dropna(how="all")
         table.loc["mean"] = table.mean()
