@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from robustda.analysis.diagnosis.suspects import sound_rows
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import over_slices
@@ -21,6 +22,7 @@ from robustda.core.threads import in_threads, one_blas_thread
 from robustda.errors import InputError
 from robustda.heldout.record.record import log_distances, strangeness
 from robustda.model.model import Model
+from robustda.model.scoring import unused_cells
 
 
 def check_level(level: object) -> None:
@@ -116,9 +118,28 @@ class Cases:
         return self._assessor.neutral.block_scores(self._given)
 
     def sets(self, level: float) -> Mask:
-        against = strangeness(one_against_rest(self.scores), self.measured_typicality)
+        """Empty only for a row that `diagnose` lists. Any other set holds the predicted class."""
+        model, given, sets = self.model, self._given, self._conformal(level)
+        unused = unused_cells(model.limits, self._values)[0] & ~np.isnan(self._values)
+        if len(rows := np.flatnonzero(row_counts(unused))):
+            # The cells out of range are slips, or they are real and then as typical as any.
+            rest = self._assessor.cases(np.where(unused[rows], np.nan, given[rows]))
+            as_slips = rest._conformal(level)
+            as_real = self._within(self.scores[:, rows], np.ones(1), level)
+            sets[:, rows] |= as_slips | (as_real & as_slips.any(axis=0))
+        called = np.asarray(sets.any(axis=0))
+        if not called.all():
+            called[~called] = sound_rows(model, given[~called])
+        moved = model.posteriors.offsets - self._assessor.neutral.posteriors.offsets
+        sets[model.decide(self.scores + moved)[called], called] = True
+        return sets
+
+    def _conformal(self, level: float) -> Mask:
+        return self._within(self.scores, self.measured_typicality, level) | (self.cells == 0)
+
+    def _within(self, scores: Floats, typicality: Floats, level: float) -> Mask:
         limits = self.model.record.strangeness.limits(1 - level)
-        return (against <= limits[:, None]) | (self.cells == 0)
+        return strangeness(one_against_rest(scores), typicality) <= limits[:, None]
 
 
 def by_blocks(

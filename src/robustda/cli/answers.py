@@ -97,7 +97,10 @@ class Answers:
             yield dict(zip(headings, given, strict=True)) | added
         if impossible:
             cells = counted(impossible, "cell")
-            warn(f"{cells} that no class could have produced counted as blank: see the verdicts.")
+            warn(
+                f"{cells} that no class could have produced counted in part or as blank: see the "
+                "verdicts."
+            )
         if blank:
             rows_of = counted(blank, "row")
             warn(f"{rows_of} had no value to go on, and got the classes' prior probabilities.")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from robustda.core.arrays import Mask
+from robustda.core.estimate import SET_ASIDE
 from robustda.core.scatter import Scatter
 from robustda.data.giveaways import ONE_ROW, ROUNDING, lone_levels, rows_off
 from robustda.data.schema import Schema
@@ -14,7 +16,7 @@ from robustda.text.words import quoted
 def disclosures(model: Model) -> list[str]:
     """A sentence for each kind of row that can be worked out from it."""
     moments, schema, found = model.moments, model.schema, []
-    if (alone := (moments.counts > 0) & (moments.counts <= 1 + ROUNDING)).any():
+    if (alone := (moments.counts > 0) & _one_row(model)).any():
         found.append(f"the only row that counts in class {quoted(model.classes[alone].tolist())}")
     pairs = (moments.class_freedom > ROUNDING) & (moments.class_freedom <= 1 + ROUNDING)
     # A default fit gives such a class the others' covariance, if there is one to give.
@@ -39,6 +41,19 @@ def disclosures(model: Model) -> list[str]:
         "Share the file only as you would the data."
         for what in found
     ]
+
+
+def _one_row(model: Model) -> Mask:
+    """The classes whose centre is a row: perhaps one with copies, a weight or empty neighbours."""
+    alone = model.moments.counts <= 1 + ROUNDING
+    if (held := model.held_out) is None:
+        return alone
+    values = model.transforms.forward(held.sample.values)
+    counted = (held.weights > SET_ASIDE) & ~np.isnan(values).all(axis=1)
+    for k in np.unique(held.labels[counted]):
+        rows = values[counted & (held.labels == k)]
+        alone[k] |= not (np.fmax.reduce(rows) > np.fmin.reduce(rows)).any()
+    return alone
 
 
 def _tells(scatter: Scatter, column: int, schema: Schema) -> bool:

@@ -31,13 +31,13 @@ from robustda.heldout.record.record import TrackRecord
 from robustda.heldout.rows import HeldOut
 from robustda.model.checks.checks import Checks
 from robustda.model.choice import Choice
-from robustda.model.scoring import Finish, Measure, unused_cells
+from robustda.model.scoring import Finish, Measure, unused_cells, weighed_readings
 from robustda.model.settings import Settings
 from robustda.text.words import counted
 
 
 class ImpossibleCellsWarning(UserWarning):
-    """Cells that no class could have produced were left out.
+    """Cells that lie beyond every class were doubted, or left out.
 
     Examples
     --------
@@ -240,8 +240,10 @@ class Model:
     def _measure(self) -> Measure:
         """It holds no reference to the model, which could then not be freed at once."""
         rule = self.scorer, self.posteriors
-        parts = partial(_scores, *rule), partial(_partial_scores, *rule), self.scorer.width
-        return Measure(self.transforms, self.limits, *parts)
+        partly = partial(weighed_readings, partial(_partial_scores, *rule), self.limits)
+        return Measure(
+            self.transforms, self.limits, partial(_scores, *rule), partly, self.scorer.width
+        )
 
     @property
     def _projector(self) -> Measure:
@@ -268,8 +270,8 @@ class Model:
         result, impossible = measure.apply(values, finish, None if blanks else self.refuse_blanks)
         if impossible:
             warn(
-                f"{counted(impossible, 'cell')} that no class could have produced counted as "
-                "blank. diagnose() names the rows and columns.",
+                f"{counted(impossible, 'cell')} that no class could have produced counted in part "
+                "or as blank. diagnose() names the rows and columns.",
                 ImpossibleCellsWarning,
                 stacklevel=5,
             )

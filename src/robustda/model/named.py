@@ -9,6 +9,7 @@ import numpy as np
 from robustda.candidates.clouds import Clouds
 from robustda.candidates.normal import normal_scorer
 from robustda.candidates.tuning import Tuning
+from robustda.cleaning.fading import with_ends
 from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import not_finite, row_counts
 from robustda.core.blocks import Block
@@ -62,7 +63,10 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     shrinkage = method.default_shrinkage if recipe.shrinkage is None else recipe.shrinkage
     rule = Tuning(clouds, shrinkage, recipe.pooling, penalty).best
     fit, scores, distances = rule.fit, rule.log_densities, rule.distances()
-    limits = cell_limits(fit.rule, whole, spread(whole, g)) if method.guards_cells else None
+    limits, every = None, np.arange(rows.n_columns)
+    if method.guards_cells:
+        limits = cell_limits(fit.rule, whole, columns := spread(whole, g))
+        limits = with_ends(limits, columns, every, sample.values[weights > 0], Transforms())
 
     # A row that the method set aside counts as evidence if it lies as near a class as those kept.
     nearest, worth = distances.min(axis=0), folds.worth * folds.balance
@@ -80,7 +84,7 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     held_out = HeldOut(
         sample, scores, distances, weights, mended, cells, worth, evidence, noise, listing
     )
-    parts = normal_scorer(fit), posteriors, limits, np.arange(rows.n_columns), estimate.weigh
+    parts = normal_scorer(fit), posteriors, limits, every, estimate.weigh
     return Found(Transforms(), *parts, held_out)
 
 

@@ -12,6 +12,7 @@ from robustda.candidates import CANDIDATES
 from robustda.candidates.base import Candidate
 from robustda.candidates.normal import Linear, Quadratic
 from robustda.candidates.source import SEARCH_SCORES, Shape, Source
+from robustda.cleaning.fading import with_ends
 from robustda.cleaning.moments import Cleaner
 from robustda.core.arrays import Floats
 from robustda.core.blanks import row_counts
@@ -86,7 +87,9 @@ def fit_robustly(data: Dataset, recipe: Recipe) -> Found:
     )
     far_larger = design is None and rows.counts.sum() > FAR_LARGER * len(folds.sample)
     posteriors = outcome.posteriors(far_larger)
-    parts = training.transforms, scorer, posteriors, training.limits, shaping, weigh, held_out
+    sound = given[training.weights > 0]
+    limits = with_ends(training.limits, training.screen.spread, shaping, sound, training.transforms)
+    parts = training.transforms, scorer, posteriors, limits, shaping, weigh, held_out
     return Found(*parts, choice, notes)
 
 

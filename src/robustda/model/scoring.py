@@ -18,6 +18,8 @@ from robustda.data.transforms import Transforms
 
 # Up to this many rows are scored in one go.
 FEW_ROWS = 4096
+# Of a row's cells that are out of range, this many of the likeliest may be real.
+MOST_DOUBTED = 3
 
 Finish = Callable[[Floats], NDArray[Any]]
 #: Raises if these encoded rows, which are odd, may not be scored.
@@ -31,6 +33,31 @@ def unused_cells(limits: Limits | None, values: Floats) -> tuple[Mask, int]:
         return blank, 0
     impossible = limits.outside(values)
     return blank | impossible, int(np.count_nonzero(impossible))
+
+
+def weighed_readings(
+    scores_of: Callable[[Floats, Mask], Floats], limits: Limits | None, values: Floats, unused: Mask
+) -> Floats:
+    """The scores of rows in which each cell out of range is either a slip, or real.
+
+    A slip says nothing. A real cell says what it would at its limit, as a likelihood ratio L of
+    each class to the one that it favours. With odds r of being real, it adds log(1 + r L).
+    """
+    scores = scores_of(values, unused)
+    if limits is None:
+        return scores
+    rows, columns, log_odds = limits.doubted(values, unused)
+    if not len(rows):
+        return scores
+    order = np.lexsort((-log_odds, rows))
+    kept = order[np.arange(len(rows)) - rows.searchsorted(rows) < MOST_DOUBTED]
+    rows, cell = rows[kept], (np.arange(len(kept)), columns[kept])
+    moved, others = values[rows].clip(limits.low, limits.high), unused[rows]
+    others[cell] = False
+    with np.errstate(invalid="ignore"):  # A class whose prior is 0 has no ratio.
+        ratios = np.nan_to_num(scores_of(moved, others) - scores[:, rows], nan=-np.inf)
+    np.add.at(scores.T, rows, np.logaddexp(0, ratios - ratios.max(axis=0) + log_odds[kept]).T)
+    return scores
 
 
 class _OddRows(NamedTuple):

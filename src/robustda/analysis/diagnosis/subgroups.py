@@ -34,6 +34,8 @@ class Subgroup(NamedTuple):
         In those columns, its usual values and those of the rest of its classes.
     factor
         What they are all multiplied by, if that is the ratio of two units.
+    mark
+        The 0/1 column that picks out its rows, with their value of it, if one does.
     """
 
     classes: Ints
@@ -41,6 +43,7 @@ class Subgroup(NamedTuple):
     centre: Floats
     rest: Floats
     factor: float | None
+    mark: tuple[int, int] | None
 
     def sentence(self, model: Model) -> str:
         names = [model.schema.encoded_names[j] for j in self.columns.tolist()]
@@ -54,7 +57,13 @@ class Subgroup(NamedTuple):
         ]
         if len(names) > MOST_TELLING:
             parts.append(f"it differs in {counted(len(names) - MOST_TELLING, 'more column')}")
-        return f"apart from the rest, as {joined(parts)}. Is it a batch, or real?"
+        opening = f"apart from the rest, as {joined(parts)}."
+        if self.mark is None:
+            return f"{opening} Is it a batch, or real?"
+        name, value = clip(model.schema.encoded_names[self.mark[0]]), self.mark[1]
+        if self.mark[0] in model.schema.number_columns:
+            return f"{opening} These are the rows with {name}={value}."
+        return f"{opening} These are the rows {'with' if value else 'without'} {name}."
 
 
 def described(found: SubgroupJudge | None) -> tuple[Subgroup, ...]:
@@ -68,8 +77,10 @@ def described(found: SubgroupJudge | None) -> tuple[Subgroup, ...]:
         centre, rest = (
             np.exp(x, out=x.copy(), where=logged) for x in (rest + shift[telling], rest)
         )
-        factor = _unit(shift[telling], deviations[telling]) if logged.all() else None
-        groups.append(Subgroup(classes, found.columns[telling], centre, rest, factor))
+        column, value = found.marks[:, number].tolist()
+        mark = None if column < 0 else (column, value)
+        factor = _unit(shift[telling], deviations[telling]) if logged.all() and not mark else None
+        groups.append(Subgroup(classes, found.columns[telling], centre, rest, factor, mark))
     return tuple(groups)
 
 

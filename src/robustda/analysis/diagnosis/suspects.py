@@ -26,7 +26,6 @@ from robustda.core.blocks import over_slices
 from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
 from robustda.data.transforms import Transforms
-from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.model.checks.judge import MISFIT, Judge
 from robustda.model.model import Model
 
@@ -164,8 +163,7 @@ class _Screener:
         self.model = model = judge.model
         self.judge, self.known, self.every_class = judge, known, every_class
         self.rule = replace(model, transforms=Transforms())
-        steps = model.transforms.steps
-        self.codes = Transforms(tuple(step for step in steps if isinstance(step, MissingCodes)))
+        self.codes = model.transforms.of_codes()
 
     def without_codes(self, given: Floats) -> Floats:
         return self.codes.forward(np.ascontiguousarray(given, dtype=float))

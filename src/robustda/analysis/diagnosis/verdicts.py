@@ -102,7 +102,7 @@ class Diagnosis:
             self.model.schema.encoded_names,
         )
         for columns, words in (
-            (self.ignored, "{} is beyond the rule's range, and counted as blank"),
+            (self.ignored, "{} is beyond the rule's range, and counted in part or as blank"),
             (self.coded, "{} holds a missing-value code, and counted as blank"),
         ):
             rows = np.flatnonzero((columns >= 0) & (self.verdict != BAD_CELL))

@@ -172,7 +172,8 @@ def reasons(model: Model, values: Floats) -> Reasons:
     bare, (n, p) = untransformed(model), values.shape
     with one_blas_thread(n * p * p), np.errstate(all="ignore"):
         cells, index = used_cells(model, values), np.arange(n)
-        scores = np.concatenate(over_slices(lambda at: [bare.block_scores(cells[at])], n, p), 1)
+        values = np.ascontiguousarray(values, dtype=float)
+        scores = np.concatenate(over_slices(lambda at: [model.block_scores(values[at])], n, p), 1)
         predicted = model.decide(scores)
         rivals = scores.clip(-1e300)
         rivals[predicted, index] = -np.inf
@@ -184,6 +185,12 @@ def reasons(model: Model, values: Floats) -> Reasons:
             for at in block_slices(n, p):
                 credits[at] = _from_slopes(bare, cells[at], predicted[at], against[at])
         log_odds = scores[predicted, index] - scores[against, index]
+        if model.limits is not None:
+            # What a row's doubted cells add to the rest is shared among them.
+            rows, columns, _ = model.limits.doubted(*model.as_used(values))
+            rest, each = bare.block_scores(cells[rows]), np.arange(len(rows))
+            added = log_odds[rows] - rest[predicted[rows], each] + rest[against[rows], each]
+            credits[rows, model.schema.owners[columns]] = added / np.bincount(rows)[rows]
     return Reasons(model, predicted, against, log_odds, np.nan_to_num(credits, copy=False))
 
 

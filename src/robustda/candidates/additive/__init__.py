@@ -19,8 +19,6 @@ from robustda.cleaning.screen import Reading
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints
 from robustda.core.classes import memberships
-from robustda.data.transforms import Transforms
-from robustda.data.transforms.scales import ColumnScales
 from robustda.heldout.folds import in_order
 from robustda.heldout.grading import Grade, clearly_positive, graded
 from robustda.text.digits import rounded
@@ -79,7 +77,8 @@ class Additive(Candidate):
         return tuple(self._found(data).terms.blanks.tolist())
 
     def fit(self, data: Training) -> Scorer:
-        (terms, regression, ridge, solution, _, _), undone = self._found(data), _undone(data)
+        terms, regression, ridge, solution, _, _ = self._found(data)
+        undone = data.transforms.of_single_columns()
         if data.table is not None:
             more = data.more
             design = terms.design(undone.inverse(more.given.values), more.unknown)
@@ -103,14 +102,10 @@ class Additive(Candidate):
         return rival if clearly_positive(gains, *BLANKS_GAIN) else plain
 
 
-def _undone(data: Training) -> Transforms:
-    """The logs and roots to undo, so that the curves are straight in the user's units."""
-    steps = data.transforms.steps
-    return data.transforms if all(isinstance(s, ColumnScales) for s in steps) else Transforms()
-
-
 def _best_ridge(data: Training, blanks: Ints, ridges: tuple[float, ...]) -> _Found:
-    values = data.folds.sample.values if _undone(data).steps else data.given.values
+    # Logs and roots are undone, so that the curves are straight in the user's units.
+    undone = data.transforms.of_single_columns().steps
+    values = data.folds.sample.values if undone else data.given.values
     terms, folds = Terms(values, data.unknown, data.schema.owners, blanks), data.folds.dealt
     weights = np.array([*(fold.kept * data.worths for fold in folds), data.worths])
     regression = Regression(terms.design(values, data.unknown), terms.owners, data.labels, weights)

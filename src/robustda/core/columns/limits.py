@@ -41,15 +41,23 @@ LINE_CELLS = 8192
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """Each column's possible range and, if it is known, its usual one as (2, columns)."""
+    """The range of each column in which a cell is taken as it stands.
+
+    Attributes
+    ----------
+    usual, ends
+        (2, columns), if they are known: the usual range, and that past which a cell is surely a
+        slip. Without `ends`, any cell out of range is.
+    """
 
     low: Floats
     high: Floats
     usual: Floats | None = None
+    ends: Floats | None = None
 
     def __getstate__(self) -> dict[str, Floats | None]:
         """Without what is cached, which is far larger than the limits."""
-        return {"low": self.low, "high": self.high, "usual": self.usual}
+        return {"low": self.low, "high": self.high, "usual": self.usual, "ends": self.ends}
 
     @staticmethod
     def spanning(lows: Floats, highs: Floats, columns: Spread) -> Limits:
@@ -101,6 +109,21 @@ class Limits:
         if most is None:
             outside[self.far_rows(values, counts)] = False
         return outside
+
+    def doubted(self, values: Floats, unused: Mask) -> tuple[Ints, Ints, Floats]:
+        """The rows and columns of the unused cells that may be real, and the log odds of that.
+
+        The odds fall from infinity at the limit, through 1 half way, to 0 at the end.
+        """
+        rows, columns = np.divmod(np.flatnonzero(unused), values.shape[1])
+        cells, ends = values[rows, columns], self.ends
+        if ends is None:
+            return rows[:0], columns[:0], cells[:0]
+        near = np.flatnonzero((cells > ends[0].take(columns)) & (cells < ends[1].take(columns)))
+        rows, columns, cells = rows[near], columns[near], cells[near]
+        past = cells - cells.clip(self.low[columns], self.high[columns])
+        left = ends[(past > 0) * 1, columns] - cells
+        return rows, columns, 2 * (np.log(np.abs(left)) - np.log(np.abs(past) + 1e-300))
 
     def far_rows(self, values: Floats, counts: Ints) -> Ints:
         """The complete rows that are far from every class even without their impossible cells.

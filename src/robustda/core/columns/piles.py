@@ -10,7 +10,9 @@ import numpy as np
 from robustda.core import chi2
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
+from robustda.core.classes import memberships
 from robustda.core.columns.spread import LARGEST, NORMAL_MAD
+from robustda.core.softmax import log_softmax
 
 _NINES = [10**digits - less for digits in range(1, 10) for less in (1, 2, 3)]
 _REPEATS = [digit * (10**digits // 9) for digits in range(2, 7) for digit in (7, 8)]
@@ -40,6 +42,8 @@ SKIPPING = 5.0
 # if the gap to it is at least this share of its distance from the median.
 PLAIN_SHARE = 0.25
 LEAST_GAP = 0.08
+# The log likelihood by which -1 among counts must look more like a code than a count.
+NOT_CALLED = 8.0
 # The chance below which a pile's classes are not those of the other rows.
 BY_CHANCE = 1e-3
 # The information, in nats a row, from which a doubtful pile is worth keeping for its classes.
@@ -70,11 +74,37 @@ def cut_off_piles(sample: Block, columns: Ints) -> list[tuple[int, float]]:
             for j in np.flatnonzero(holding).tolist():
                 pile = piles.get((j, value)) or _judged(ordered[j], value)
                 piles[j, value] = pile._replace(plain=pile.plain or pile.possible)
-    return [
-        (int(columns[j]), value)
-        for (j, value), pile in sorted(piles.items())
+    codes = {
+        (j, value)
+        for (j, value), pile in piles.items()
         if pile.plain and not _tells_classes(values[:, j], value, sample.labels, pile.doubtful)
-    ]
+    }
+    codes.update((j, -1.0) for j in _not_called(values, ordered, sample.labels).tolist())
+    return [(int(columns[j]), value) for j, value in sorted(codes)]
+
+
+def _not_called(values: Floats, ordered: Floats, labels: Ints) -> Ints:
+    """The columns of counts in which -1 is a code, although no gap shows it.
+
+    Two readings are weighed on the classes of its rows, in all such columns together. A code's are
+    like any others. A real -1 goes on with the trend from the higher values.
+    """
+    columns = np.flatnonzero(ordered[:, 0] == -1)
+    columns = columns[~(ordered[columns] % 1 > 0).any(axis=1)]
+    if not len(columns):
+        return columns
+    cells, members = values[:, columns], memberships(labels, labels.max() + 1) * 1.0
+    counts = np.where(cells >= 0, cells, 0.0)
+    sizes, sums = members @ (cells >= 0) + 1e-9, members @ counts
+    mean = sums.sum(axis=0) / sizes.sum(axis=0)
+    variance = ((counts**2).sum(axis=0) - (sums**2 / sizes).sum(axis=0)) / sizes.sum(axis=0) + 0.1
+    gaps = sums / sizes - mean
+    # Chance gaps would make a trend where there is none, so they are shrunk by their noise.
+    gaps *= np.maximum(1 - len(sizes) * variance / ((sizes * gaps**2).sum(axis=0) + 1e-9), 0)
+    shares = sizes / sizes.sum(axis=0)
+    trend = log_softmax(np.log(shares) + (gaps * (-1 - mean) - gaps**2 / 2) / variance)
+    piled = members @ (cells == -1)
+    return columns if np.vdot(piled, np.log(shares) - trend) > NOT_CALLED else columns[:0]
 
 
 def _customary(values: Floats | float) -> Mask:
@@ -156,10 +186,12 @@ def _judged(ordered: Floats, value: float) -> _Pile:
     gap = inner[min(size, len(inner)) // 100]  # A slip or two may lie in it.
     steps = gap / spacing
     on_a_scale = value != 0 and spacing == 1
-    apart = beyond <= strays and ((steps >= 3 and many) or (steps >= 2 and on_a_scale))
+    apart = (beyond <= strays and steps >= 3 and many) or (not beyond and steps >= 2 and on_a_scale)
     skips = apart and value != 0 and (size - 1) * np.log(steps) >= SKIPPING
     possible = far or (apart and gap >= LEAST_GAP * middle)
-    return _Pile((far or skips) and size >= PILE, possible, value == 0 and not remote)
+    return _Pile(
+        (far or skips) and size >= PILE, possible, not remote and (value == 0 or steps < 3)
+    )
 
 
 def _tells_classes(column: Floats, value: float, labels: Ints, doubtful: bool) -> bool:

@@ -56,6 +56,14 @@ class Transforms:
             values = step.inverse(values, rows)
         return values
 
+    def of_codes(self) -> Transforms:
+        """The steps that make missing-value codes blank, which come first."""
+        return Transforms(tuple(step for step in self.steps if isinstance(step, MissingCodes)))
+
+    def of_single_columns(self) -> Transforms:
+        """These if they are only logs and roots, which can be undone cell by cell. Else none."""
+        return self if all(isinstance(step, ColumnScales) for step in self.steps) else Transforms()
+
     def formulas(self, n_columns: int) -> dict[int, str]:
         """A formula in x, such as "log(x)", for each encoded column that is changed."""
         found: dict[int, str] = {}

@@ -18,20 +18,22 @@ class Scale(NamedTuple):
     """`sign * f(sign * x + shift)`, where f is the log or, if `root`, the square root.
 
     Below `floor`, f goes on along a straight line, so a value that it cannot take stays low
-    and finite: the log along its tangent, and the root with the slope 1 / sqrt(floor).
+    and finite: the log with the slope 1 / run, and the root with 1 / sqrt(floor). Without a `run`
+    the log follows its tangent.
     """
 
     root: bool
     sign: float
     shift: float
     floor: float
+    run: float | None = None
 
     def forward(self, column: Floats) -> Floats:
         inner = self.sign * column + self.shift
         if self.root:
             below = np.minimum(inner, 0) / self.floor**0.5
             return self.sign * (np.sqrt(np.maximum(inner, 0)) + below)
-        below = np.minimum(inner / self.floor - 1, 0)
+        below = np.minimum(inner - self.floor, 0) / (self.run or self.floor)
         return self.sign * (np.log(np.maximum(inner, self.floor)) + below)
 
     def inverse(self, column: Floats) -> Floats:
@@ -40,7 +42,7 @@ class Scale(NamedTuple):
             inner = np.where(outer < 0, outer * self.floor**0.5, outer**2)
         else:
             below = np.minimum(outer - np.log(self.floor), 0)
-            inner = np.exp(outer - below) + self.floor * below
+            inner = np.exp(outer - below) + (self.run or self.floor) * below
         return self.sign * (inner - self.shift)
 
     def formula(self, name: str) -> str:
@@ -90,7 +92,8 @@ class ColumnScales(Step):
             if not 0 <= column < n_columns or abs(sign) != 1:
                 raise InputError("a transform has no such column or sign")
             shift, floor = entry.number("shift"), entry.number("floor", 1e-300)
-            scales[column] = Scale(entry.value("root", bool), sign, shift, floor)
+            run = entry.number("run", 1e-300) if entry.has("run") else None
+            scales[column] = Scale(entry.value("root", bool), sign, shift, floor, run)
         return cls(scales)
 
 

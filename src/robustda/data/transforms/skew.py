@@ -24,7 +24,7 @@ STRAYS = 0.01
 # A class's spread borrows the pooled one with this many rows.
 BORROWED_ROWS = 20
 FREEDOM = 8.0
-# A log goes straight below this share of the lowest value that it was fitted to.
+# A plain log goes straight below this share of the lowest value that it was fitted to.
 FLOOR = 0.25
 
 
@@ -96,10 +96,13 @@ def _options(ordered: Floats, sign: float) -> Iterator[Scale]:
         yield Scale(True, sign, 0.0, start or float(above[0]))
     for bend in BENDS:
         reach = float(above[int(bend * len(above))]) - start
-        yield Scale(False, sign, reach - start, FLOOR * reach)
+        # Its pole is no true zero, so a value a little under the start must stay near.
+        run = float(above[len(above) // 2]) - start + reach
+        yield Scale(False, sign, reach - start, reach / 2, run)
 
 
 def _log_slopes(scale: Scale, column: Floats) -> float:
     """The log Jacobian, which puts likelihoods on different scales side by side."""
-    logs = float(np.log(np.maximum(scale.sign * column + scale.shift, scale.floor)).sum())
+    inner = scale.sign * column + scale.shift
+    logs = float(np.log(np.where(inner < scale.floor, scale.run or scale.floor, inner)).sum())
     return -0.5 * logs - len(column) * np.log(2) if scale.root else -logs

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from robustda.core import chi2
-from robustda.core.arrays import Floats, Ints
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import block_slices
 from robustda.core.softmax import one_against_rest, softmax
 from robustda.core.threads import one_blas_thread
@@ -30,9 +30,8 @@ LIGHTEST_TAIL = 0.05
 TYPICALITY_ODDS = 5.0
 # Sets aim this many standard errors above their level. More makes a shortfall rarer.
 SAFETY = 0.4
-# A class of fewer rows is allowed more misses in proportion, since a limit that rests on its one
-# strangest row would put it in most sets. Fewer covers rare classes better, with larger sets.
-FULL_CLASS = 45
+# Up to this share of the labels may be doubted in a table that has no wrong ones.
+HARD_CASES = 0.08
 # A row fits no class if it is less typical than this of each.
 NO_CLASS = 0.005
 # Shares need two tables of classes by classes.
@@ -97,10 +96,8 @@ class TrackRecord:
     def _of(held: HeldOut, posteriors: Posteriors, counts: Floats, n_columns: int) -> TrackRecord:
         g, labels = len(counts), held.labels
         neutral = replace(posteriors, priors=counts / counts.sum())
-        noise = held.noise()
-        right = noise.fit.right if noise is not None and noise.evident else np.ones(len(labels))
         own = log_distances(_own(held.distances, labels), held.cells, n_columns)
-        own, weights = within_tails(held, np.exp(own), right)
+        own, weights = within_tails(held, np.exp(own), 1.0 - _mislabelled(held))
         weights *= held.worth
         members = [np.flatnonzero((labels == k) & (weights > 0)) for k in range(g)]
         sizes = np.bincount(labels, weights, g).astype(float)
@@ -108,7 +105,10 @@ class TrackRecord:
         typicality = np.ones(len(labels))
         for k, rows in enumerate(members):
             typicality[rows] = distances.of_class(k, np.log(own[rows]))
-        against = strangeness(_own_log_odds(held, neutral), typicality)
+        log_odds = _own_log_odds(held, neutral)
+        # A set that is not empty holds the likeliest class, however untypical of it the row is.
+        typicality[(log_odds > 0) & (typicality >= NO_CLASS)] = 1.0
+        against = strangeness(log_odds, typicality)
         mixing = None
         if g <= MOST_CLASSES:
             best = distances.chances(log_distances(held.distances, held.cells, n_columns)).max(
@@ -140,6 +140,12 @@ class TrackRecord:
         )
         sizes, cells = fields.array("sizes", g, least=0), fields.number("cells", 0)
         return TrackRecord(sizes, cells, distances, against, mixing)
+
+
+def _mislabelled(held: HeldOut) -> Mask:
+    """The rows whose labels are doubted, unless they could be just the hard cases."""
+    doubted = held.listing().doubted(held.labels)
+    return doubted & (held.noise() is not None or doubted.mean() > HARD_CASES)
 
 
 def _own(values: Floats, labels: Ints) -> Floats:
@@ -210,9 +216,7 @@ def _strangeness_curves(samples: list[OrderedValues | None]) -> TailCurves:
             curves.append(least - np.log(CHANCES))  # Nothing is known of it, so rule it out warily.
             continue
         margin = np.minimum(SAFETY * np.sqrt((1 - CHANCES) / (CHANCES * sample.size)), 1)
-        chances = CHANCES / (1 + margin) * max(FULL_CLASS / sample.size, 1)
-        own = sample.extended(np.minimum(chances, np.maximum(CHANCES, 0.5)), 1.0)
-        curves.append(np.maximum(own, least))
+        curves.append(np.maximum(sample.extended(CHANCES / (1 + margin), 1.0), least))
     return TailCurves.of(curves)
 
 

@@ -46,6 +46,8 @@ BORROWED_ROWS, LEAST_SPREAD = 10, 0.7
 ROWS_PER_COLUMN = 4
 # The usual values reach this share of their range past those that were seen.
 MARGIN = 0.1
+# An answer is common if it has this many rows, and this share of them.
+COMMON_ROWS, COMMON_SHARE = 20, 0.005
 # The bars of a model that has no sample to learn them from.
 UNLEARNT_GLARING, UNLEARNT_RARE = 8.0, 3.5
 
@@ -94,6 +96,24 @@ def learn_cells(model: Model, sound: Block, slack: Floats) -> Bars:
     usual = _usual(np.where(far, np.nan, given))
     cells = cells.with_bars(glaring=glaring, rare=rare, reach=_short(reach), usual=usual)
     return cells.bars._replace(rare=_far_bar(cells, sound))
+
+
+def common_answers(given: Floats) -> Floats | None:
+    """Their range in each column that mostly has such answers, and else an empty one."""
+    least = max(COMMON_ROWS, math.ceil(COMMON_SHARE * len(given)))
+    ordered = np.sort(given, axis=0)
+    firsts = ordered[: max(len(given) - least + 1, 0)]
+    piled = firsts == ordered[least - 1 :]
+    piles = np.count_nonzero(np.diff(piled, axis=0, prepend=False) & piled, axis=0)
+    cells = np.count_nonzero(piled, axis=0) + (least - 1) * piles
+    piled &= 2 * cells > np.count_nonzero(given == given, axis=0)
+    if not piled.any():
+        return None
+    low, high = (
+        firsts.min(axis=0, where=piled, initial=FARTHEST),
+        firsts.max(axis=0, where=piled, initial=-FARTHEST),
+    )
+    return np.array([low, high]).clip(-FARTHEST, FARTHEST)
 
 
 def _own_scales(model: Model, sound: Block) -> tuple[Transforms, Estimate] | None:

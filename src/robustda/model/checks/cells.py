@@ -151,7 +151,10 @@ class CellJudge:
     def excesses(self, given: Floats, surprises: Floats, classes: Ints, doubted: Mask) -> Floats:
         """Each cell's size over its bar, which is lower for one that is doubted or far out."""
         lower = doubted | self.far_out(given, classes)
-        return self.sizes(surprises, classes) / np.where(lower, self.bars.rare, self.bars.glaring)
+        sizes = self.sizes(surprises, classes)
+        if (common := self.bars.common) is not None:
+            sizes *= (given < common[0]) | (given > common[1])
+        return sizes / np.where(lower, self.bars.rare, self.bars.glaring)
 
     def odd_rows(self, given: Floats, values: Floats, classes: Ints, blank: Mask) -> Ints:
         """The rows with a cell that is bad for that class."""

@@ -30,6 +30,8 @@ class Bars(NamedTuple):
     scaled
         Where the rule leaves skewed columns as they are: scales on which to judge their cells, and
         the classes on those scales.
+    common
+        (2, columns): the range of the answers that many rows share. No cell in it is blamed.
     """
 
     centres: Floats | None
@@ -40,6 +42,7 @@ class Bars(NamedTuple):
     reach: Floats
     usual: Floats
     scaled: tuple[Transforms, Estimate] | None = None
+    common: Floats | None = None
 
 
 class Checks(NamedTuple):

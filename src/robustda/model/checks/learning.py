@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.blanks import row_counts
 from robustda.core.blocks import Block
 from robustda.core.columns.spread import tie_slack
 from robustda.core.distance_tail import DistanceTail, tail_of
@@ -13,7 +14,7 @@ from robustda.heldout.calibration import even_transition
 from robustda.heldout.listing import DOUBT
 from robustda.heldout.posteriors import Posteriors
 from robustda.heldout.rows import HeldOut
-from robustda.model.checks.cell_learning import learn_cells, unlearnt_bars
+from robustda.model.checks.cell_learning import common_answers, learn_cells, unlearnt_bars
 from robustda.model.checks.checks import Checks
 from robustda.model.checks.judge import MISFIT, Judge
 from robustda.model.checks.subgroups import find_subgroups
@@ -41,7 +42,10 @@ def learn_checks(model: Model, held: HeldOut) -> Checks:
         nearest = judge.distances(values, blank).min(axis=0) * stretches(judge, held, values)
         complete = judge.as_complete(nearest, blank)
         seen = ~blank.all(axis=1) & np.isfinite(complete)
-        tail = tail_of(complete[seen], held.weights[seen], slack) if seen.any() else checks.tail
+        # A row with a slip shows nothing of how far sound rows lie.
+        seen &= ~(held.mended & _plain_slips(model, values))
+        kept = held.weights * ~held.mended
+        tail = tail_of(complete[seen], kept[seen], slack) if seen.any() else checks.tail
 
         posteriors, scores, transition, doubt = held.listing()
         checks = judge.checks._replace(
@@ -57,6 +61,8 @@ def learn_checks(model: Model, held: HeldOut) -> Checks:
         sound &= ~np.isin(sample.index, members)
         sound |= _whole_class(~sound, labels)
         bars = learn_cells(model, _sorted(sample.take(sound), labels[sound]), slack)
+        without_codes = model.transforms.of_codes()
+        bars = bars._replace(common=common_answers(without_codes.forward(sample.values)))
         return checks._replace(bars=bars, subgroups=subgroups)
 
 
@@ -64,6 +70,13 @@ def stretches(judge: Judge, held: HeldOut, values: Floats) -> Floats:
     """How many times further each row of the sample is, in squared distance, once held out."""
     seen = judge.distances(values, np.isnan(values), slack=False).min(axis=0)
     return np.fmax(np.nan_to_num(held.distances.min(axis=0) / seen, posinf=1.0), 1)
+
+
+def _plain_slips(model: Model, values: Floats) -> Mask:
+    """The rows that have a cell which is surely a slip."""
+    if model.limits is None or (ends := model.limits.ends) is None:
+        return np.zeros(len(values), dtype=bool)
+    return row_counts((values < ends[0]) | (values > ends[1])) > 0
 
 
 def _whole_class(marked: Mask, labels: Ints) -> Mask:

@@ -6,7 +6,7 @@ as tight as the classes are, and have an empty gap between it and them, so a lon
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -55,6 +55,8 @@ class SubgroupJudge:
         (2, parts): each part's subgroup and class.
     reach
         For each subgroup, the squared distance within which a row may belong to it.
+    marks
+        (2, subgroups): a 0/1 column and the value of it that picks out the same rows, or else -1.
     """
 
     columns: Ints
@@ -64,6 +66,7 @@ class SubgroupJudge:
     shifts: Floats
     parts: Ints
     reach: Floats
+    marks: Ints
 
     @cached_property
     def _estimate(self) -> Estimate:
@@ -120,18 +123,29 @@ def find_subgroups(sample: Block, g: int, numeric: Mask) -> tuple[SubgroupJudge 
     while groups:
         shifts = np.array([np.median(residuals[rows], axis=0) * units for rows in groups])
         parts = np.array([(i, k) for i, rows in enumerate(groups) for k in np.unique(labels[rows])])
-        own = [
-            scatter.distances(residuals[rows] * units - shift)
-            for rows, shift in zip(groups, shifts, strict=True)
-        ]
+        marks, reach = np.transpose([_mark(sample.values, rows) for rows in groups]), np.empty(0)
+        subgroups = SubgroupJudge(
+            columns, logged, found.medians, scatter, shifts, parts.T, reach, marks
+        )
+        own = [subgroups.distances(sample.values[rows])[g:].min(axis=0) for rows in groups]
         reach = REACH * np.array([np.quantile(distances, 0.9) for distances in own]) + SPARE
-        subgroups = SubgroupJudge(columns, logged, found.medians, scatter, shifts, parts.T, reach)
+        subgroups = replace(subgroups, reach=reach)
         again = subgroups.of(sample.values)
         kept = [rows for i, rows in enumerate(groups) if _alike(rows, np.flatnonzero(again == i))]
         if len(kept) == len(groups):
             return subgroups, sample.index[again >= 0]
         groups = kept
     return nothing
+
+
+def _mark(values: Floats, rows: Ints) -> tuple[int, int]:
+    binary = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
+    for value in (1, 0):
+        shared, every = ((cells == value).sum(axis=0) for cells in (values[rows], values))
+        overlaps = binary * shared / np.maximum(every, len(rows))
+        if overlaps.max() >= FOUND_AGAIN:
+            return int(overlaps.argmax()), value
+    return -1, -1
 
 
 def _untied(values: Floats) -> Mask:

@@ -57,6 +57,7 @@ def _subgroup_fields(subgroups: SubgroupJudge) -> dict[str, Any]:
         "owners": subgroups.parts[0],
         "classes": subgroups.parts[1],
         "reach": subgroups.reach,
+        "marks": subgroups.marks,
     }
 
 
@@ -108,6 +109,7 @@ def _bars(fields: Fields, g: int, p: int) -> Bars:
         fields.array("reach", 2, p, least=0),
         fields.array("usual", 2, p),
         scaled,
+        fields.array("common", 2, p) if fields.has("common") else None,
     )
 
 
@@ -117,6 +119,9 @@ def _subgroups(fields: Fields, g: int, p: int) -> SubgroupJudge:
     owners, scatters = fields.positions("owners", len(reach)), ScatterReader(width)(fields)
     if not width or not len(owners) or len(scatters) != 1:
         raise InputError("'subgroups' lacks a part")
+    marks = np.full((2, len(reach)), -1)
+    if fields.has("marks"):
+        marks = fields.array("marks", 2, len(reach), least=-1).clip(max=p - 1).astype(np.intp)
     return SubgroupJudge(
         columns,
         np.isin(np.arange(width), fields.positions("logged", width)),
@@ -125,4 +130,5 @@ def _subgroups(fields: Fields, g: int, p: int) -> SubgroupJudge:
         fields.array("shifts", len(reach), width),
         np.array([owners, fields.positions("classes", g, len(owners))]),
         reach,
+        marks,
     )

@@ -179,8 +179,8 @@ def _classes(fields: Fields) -> NDArray[Any]:
 
 
 def _limits(fields: Fields, p: int) -> Limits:
-    usual = fields.array("usual", 2, p) if fields.has("usual") else None
-    return Limits(fields.array("low", p), fields.array("high", p), usual)
+    ranges = (fields.array(key, 2, p) if fields.has(key) else None for key in ("usual", "ends"))
+    return Limits(fields.array("low", p), fields.array("high", p), *ranges)
 
 
 def _settings(

@@ -71,13 +71,15 @@ def _missing_codes(row: _Row, step: MissingCodes) -> dict[int, int]:
 def _scales(row: _Row, step: ColumnScales) -> dict[int, int]:
     formulas = []
     for j, scale in step.scales.items():
-        line = row.grid.keep(f"shift and floor of {row.names[j]}", [scale.shift, scale.floor])
+        numbers = scale.shift, scale.floor, scale.run or scale.floor
+        line = row.grid.keep(f"shift, floor and run of {row.names[j]}", numbers)
         sign, floor = "-" if scale.sign < 0 else "", line.at(1)
         x = f"({line.at(0)}{sign or '+'}{at(row.cells[j])})"
         if scale.root:
             formulas.append(f"{sign}IF({x}<0,{x}/SQRT({floor}),SQRT({x}))")
         else:
-            formulas.append(f"{sign}IF({x}<{floor},LN({floor})+{x}/{floor}-1,LN({x}))")
+            below = f"LN({floor})+({x}-{floor})/{line.at(2)}"
+            formulas.append(f"{sign}IF({x}<{floor},{below},LN({x}))")
     return row.changed("transformed", list(step.scales), formulas)
 
 
