@@ -50,7 +50,9 @@ def test_sets_cover_each_class_and_are_empty_for_strangers(draw, kind):
     model = kind().fit(X, y)
     for level in (0.8, 0.95):
         covered = np.bincount(truth, own(model.predict_set(new, level), truth)) / 3000
-        assert_allclose(covered, level + 0.01, atol=0.035)
+        # The predicted class is always in the set, so no class is covered less than it is hit.
+        hits = np.bincount(truth, model.predict(new) == truth) / 3000
+        assert_allclose(covered, np.maximum(level + 0.01, hits), atol=0.035)
     assert (model.predict_set(new, 0.99) >= model.predict_set(new, 0.9)).all()
     strangers = new + np.array([0, 0, 0, 9])
     assert not model.predict_set(strangers).any()
@@ -73,13 +75,14 @@ def test_dirty_training_rows_leave_sets_small_and_strangers_noticed(draw, dirt):
     assert (model.typicality(new + np.array([0, 0, 0, 6])).max(axis=1) < 0.05).mean() > 0.9
 
 
-def test_priors_and_costs_play_no_part(draw):
+def test_priors_and_costs_only_add_the_predicted_class(draw):
     X, y = draw(8, CENTRES, 60)
     plain, other = (
         RobustLDA(**options).fit(X, y)
         for options in ({}, {"priors": [0.9, 0.1, 0], "costs": {(1, 0): 9}})
     )
-    assert_array_equal(plain.predict_set(X), other.predict_set(X))
+    called = np.eye(3, dtype=bool)[other.predict(X)] & other.predict_set(X).any(axis=1)[:, None]
+    assert_array_equal(plain.predict_set(X) | called, other.predict_set(X))
     assert_allclose(plain.proportions(X[:100]), other.proportions(X[:100]))
 
 

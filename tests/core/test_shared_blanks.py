@@ -43,8 +43,8 @@ def test_a_row_that_is_far_as_a_whole_is_scored_as_it_is(tmp_path):
     y = np.arange(1000) % 2
     robustda.RobustLDA().fit(rng.normal(size=(1000, 30)) + 0.3 * y[:, None], y).save(tmp_path / "m")
     model = robustda.load(tmp_path / "m")
-    slips = np.r_[[12.0] * 6, [0.0] * 24]
-    far = np.r_[[12.0] * 6, [-4.0] * 12, [0.0] * 12]
+    slips = np.r_[[14.0] * 6, [0.0] * 24]
+    far = np.r_[[14.0] * 6, [-4.0] * 12, [0.0] * 12]
     coded = np.r_[-999, far[1:]]
     for copies in (1, 2000):  # Few rows and many take different ways.
         rows = np.repeat([slips, coded, far], copies, axis=0)

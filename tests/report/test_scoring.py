@@ -13,6 +13,7 @@ from sklearn.datasets import load_iris
 from robustda import FisherLDA, RobustDA, RobustLDA, RobustQDA
 from robustda.data.transforms import STEPS, Transforms, whole_rows
 from robustda.estimators.inputs import new_values
+from robustda.heldout.posteriors import Cap
 from robustda.report.sheets import scoring
 from robustda.report.sheets.cells import Book
 from robustda.report.sheets.scoring.steps import FORMULAS
@@ -70,6 +71,7 @@ def behind(*steps):
 def tempered(estimator):
     model, frame = fitted(estimator, NUMBERS)
     posteriors = replace(model.posteriors, temperature=3.3, shifts=np.array([0.5, -1, 0.5]))
+    posteriors = replace(posteriors, cap=Cap(3.0, np.array([0.2, 0.3, 0.5])))
     return replace(model, posteriors=posteriors), frame
 
 

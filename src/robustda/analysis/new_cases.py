@@ -24,6 +24,11 @@ from robustda.heldout.record.record import log_distances, strangeness
 from robustda.model.model import Model
 from robustda.model.scoring import unused_cells
 
+# Doubted cells matter if they move some log odds by this much.
+TELLING = 1.5
+# With more of the training rows than this, a cell out of range does not make a case a stranger.
+COMMON_SLIPS = 0.03
+
 
 def check_level(level: object) -> None:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
@@ -120,19 +125,26 @@ class Cases:
     def sets(self, level: float) -> Mask:
         """Empty only for a row that `diagnose` lists. Any other set holds the predicted class."""
         model, given, sets = self.model, self._given, self._conformal(level)
-        unused = unused_cells(model.limits, self._values)[0] & ~np.isnan(self._values)
-        if len(rows := np.flatnonzero(row_counts(unused))):
-            # The cells out of range are slips, or they are real and then as typical as any.
-            rest = self._assessor.cases(np.where(unused[rows], np.nan, given[rows]))
-            as_slips = rest._conformal(level)
-            as_real = self._within(self.scores[:, rows], np.ones(1), level)
-            sets[:, rows] |= as_slips | (as_real & as_slips.any(axis=0))
+        outside = unused_cells(model.limits, self._values)[0] & ~np.isnan(self._values)
+        if len(rows := np.flatnonzero(row_counts(outside))):
+            rest = self._assessor.cases(np.where(outside[rows], np.nan, given[rows]))
+            sets[:, rows] |= self._either_reading(rows, rest, level)
         called = np.asarray(sets.any(axis=0))
         if not called.all():
             called[~called] = sound_rows(model, given[~called])
         moved = model.posteriors.offsets - self._assessor.neutral.posteriors.offsets
         sets[model.decide(self.scores + moved)[called], called] = True
         return sets
+
+    def _either_reading(self, rows: Ints, rest: Cases, level: float) -> Mask:
+        """Cells out of range are slips, or they are real and then as typical as any.
+
+        That is allowed for where the cells matter, or where the training rows often had them.
+        """
+        as_slips, scores = rest._conformal(level), self.scores[:, rows]
+        allowed = np.ptp(scores - rest.scores, axis=0) > TELLING
+        allowed |= self.model.record.slips > COMMON_SLIPS
+        return allowed & as_slips.any(axis=0) & (as_slips | self._within(scores, np.ones(1), level))
 
     def _conformal(self, level: float) -> Mask:
         return self._within(self.scores, self.measured_typicality, level) | (self.cells == 0)

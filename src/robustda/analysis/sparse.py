@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from robustda.analysis.stepwise import Selection, forward, select
 from robustda.analysis.validation.held_out_scores import crowded
 from robustda.analysis.validation.rivals import narrowed, quietly
 from robustda.core.arrays import Floats, Ints
+from robustda.core.deferred import Deferred
 from robustda.core.threads import one_blas_thread
 from robustda.data.dataset import Dataset
 from robustda.data.groups import Design
@@ -19,6 +21,7 @@ from robustda.data.transforms.preprocessing import acts_on_rows
 from robustda.errors import InputError
 from robustda.heldout.calibration import calibrate
 from robustda.heldout.folds import Folds
+from robustda.model.absences import absence_shifts
 from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes, fit
 from robustda.model.found import with_record
@@ -101,6 +104,8 @@ def tempered(model: Model, candidates: Dataset, recipe: Recipe) -> Model:
     assert recipe.flexible is not None
     settings = replace(model.settings, recipe=model.settings.recipe.with_form(recipe.flexible.form))
     model = replace(model, settings=settings, posteriors=posteriors, choice=None)
+    bare = replace(model, absences=Deferred.of(None))
+    model = replace(model, absences=Deferred(partial(absence_shifts, bare, held)))
     held = held._replace(log_densities=log_densities, distances=distances, cells=cells)
     return with_record(model, held)
 

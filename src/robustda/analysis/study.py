@@ -13,6 +13,7 @@ import numpy as np
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import Diagnosis
 from robustda.analysis.explanation.equation import Equation, equation
+from robustda.analysis.explanation.importance import Importance, importance
 from robustda.analysis.explanation.reasons import Reasons, typical_reasons
 from robustda.analysis.explanation.scorecard import Scorecard, scorecard
 from robustda.analysis.fitting import Fits, fit_all
@@ -34,19 +35,23 @@ from robustda.analysis.validation.rivals import (
     CLASSICAL,
     PAPERS,
     QUADRATIC,
+    quietly,
     refuses_blanks,
     with_rivals,
 )
-from robustda.candidates.source import Shape
+from robustda.candidates.source import MANY_COLUMNS, Shape
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.estimate import SET_ASIDE
 from robustda.data.dataset import Dataset
 from robustda.data.table import Categories, Label
+from robustda.heldout.splits import Scheme
 from robustda.model.codes import code_notices, without_codes
 from robustda.model.fit import check_classes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
 from robustda.text.terminal import clip
+
+KEPT_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +152,27 @@ class Study:
     @cached_property
     def validation(self) -> Validation:
         recipes = {name: self._recipes[name] for name in self.models} | self._other_form
-        found = validate(self.candidates, recipes, self.plan)
+        found = validate(self.candidates, recipes, replace(self.plan, kept_folds=self._kept_folds))
         found = replace(found, failures=self._fits.failures | found.failures)
         return with_permutations(found, self.candidates, self.specification.recipe, self.plan)
+
+    @property
+    def _kept_folds(self) -> int:
+        """Folds of one row show too little, and among very many columns none is missed."""
+        many = len(self.model.schema.names) > MANY_COLUMNS
+        return 0 if many or self.plan.scheme.name == "loo" else KEPT_FOLDS
+
+    @cached_property
+    def importance(self) -> Importance | None:
+        if len(self.model.schema.names) > MANY_COLUMNS:
+            return None
+        if not (found := self.validation).folds:
+            plan = replace(
+                self.plan, scheme=Scheme(seed=self.plan.scheme.seed), kept_folds=KEPT_FOLDS
+            )
+            with quietly():
+                found = validate(self.candidates, {self.method: self.specification.recipe}, plan)
+        return importance(self.model.schema.names, found)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
@@ -242,7 +265,7 @@ class Study:
 
     @cached_property
     def reasons(self) -> Reasons:
-        """Of a sample of the rows, for the columns' importance."""
+        """Of a sample of the rows, for the columns' shares of the evidence."""
         return typical_reasons(self.model, self.data.block)
 
     @property

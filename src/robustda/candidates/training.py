@@ -30,6 +30,8 @@ from robustda.heldout.folds import Fold, Folds
 T = TypeVar("T")
 # Cells in long tails are real if more than this share of the rows has one.
 SLIPS = 0.2
+# Odd rows may be what makes a class, if it has this many times the others' rate, and this share.
+TELLING, TELLING_SHARE = 4, 0.2
 # Of a table that is larger than its sample, a rule that cannot be fitted in one pass gets up to
 # this many rows and cells, with at least this many rows of a class.
 FITTED_ROWS, FITTED_CELLS, CLASS_ROWS = 40_000, 600_000, 100
@@ -123,13 +125,23 @@ class Training:
     @cached_property
     def evidence(self) -> Evidence:
         """The rows that new data could well bring, on which scores are judged."""
-        folds, labels, verdict = self.folds, self.labels, self.verdict
+        verdict = self.verdict
         if self.reading is Reading.CLUMPS:
             sound = self.screen.weights(verdict, self.reading) > SET_ASIDE
         else:
             sound = self.screen.weights(verdict, Reading.TAILS) > 0
             sound &= verdict.nearest <= CORE_TAPER[1]
-        weights = sound * folds.testable * folds.balance * folds.worth
+        return self._evidence(sound)
+
+    @cached_property
+    def every_row(self) -> Evidence:
+        """Those, and the far rows that are not gross, for which probabilities must hold too."""
+        far = np.isfinite(self.verdict.nearest) & (self.verdict.clumps == 0)
+        return self._evidence(far | (self.evidence.weights > 0))
+
+    def _evidence(self, rows: Mask) -> Evidence:
+        folds, labels = self.folds, self.labels
+        weights = rows * folds.testable * folds.balance * folds.worth
         weights *= expansion(labels, self.counts, folds.balance)
         return Evidence.of(labels, weights, len(self.counts))
 
@@ -165,6 +177,21 @@ class Training:
             return replace(self, screen=screen, verdict=verdict) if rare else None
 
         return self.once(Screen, narrowed)
+
+    def with_telling_outliers(self) -> Training | None:
+        """With a class's odd cells and rows taken as real, if it has far more than the others."""
+        if self.screen.diagonal:
+            return None
+        verdict, labels, sizes = self.verdict, self.labels, np.bincount(self.labels)
+        odd = (verdict.nearest > 1) | self.repaired.any(axis=1)
+        odd &= np.isfinite(verdict.nearest) & (verdict.clumps == 0)
+        counts = np.bincount(labels, odd)
+        expected = sizes * (counts.sum() - counts + 1) / (sizes.sum() - sizes + 1)
+        telling = counts > np.maximum(TELLING * expected, TELLING_SHARE * sizes + TELLING)
+        if not telling.any():
+            return None
+        screen = self.screen.believing(self.given.take(odd & telling[labels]))
+        return replace(self, screen=screen, verdict=screen.verdict(self.given))
 
     def without(self, fold: Fold) -> Training:
         return replace(self, trust=self.trust * fold.kept, table=None)

@@ -179,6 +179,19 @@ class Screen:
         usual = None if limits.usual is None else limits.usual.clip(low, high)
         return replace(self, limits=Limits(low, high, usual))
 
+    def believing(self, rows: Block) -> Screen:
+        """A screen to which those rows are ordinary ones of their classes."""
+        values = self._shaping(rows.values)
+        values = np.where(np.abs(values) < np.abs(self._horizon).max(axis=0), values, np.nan)
+        distances, cutoffs = class_distances(self.core, values, np.isnan(values)), self.cutoffs * 1
+        np.maximum.at(cutoffs, rows.labels, 1.1 * distances[rows.labels, np.arange(len(rows))])
+        # What such rows have shown in one column, they may yet show in any.
+        middle, deviations = self.core.middle, self.core.pooled.deviations
+        steps = np.nan_to_num((values - middle) / deviations)
+        low, high = (middle + 1.5 * reach * deviations for reach in (steps.min(), steps.max()))
+        limits = Limits(np.minimum(self.limits.low, low), np.maximum(self.limits.high, high))
+        return replace(self, cutoffs=cutoffs, limits=limits)
+
     @np.errstate(all="ignore")
     def verdict(self, block: Block) -> Verdict:
         """Only the rows past the cut-off are examined: a bad cell in any other does no harm."""

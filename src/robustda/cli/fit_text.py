@@ -23,8 +23,6 @@ from robustda.text.words import counted, figure, listed
 
 MOST_CLASSES = 30
 MOST_LINES = 12
-# A column with less than this share of the evidence has too small an effect to describe.
-TELLING_SHARE = 0.03
 MOST_MISTAKES = 6
 # Classes that are set side by side, if the terminal is wide enough.
 MOST_ACROSS = 12
@@ -124,17 +122,16 @@ def _rule(study: Study) -> str:
         text = card.text(line_width())
         if text.count("\n") < MOST_CARD_LINES:
             return "\n".join([*lines, text, wrapped(card.reading(), "  ")])
-    found = study.reasons
-    lines.append(
-        wrapped(f"The evidence for a row comes from {found.leading(MOST_MISTAKES)}.", "  ")
-    )
+    if (found := study.importance) is not None:
+        sentence, telling = found.sentence(MOST_MISTAKES), found.clear[:DESCRIBED]
+    else:
+        sentence = f"The evidence for a row comes from {study.reasons.leading(MOST_MISTAKES)}."
+        telling = []
+    lines.append(wrapped(sentence, "  "))
     values = study.data.block.values[evenly_drawn(study.data.block.labels, curves.ROWS)]
-    telling = [j for j in found.ranking[:DESCRIBED].tolist() if found.shares[j] >= TELLING_SHARE]
-    for j in telling:
-        lines.append(wrapped(curves.curves(model, values, j).sentence(model), "  ", "    "))
-    more = "--report draws their effects, and names the columns that decided each row."
-    if not telling:
-        more = f"No one column matters much. {more}"
+    effects = (curves.curves(model, values, j).sentence(model) for j in telling)
+    lines += [wrapped(effect, "  ", "    ") for effect in effects if effect]
+    more = "--report draws the columns' effects, and names those that decided each row."
     if model.functions is not None:
         more += " --workbook has every coefficient."
     elif card is not None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.arrays import Floats, Ints
 from robustda.core.classes import MANY_CLASSES
 from robustda.core.rows import NARROW
 from robustda.core.scatter import squared_norms
@@ -53,10 +53,10 @@ class Listing(NamedTuple):
     transition: Floats
     doubt: float
 
-    def doubted(self, labels: Ints) -> Mask:
-        """Of the held-out rows."""
+    def right(self, labels: Ints) -> Floats:
+        """The chance that each held-out row's label is."""
         chances = class_given_label(self.sample_scores, self.transition, labels)
-        return chances[labels, np.arange(len(labels))] < self.doubt
+        return chances[labels, np.arange(len(labels))]
 
 
 def listing_of(

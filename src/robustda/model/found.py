@@ -17,6 +17,7 @@ from robustda.data.transforms import Transforms
 from robustda.heldout.posteriors import Posteriors
 from robustda.heldout.record.record import TrackRecord
 from robustda.heldout.rows import HeldOut
+from robustda.model.absences import absence_shifts
 from robustda.model.checks.learning import learn_checks
 from robustda.model.choice import Choice
 from robustda.model.model import Model
@@ -56,6 +57,7 @@ class Found(NamedTuple):
             weigh=self.weigh,
             choice=self.choice,
         ).behind(Transforms(first.steps + self.transforms.steps))
+        bare = replace(bare, absences=Deferred(partial(absence_shifts, bare, self.held_out)))
         checks = Deferred(partial(learn_checks, bare, self.held_out))
         return replace(with_record(bare, self.held_out), checks=checks, held_out=self.held_out)
 

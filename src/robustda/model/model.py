@@ -56,7 +56,7 @@ class LinearFunctions(NamedTuple):
     intercepts: Floats
 
 
-def _no_record() -> None:
+def _nothing() -> None:
     return None
 
 
@@ -90,6 +90,8 @@ class Model:
     any_record, checks
         Their summaries, for new cases and for checking rows. These are worked out when first
         called for, and are saved. A file of format version 1 has no record.
+    absences
+        Likewise: (classes, columns), what the scores gain where a column has no say.
     """
 
     schema: Schema
@@ -106,8 +108,9 @@ class Model:
     weigh: Callable[[Block], Floats] = full_weight
     choice: Choice | None = None
     held_out: HeldOut | None = None
-    any_record: Callable[[], TrackRecord | None] = _no_record
+    any_record: Callable[[], TrackRecord | None] = _nothing
     checks: Callable[[], Checks] = _no_checks
+    absences: Callable[[], Floats | None] = _nothing
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"held_out": None}
@@ -208,10 +211,17 @@ class Model:
         return self.classes[self._apply(self._measure, self.decide, values, blanks)]
 
     def probabilities(self, values: Floats, blanks: bool = True) -> Floats:
-        return self._apply(self._measure, softmax, values, blanks)
+        return self._apply(self._measure, self.chances, values, blanks)
 
     def log_probabilities(self, values: Floats, blanks: bool = True) -> Floats:
-        return self._apply(self._measure, log_softmax, values, blanks)
+        return self._apply(self._measure, self._log_chances, values, blanks)
+
+    def chances(self, scores: Floats) -> Floats:
+        """The probabilities that (classes, rows) scores give."""
+        return softmax(self.posteriors.capped(scores))
+
+    def _log_chances(self, scores: Floats) -> Floats:
+        return log_softmax(self.posteriors.capped(scores))
 
     def log_odds(self, values: Floats, blanks: bool = True) -> Floats:
         """Log posteriors up to a constant per row or, for two classes, their difference."""
@@ -225,11 +235,18 @@ class Model:
         """(classes, rows): the rule's scores for one block of doubles, with no warning."""
         return self._measure.block(values)[0]
 
+    def scores_without(self, values: Floats, unused: Mask) -> Floats:
+        """The same, of transformed rows, in which those cells have no say."""
+        return _partial_scores(self.scorer, self.posteriors, self.absences, values, unused)
+
     def decide(self, scores: Floats) -> Ints:
         """The cheapest class for each column of (classes, rows) scores; the first on a tie."""
+        posteriors = self.posteriors
         if self.costs is None:
-            return scores.argmax(axis=0)
-        return (self.costs.T @ softmax(scores)).argmin(axis=0)
+            # Only a user's priors can make the cap change a class.
+            tilted = posteriors.caps and posteriors.tilts.any()
+            return (posteriors.capped(scores) if tilted else scores).argmax(axis=0)
+        return (self.costs.T @ self.chances(scores)).argmin(axis=0)
 
     def as_used(self, values: Floats) -> tuple[Floats, Mask]:
         """The transformed rows, and the cells that the rule leaves out: blank or impossible."""
@@ -240,7 +257,9 @@ class Model:
     def _measure(self) -> Measure:
         """It holds no reference to the model, which could then not be freed at once."""
         rule = self.scorer, self.posteriors
-        partly = partial(weighed_readings, partial(_partial_scores, *rule), self.limits)
+        partly = partial(
+            weighed_readings, partial(_partial_scores, *rule, self.absences), self.limits
+        )
         return Measure(
             self.transforms, self.limits, partial(_scores, *rule), partly, self.scorer.width
         )
@@ -282,9 +301,20 @@ def _scores(scorer: Scorer, posteriors: Posteriors, values: Floats) -> Floats:
     return posteriors.scores(scorer.log_densities(values))
 
 
-def _partial_scores(scorer: Scorer, posteriors: Posteriors, values: Floats, blank: Mask) -> Floats:
+def _partial_scores(
+    scorer: Scorer,
+    posteriors: Posteriors,
+    absences: Callable[[], Floats | None],
+    values: Floats,
+    blank: Mask,
+) -> Floats:
     """A row with no cell left gets the priors."""
     scores = posteriors.scores(scorer.partial_log_densities(values, blank))
+    if (shifts := absences()) is not None:
+        columns = np.flatnonzero(shifts.any(axis=0))
+        # A blank that counts as evidence has had its say.
+        said = np.isnan(values[:, columns]) & np.isin(columns, scorer.telling_blanks())
+        scores += shifts[:, columns] @ (blank[:, columns] & ~said).T
     if (blank[:, 0] & blank[:, -1]).any():  # A quick test that most blocks fail.
         scores[:, row_counts(blank) == blank.shape[1]] = posteriors.log_priors[:, None]
     return scores

@@ -75,7 +75,7 @@ def finish(data: Dataset, recipe: Recipe, method: Method, estimate: Estimate) ->
     posteriors = Posteriors(rows.counts / rows.counts.sum())
     if method.calibrated:
         (sound,) = calibrate([scores], evidence)
-        posteriors = calibrated(scores, evidence, sound, None, posteriors.priors)
+        posteriors = calibrated(scores, evidence, evidence, sound, None, posteriors.priors)
     noise = Deferred(partial(_noise, scores, evidence, fit.rule, sample.values))
     cells, mended = row_counts(sample.values == sample.values), np.zeros(len(sample), dtype=bool)
     listing = Deferred(

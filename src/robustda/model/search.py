@@ -11,6 +11,7 @@ import numpy as np
 from robustda.candidates.base import Candidate, Scorer, Tuned
 from robustda.candidates.source import Source
 from robustda.candidates.training import Training
+from robustda.cleaning.screen import Reading
 from robustda.core.arrays import Floats, Ints
 from robustda.core.columns.spread import FEW_TIES
 from robustda.core.softmax import softmax
@@ -36,6 +37,8 @@ FEW_MISSES = (6, 0.025)
 STEP_COST, ODD_ROW = 1.5, 0.5
 # Another reading of the dirt is not tried if it moves less than this share of the rows' weight.
 DISPUTED = 0.01
+# The rows from which a wide table's neighbours can speak of wrong labels.
+NEIGHBOURLY_ROWS = 120
 # In a comparison, at least this share of the labels is taken to be wrong, so one row cannot decide.
 DOUBTED = 0.003
 
@@ -62,13 +65,17 @@ class Outcome(NamedTuple):
 
     def posteriors(self, far_larger: bool = False) -> Posteriors:
         shares = self.data.counts / self.data.counts.sum()
-        found = self.tuned.log_densities, self.data.evidence, self.sound, self.noise
-        return calibrated(*found, shares, self.untuned.spent_rows, far_larger)
+        data, spent = self.data, self.untuned.spent_rows
+        found = self.tuned.log_densities, data.evidence, data.every_row, self.sound, self.noise
+        picks = spent or not self.untuned.scorer.is_normal
+        searched = len(data.screen.columns) if picks and data.screen.diagonal else 0
+        return calibrated(*found, shares, spent, searched, far_larger)
 
     def losses(self) -> Floats:
         """Each held-out row's log loss for its label, under the probabilities that would ship."""
         evidence, counts = self.data.evidence, self.data.counts
-        scores = self.posteriors().scores(self.tuned.log_densities.copy())
+        posteriors = self.posteriors()
+        scores = posteriors.capped(posteriors.scores(self.tuned.log_densities.copy()))
         scores += (evidence.log_shares - np.log(counts))[:, None]
         transition = even_transition(DOUBTED, np.exp(evidence.log_shares))
         if self.noise is not None and self.noise.evident:
@@ -146,6 +153,10 @@ def prepared(candidate: Candidate, source: Source) -> Training:
         # Among many plain slips, a few more need no proof.
         before, after = (np.count_nonzero(data.repaired) for data in (best[0], narrowed))
         leads(narrowed, 0.0 if 5 * (after - before) <= before else ERRORS)
+    if broadest is Reading.CLUMPS:
+        data = best[0]
+        if (believed := data.once("telling", data.with_telling_outliers)) is not None:
+            leads(believed, ERRORS)
     return best[0]
 
 
@@ -168,8 +179,8 @@ def tried(candidate: Candidate, data: Training) -> Outcome:
 
 def judged(candidate: Candidate, tuned: Tuned, data: Training) -> Outcome:
     (sound,) = calibrate([tuned.log_densities], data.evidence)
-    # With columns to spare a rule can take in any subgroup, so its mistakes need no second look.
-    points = None if data.screen.diagonal else data.points
+    # Among few rows of many columns, the nearest neighbours say too little.
+    points = None if data.screen.diagonal and len(data.labels) < NEIGHBOURLY_ROWS else data.points
     noise = label_noise(tuned.log_densities, data.evidence, sound, points)
     return Outcome(candidate, tuned, data, sound, noise)
 

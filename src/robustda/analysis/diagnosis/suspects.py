@@ -23,7 +23,6 @@ from robustda.analysis.diagnosis.verdicts import (
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import over_slices
-from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
 from robustda.data.transforms import Transforms
 from robustda.model.checks.judge import MISFIT, Judge
@@ -205,7 +204,7 @@ class _Screener:
             ignored[rows[::-1]], tallies[0, p] = columns[::-1], len(rows)
         subgroups = judge.checks.subgroups
         subgroup = np.full(n, -1) if subgroups is None else subgroups.of(given)
-        predicted, chances = model.decide(scores), softmax(scores).T
+        predicted, chances = model.decide(scores), model.chances(scores).T
         kept = chances if self.every_class else np.empty((n, 0))
         return _FirstLook(
             predicted,

@@ -8,7 +8,6 @@ import numpy as np
 
 from robustda.analysis.explanation.reasons import untransformed, used_cells
 from robustda.core.arrays import Floats, Ints
-from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
 from robustda.model.model import Model
 
@@ -17,6 +16,7 @@ ROWS, POINTS = 150, 40
 # The curve spans the column between this quantile and its mirror, so that a slip does not set it.
 EDGE = 0.02
 MOST_LEVELS = 12
+LEAST_EFFECT = 0.015
 
 
 class Curves(NamedTuple):
@@ -32,9 +32,11 @@ class Curves(NamedTuple):
     deciles: Floats | None = None
 
     def sentence(self, model: Model) -> str:
-        """What happens to the class whose probability moves most."""
+        """What happens to the class whose probability moves most. Empty if that hardly moves."""
         k = int(np.ptp(self.probabilities, axis=1).argmax())
         own = self.probabilities[k]
+        if np.ptp(own) < LEAST_EFFECT:
+            return ""
         ends = sorted((int(own.argmin()), int(own.argmax())))
         places = [f"{self.places[i]:.4g}" if self.levels is None else self.levels[i] for i in ends]
         return (
@@ -62,15 +64,16 @@ def curves(model: Model, values: Floats, feature: int) -> Curves:
             found = (low + step * np.nan_to_num(high - low) for step in steps)
         else:
             found = (scores_at(setting) for setting in settings)
-        return np.transpose([softmax(each).mean(axis=1) for each in found])
+        return np.transpose([model.chances(each).mean(axis=1) for each in found])
 
     with one_blas_thread(), np.errstate(all="ignore"):
         if levels is not None:
-            indicators = np.eye(len(own) + 1)[: min(len(levels), MOST_LEVELS), 1:]
+            # The commonest levels, of which the very commonest has no column.
+            counts = np.r_[np.inf, np.nansum(values[:, own], axis=0)][: len(levels)]
+            shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
+            indicators = 1.0 * (shown[:, None] == np.arange(1, len(own) + 1))
             found = mean_probabilities(_transformed(model, values[0], own, indicators))
-            return Curves(
-                name, np.arange(len(indicators), dtype=float), found, list(levels[:MOST_LEVELS])
-            )
+            return Curves(name, 1.0 * np.arange(len(shown)), found, [levels[k] for k in shown])
         j = own[0]
         seen, alone = np.isfinite(cells[:, j]), _stands_alone(model, values, j)
         column = (values if alone else cells)[seen, j] if seen.any() else np.zeros(1)

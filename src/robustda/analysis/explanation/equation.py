@@ -73,8 +73,8 @@ class Equation:
                 "A log or root goes on along a straight line where its argument is under a floor: "
                 f"{joined(self.bends)}."
             )
-        sentences += dates_note(model)
-        sentences.append("A blank or impossible cell is left out, which needs the whole model.")
+        sentences += fine_print(model)
+        sentences.append("A row with a blank or impossible cell needs the whole model.")
         return " ".join(sentences)
 
 
@@ -91,9 +91,18 @@ def how_to_choose(model: Model, cutoff: float | None, digits: int) -> str:
     return f"{odds} Choose {classes[1]} if it is above {least}, and else {classes[0]}."
 
 
-def dates_note(model: Model) -> list[str]:
-    dates = [name for name in model.source.get("dates", ()) if name in model.schema.names]
-    return [f"Dates ({joined(dates)}) count days since 1 January 1970."] if dates else []
+def fine_print(model: Model) -> list[str]:
+    """What holds for any rule that is written out: its cap, and how it counts dates."""
+    sentences = []
+    if (cap := model.posteriors.cap) is not None and model.posteriors.caps:
+        priors = ", before your priors" if model.posteriors.tilts.any() else ""
+        sentences.append(
+            f"In the probabilities, a class leads the next by at most {cap.log_odds:.2f} in log "
+            f"odds{priors}, since the held-out rows do not bear out more."
+        )
+    if dates := [name for name in model.source.get("dates", ()) if name in model.schema.names]:
+        sentences.append(f"Dates ({joined(dates)}) count days since 1 January 1970.")
+    return sentences
 
 
 def _bracketed(name: str) -> str:

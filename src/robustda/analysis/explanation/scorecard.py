@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from robustda.analysis.explanation.equation import cutoff_between, dates_note, how_to_choose, reach
+from robustda.analysis.explanation.equation import cutoff_between, fine_print, how_to_choose, reach
 from robustda.candidates.base import Points
 from robustda.core.arrays import Floats, Ints
 from robustda.data.transforms import Transforms
@@ -124,7 +124,7 @@ class Scorecard:
             "straight line, and past the first or last they stay level. A blank, a missing-value "
             "code or a new level has the points of (blank), or else none.",
             how_to_choose(model, cutoff, LEAST_DIGITS),
-            *dates_note(model),
+            *fine_print(model),
             "A cell so far out that it may be a slip needs the whole model.",
         ]
         return " ".join(sentences)
@@ -158,8 +158,11 @@ def _additive(model: Model, found: Points) -> Iterator[Entry]:
     knots = curves.knots
     # The points stand over their errors, so that both are read alike.
     both = slope * np.array([curves.points, 0 * curves.points if errors is None else errors])
+    blanks = slope * curves.blanks
+    if (shifts := model.absences()) is not None:
+        blanks = np.where(blanks.any(axis=0), blanks, shifts)
     for name, levels, own in _features(model):
-        at, blank = np.isin(knots.columns, own), slope * curves.blanks[:, own].sum(axis=1)
+        at, blank = np.isin(knots.columns, own), blanks[:, own].sum(axis=1)
         if levels is None:
             name = name if undone.steps else model.column_names[own[0]]
             values, (points, spreads) = knots.values[at].tolist(), both[:, :, at]

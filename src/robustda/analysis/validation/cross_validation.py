@@ -76,6 +76,7 @@ def validate(
         _notes(data, plan, splits, selected) + _unmeasured(measured),
         selected if plan.select else None,
         _shared_priors([recipes[name] for name in runner.recipes], data.classes.tolist()),
+        folds=runner.kept,
     )
 
 

@@ -13,6 +13,7 @@ from robustda.analysis.diagnosis.suspects import sound_rows
 from robustda.analysis.sparse import choose_columns, own_columns, tempered, within_limit
 from robustda.analysis.validation.fold_answers import FoldAnswers
 from robustda.analysis.validation.held_out_scores import crowded
+from robustda.analysis.validation.hit_ratios import KeptFold
 from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import (
     complete_enough,
@@ -46,6 +47,7 @@ class FoldRunner:
             for answers in self.answers.values():
                 answers.among_classes = np.full((n_tests, len(data.classes)), np.nan)
         self.ok = np.ones(n_tests, dtype=bool)
+        self.kept: list[KeptFold] = []
         self.failures: dict[str, str] = {}
         self.selected: Counter[str] = Counter()
         self.blanks = not np.isfinite(data.block.values).all()
@@ -129,6 +131,8 @@ class FoldRunner:
         answers.ask(model, values, places, present)
         if name == self.lead:
             self.ok[places] = sound_rows(model, values)
+            if len(self.kept) < self.plan.kept_folds:
+                self.kept.append(KeptFold(model, values, places, present))
 
     def closed_form(self, name: str, rows: Ints, units: Ints) -> None:
         """The classical linear rule's leave-one-out answers, wherever they equal a refit's."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
 from robustda.analysis.validation.shuffling import Permutations
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import InputError
+from robustda.model.model import Model
 from robustda.text.terminal import Printable, aligned, wrapped
 from robustda.text.words import figure, listed
 
@@ -119,6 +121,15 @@ def _percent(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
     return 100 * part / np.where(whole > 1e-9, whole, np.nan)
 
 
+class KeptFold(NamedTuple):
+    """A fold's rule, its tested rows with their places, and the classes that it knew."""
+
+    model: Model
+    values: Floats
+    places: Ints
+    classes: Ints
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation(Printable):
     """What `validate` gives: several methods' results on the same held-out rows.
@@ -159,6 +170,7 @@ class Validation(Printable):
     selected: dict[str, float] | None = None
     priors: Floats | None = None
     permutations: Permutations | None = None
+    folds: Sequence[KeptFold] = ()
 
     @property
     def permutation_p(self) -> float | None:

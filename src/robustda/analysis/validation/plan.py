@@ -21,12 +21,15 @@ class Plan:
         The classes' rows in the whole table, if the data are a sample that favours rare classes.
     permutations
         How many times `with_permutations` shuffles the labels.
+    kept_folds
+        How many folds keep the chosen method's rule, for the columns' importance.
     """
 
     scheme: Scheme = field(default_factory=Scheme)
     select: Recipe | None = None
     counts: Floats | None = None
     permutations: int = 0
+    kept_folds: int = 0
 
     def __post_init__(self) -> None:
         check_whole("permutations", self.permutations, 0)

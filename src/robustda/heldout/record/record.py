@@ -30,8 +30,9 @@ LIGHTEST_TAIL = 0.05
 TYPICALITY_ODDS = 5.0
 # Sets aim this many standard errors above their level. More makes a shortfall rarer.
 SAFETY = 0.4
-# Up to this share of the labels may be doubted in a table that has no wrong ones.
-HARD_CASES = 0.08
+# Unless wrong labels are evident, a label counts as wrong under the first chance of being right,
+# and only if more than the second share are like it. Hard cases alone do not come to that.
+PLAINLY_WRONG, HARD_CASES = 0.15, 0.04
 # A row fits no class if it is less typical than this of each.
 NO_CLASS = 0.005
 # Shares need two tables of classes by classes.
@@ -79,6 +80,8 @@ class TrackRecord:
         The number of cells that the median row had.
     distances, strangeness
         The distribution of a member's log squared distance, and of its `strangeness`.
+    slips
+        The share of the rows that had a cell out of range.
     """
 
     sizes: Floats
@@ -86,6 +89,7 @@ class TrackRecord:
     distances: TailCurves
     strangeness: TailCurves
     mixing: Mixing | None
+    slips: float
 
     @staticmethod
     def of(held: HeldOut, posteriors: Posteriors, counts: Floats, n_columns: int) -> TrackRecord:
@@ -118,7 +122,8 @@ class TrackRecord:
             fitting = weights * np.where(best >= NO_CLASS, 1, 1e-6)
             mixing = _mixing(softmax(scores - np.log(counts)[:, None]), fitting, members, sizes)
         curves = _strangeness_curves(_samples(against, weights, members, sizes))
-        return TrackRecord(sizes.round(3), float(np.median(held.cells)), distances, curves, mixing)
+        cells, slips = float(np.median(held.cells)), round(float(held.mended.mean()), 4)
+        return TrackRecord(sizes.round(3), cells, distances, curves, mixing, slips)
 
     def saved(self) -> dict[str, Any]:
         return {
@@ -127,6 +132,7 @@ class TrackRecord:
             "distances": self.distances.values,
             "strangeness": self.strangeness.values,
             "mixing": self.mixing and vars(self.mixing),
+            "slips": self.slips,
         }
 
     @staticmethod
@@ -139,13 +145,17 @@ class TrackRecord:
             TailCurves.restored(fields, key, g) for key in ("distances", "strangeness")
         )
         sizes, cells = fields.array("sizes", g, least=0), fields.number("cells", 0)
-        return TrackRecord(sizes, cells, distances, against, mixing)
+        slips = fields.number("slips", 0) if fields.has("slips") else 0.0
+        return TrackRecord(sizes, cells, distances, against, mixing, slips)
 
 
 def _mislabelled(held: HeldOut) -> Mask:
     """The rows whose labels are doubted, unless they could be just the hard cases."""
-    doubted = held.listing().doubted(held.labels)
-    return doubted & (held.noise() is not None or doubted.mean() > HARD_CASES)
+    right, noise = held.listing().right(held.labels), held.noise()
+    if noise is not None and noise.evident:
+        return right < held.listing().doubt
+    plain = right < PLAINLY_WRONG
+    return plain & (plain.mean() > HARD_CASES)
 
 
 def _own(values: Floats, labels: Ints) -> Floats:

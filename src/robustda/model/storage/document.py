@@ -22,7 +22,7 @@ from robustda.data.schema import Feature, Schema, column_name
 from robustda.data.table import Label
 from robustda.data.transforms import Transforms
 from robustda.errors import InputError
-from robustda.heldout.posteriors import Posteriors
+from robustda.heldout.posteriors import Cap, Posteriors
 from robustda.heldout.record.record import TrackRecord
 from robustda.model.choice import Choice
 from robustda.model.model import Model
@@ -67,6 +67,8 @@ def document_of(model: Model) -> dict[str, Any]:
         "priors": model.priors,
         "temperature": model.posteriors.temperature,
         "shifts": model.posteriors.shifts,
+        "cap": model.posteriors.cap and model.posteriors.cap._asdict(),
+        "absences": model.absences(),
         "costs": model.costs,
         "transforms": model.transforms.saved(),
         "centres": normal.centres,
@@ -119,6 +121,7 @@ def model_from(fields: Fields) -> Model:
         scorer = kind.restored(own, fit)
     record = TrackRecord.restored(fields.section("record"), g) if fields.has("record") else None
     temperature = fields.number("temperature", 1e-300)
+    cap = _cap(fields.section("cap"), g) if fields.has("cap") else None
     model = Model(
         schema=schema,
         classes=classes,
@@ -126,13 +129,14 @@ def model_from(fields: Fields) -> Model:
         settings=_settings(fields, normal.quadratic, priors, costs, p),
         transforms=Transforms.restored(fields, p),
         scorer=scorer,
-        posteriors=Posteriors(priors, temperature, fields.optional("shifts", g)),
+        posteriors=Posteriors(priors, temperature, fields.optional("shifts", g), cap),
         costs=costs,
         limits=None if fields.value("limits") is None else _limits(fields.section("limits"), p),
         shaping=np.delete(np.arange(p), fields.positions("rare_levels", p)),
         choice=Choice.restored(fields.section("choice")) if fields.has("choice") else None,
         source=dict(fields.section("source").entries),
         any_record=Deferred.of(record),
+        absences=Deferred.of(fields.array("absences", g, p) if fields.has("absences") else None),
     )
     model = replace(model, checks=Deferred.of(checks_from(fields.section("checks"), model)))
     if fields.section("asked").entries.get("missing") != "given":
@@ -176,6 +180,10 @@ def _classes(fields: Fields) -> NDArray[Any]:
         except (TypeError, ValueError, OverflowError, SyntaxError):
             continue
     raise InputError("its classes mix text and numbers")
+
+
+def _cap(fields: Fields, g: int) -> Cap:
+    return Cap(fields.number("log_odds", 0), fields.array("shares", g, least=1e-300))
 
 
 def _limits(fields: Fields, p: int) -> Limits:

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from robustda.analysis.explanation.curves import curves
+from robustda.analysis.explanation.importance import Importance
 from robustda.analysis.explanation.reasons import Reasons
 from robustda.analysis.explanation.scorecard import Entry, Scorecard
 from robustda.core.arrays import Floats, Ints
@@ -33,8 +34,8 @@ DASHES = ("-", "--", "-.", ":")
 DARK = "#0b4f7c"
 
 
-def _bars(ax: Axes, found: Reasons, order: Ints, lengths: Floats, measure: str) -> None:
-    names, shown = short(found.model.schema.names, 22), order[:BARS]
+def _bars(ax: Axes, columns: Sequence[str], order: Ints, lengths: Floats, measure: str) -> None:
+    names, shown = short(columns, 22), order[:BARS]
     shades = np.where(lengths[shown] < 0, COLOURS[5], DARK).tolist()
     ax.barh(np.arange(len(shown)), lengths[shown], 0.62, color=shades)
     labels = [names[j] for j in shown]
@@ -46,7 +47,17 @@ def _bars(ax: Axes, found: Reasons, order: Ints, lengths: Floats, measure: str) 
 
 
 def importance(ax: Axes, found: Reasons) -> None:
-    _bars(ax, found, found.ranking, 100 * found.shares, "Share of the evidence, %")
+    _bars(
+        ax, found.model.schema.names, found.ranking, 100 * found.shares, "Share of the evidence, %"
+    )
+
+
+def losses(ax: Axes, found: Importance) -> None:
+    _bars(ax, found.names, found.ranking, found.losses, "Rise in log loss without the column")
+    middles, margins = (values[found.ranking[:BARS]] for values in (found.losses, 2 * found.errors))
+    ax.hlines(np.arange(len(middles)), middles - margins, middles + margins, color=GREY, lw=1.2)
+    ax.axvline(0, color=GREY, lw=0.8)
+    ax.locator_params(axis="x", nbins=5)
 
 
 def row_reasons(ax: Axes, found: Reasons, row: int) -> None:
@@ -54,7 +65,7 @@ def row_reasons(ax: Axes, found: Reasons, row: int) -> None:
     classes, credits = short(found.model.classes.tolist(), 16), found.credits[row]
     pair = f"{classes[found.predicted[row]]} against {classes[found.against[row]]}"
     order = np.argsort(-np.abs(credits), kind="stable")
-    _bars(ax, found, order, credits, f"Added to the log odds of {pair}")
+    _bars(ax, found.model.schema.names, order, credits, f"Added to the log odds of {pair}")
     ax.axvline(0, color=GREY, lw=0.8)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from robustda.analysis.explanation import curves
+from robustda.analysis.explanation.importance import Importance
 from robustda.analysis.explanation.reasons import evenly_drawn
 from robustda.analysis.study import Study
 from robustda.report.figures import explaining
@@ -13,8 +14,10 @@ from robustda.report.parts import HALF, Finding, Note, Part, Plate, Section
 from robustda.text.words import counted, joined
 
 NAMED, DRAWN = 3, 5
-# A column with less than this part of an equal share of the evidence is called idle.
-IDLE = 0.1
+IMPORTANCE = (
+    "The variables were ranked by the rise in the log loss of held-out observations when each was "
+    "left out of their scores."
+)
 METHODS = (
     "Each observation's log odds were shared out among the variables by Shapley values, taken from "
     "the centres of its two likeliest classes (after Štrumbelj and Kononenko, 2014), and the "
@@ -29,15 +32,26 @@ REFERENCES = (
 
 
 def section(material: Material) -> Section:
-    study, found = material.study, material.study.reasons
-    caption = (
-        "Each row's log odds, of its predicted class against the next likeliest, are shared out "
-        f"among the columns. These are the mean shares over {counted(len(found.credits), 'row')}."
-    )
-    draw = partial(explaining.importance, found=found)
-    parts: list[Part] = [Plate("Share of the evidence", caption, draw, (HALF[0], 2.9))]
+    study, found = material.study, material.study.importance
+    if found is None:
+        shares = study.reasons
+        caption = (
+            "Each row's log odds, of its predicted class against the next likeliest, are shared "
+            "out among the columns. These are the mean shares over "
+            f"{counted(len(shares.credits), 'row')}."
+        )
+        title, draw = "Share of the evidence", partial(explaining.importance, found=shares)
+        order = shares.ranking
+    else:
+        caption = (
+            f"Over {counted(found.rows, 'held-out row')}, with two standard errors each way. Of "
+            "two columns that say the same, each may make up for the other."
+        )
+        title, draw = "What each column is worth", partial(explaining.losses, found=found)
+        order = found.ranking
+    parts: list[Part] = [Plate(title, caption, draw, (HALF[0], 2.9))]
     values = study.data.block.values[evenly_drawn(study.data.block.labels, curves.ROWS)]
-    for j in found.ranking[:DRAWN].tolist():
+    for j in order[:DRAWN].tolist():
         name = study.model.schema.names[j]
         draw = partial(explaining.effect, model=study.model, values=values, feature=j)
         caption = (
@@ -49,26 +63,22 @@ def section(material: Material) -> Section:
         "passes through combinations that no row has. It describes the rule, not a cause."
     )
     parts.append(Note(note))
-    if study.ranking is None or study.selection is not None:
-        findings, title = [_finding(study)], "Which columns matter"
+    if found is not None and (study.ranking is None or study.selection is not None):
+        findings, title = [_finding(study, found)], "Which columns matter"
     else:
         findings, title = [], "What the rule leans on"
         parts.insert(0, "Among so many columns, the leaders may owe their places to chance.")
-    return Section("columns", title, parts, findings, [METHODS], REFERENCES)
+    methods = [METHODS] if found is None else [IMPORTANCE, METHODS]
+    return Section("columns", title, parts, findings, methods, REFERENCES)
 
 
-def _finding(study: Study) -> Finding:
-    found, columns = study.reasons, study.model.schema.names
-    count = min(NAMED, max(len(columns) // 2, 1))
-    evidence = [f"The evidence for a row comes on average from {found.leading(count + 1)}."]
-    idle = [columns[j] for j in found.ranking[::-1] if found.shares[j] * len(columns) < IDLE]
-    if 0 < len(idle) < len(columns):
-        evidence.append(f"The rule makes almost no use of {joined(idle, 5)}.")
+def _finding(study: Study, found: Importance) -> Finding:
+    leading = found.clear[: min(NAMED, max(len(found.names) // 2, 1))]
+    evidence = [found.sentence(len(leading) + 1)]
     if study.selection is not None:
         kept, candidates = len(study.selection.columns), study.selection.candidates
         evidence.append(f"Stepwise selection kept {kept:,} of {counted(candidates, 'column')}.")
-    if study.validation.lead.hit_ratio.low <= study.validation.chance:
-        evidence.append("With a rule this weak, the order may be chance.")
-    subject = "column that matters most is" if count == 1 else "columns that matter most are"
-    chosen = joined(columns[j] for j in found.ranking[:count])
-    return Finding(f"The {subject} {chosen}.", " ".join(evidence))
+    if not leading:
+        return Finding(evidence[0], " ".join(evidence[1:]))
+    subject = "column that matters most is" if len(leading) == 1 else "columns that matter most are"
+    return Finding(f"The {subject} {joined(found.names[j] for j in leading)}.", " ".join(evidence))

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from robustda.heldout.posteriors import RISE
 from robustda.model.model import Model
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
@@ -63,7 +64,7 @@ def _refusal(sheet: Sheet, why: str) -> None:
 
 def _results(grid: Grid, model: Model, cells: list[int]) -> list[str]:
     """The formulas of Score: the class, each probability, and the note."""
-    labels, scores = model.classes.tolist(), class_scores(grid, model, cells)
+    labels, scores = model.classes.tolist(), _capped(grid, model, class_scores(grid, model, cells))
     odds = odds_of(grid, scores, labels)
     best, merits = "MAX", scores
     if model.costs is not None:
@@ -78,6 +79,21 @@ def _results(grid: Grid, model: Model, cells: list[int]) -> list[str]:
     results += [f"Working!{at(own)}/SUM(Working!{span(odds)})" for own in odds]
     note = f'IF(OR({state}="",{state}="ok"),"","No class: "&{state})'
     return [*(f'IF({state}="ok",{result},"")' for result in results), note]
+
+
+def _capped(grid: Grid, model: Model, scores: list[int]) -> list[int]:
+    posteriors, labels = model.posteriors, model.classes.tolist()
+    if posteriors.cap is None or not posteriors.caps:
+        return scores
+    cap = grid.keep("cap on the log odds", [posteriors.cap.log_odds]).at(0)
+    tilts = grid.keep("what the priors add", posteriors.tilts[:, 0])
+    even = grid.work("untilted", labels, (f"{at(x)}-{tilts.at(k)}" for k, x in enumerate(scores)))
+    most = grid.one("highest score allowed", f"LARGE({span(even)},2)+{cap}")
+    formulas = (
+        f"MIN({at(x)},{most}+{RISE}*LN(1+MAX({at(x)}-{most},0)))+{tilts.at(k)}"
+        for k, x in enumerate(even)
+    )
+    return grid.work("capped score of", labels, formulas)
 
 
 def _score(
