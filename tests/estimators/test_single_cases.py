@@ -136,3 +136,22 @@ def test_without_the_column_that_decides_the_answer_is_the_prior(form):
     X, ill = fevers(10)
     risks = RobustDA(form).fit(X, ill).predict_proba(X.assign(marker=np.nan))[:, 1]
     assert risks.mean() == pytest.approx(ill.mean(), abs=0.04)
+
+
+def test_a_repaired_cell_does_not_make_an_exact_sum_decide():
+    rng, y = np.random.default_rng(11), np.arange(240) % 2
+    X = 20 + 3 * rng.normal(size=(240, 5)) + 3 * y[:, None]
+    X[:, 0] = X[:, 1] + X[:, 2]
+    dirty = X.copy()
+    dirty[:3, 1], dirty[3, 4] = np.nan, 900
+    model = RobustLDA().fit(dirty, y)
+    assert np.abs(model.predict_proba(X.round(1)) - model.predict_proba(X)).max() < 0.05
+
+
+def test_a_far_value_that_many_rows_share_lists_none_of_them(tmp_path):
+    rng, y = np.random.default_rng(12), np.arange(500) % 2
+    X = np.c_[rng.normal(size=(500, 4)) + y[:, None], np.zeros((500, 2))]
+    X[rng.random(500) < 0.08, 4:] = 640, 55.5
+    X[rng.random(500) < 0.3, 4:] += rng.normal(size=2)
+    RobustDA().fit(X, y).save(tmp_path / "m.json")
+    assert (load(tmp_path / "m.json").diagnose(X).verdict != "ok").mean() < 0.04

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.candidates.clouds import CloudRule, Clouds
+from robustda.cleaning.core import LEAST_RIDGE
 from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
 from robustda.core.classes import expansion
@@ -88,7 +89,9 @@ class Tuning:
     @cached_property
     def _correlations(self) -> Correlations:
         rows = Block(self._clouds.used.values, self._evidence.labels, self._evidence.weights)
-        return Correlations(self._moments, rows)
+        # A filled cell keeps to an exact relation only as closely as the cleaning's ridge allows.
+        filled = (self._clouds.given != rows.values).any(axis=1).mean()
+        return Correlations(self._moments, rows, 5 * LEAST_RIDGE * filled)
 
     @cached_property
     def _least(self) -> float:

@@ -18,6 +18,8 @@ from robustda.data.transforms.skew import FLOOR
 SHARED_TAIL, OWN_TAIL = 0.3, 5.0
 # A positive column is an amount if it reaches this many times as far above its median as below.
 SKEWED = 2.0
+# Whole numbers that start at this or less are counts, of which there may well be none.
+FEW = 3.5
 
 
 @np.errstate(all="ignore")
@@ -39,6 +41,7 @@ def with_ends(
         least, middle, most = np.fmin.reduce(cells), column_medians(cells), np.fmax.reduce(cells)
         # Nothing of an amount is no measurement: it is a code, or too little to detect.
         amounts = (least > 0) & (most - middle > SKEWED * (middle - least))
+        amounts &= (least > FEW) | (np.nan_to_num(cells).round(6) % 1).any(axis=0)
         lowest = undone.forward(FLOOR * least[None])[0]
         bounds[0] = np.where(amounts, np.fmax(bounds[0], lowest), bounds[0])
         ends[0] = np.where(amounts | (given[0] > 0), np.fmax(ends[0], 0), ends[0])

@@ -155,7 +155,9 @@ def calibrated(
         priors = noise.true_shares(shares)
         found = Posteriors(priors, fit.temperature, fit.shifts + np.log(shares / priors))
         # Some of the rows that were taken for wrong labels may be hard cases after all.
-        return replace(found.warmed(caution), cap=Cap(min(lead + CAPS[0], most), priors))
+        return replace(
+            found.warmed(caution), cap=Cap(min(max(lead + CAPS[-1], CAPS[0]), most), priors)
+        )
     found = Posteriors(shares, fit.temperature, fit.shifts)
     if noise is not None:
         even = evidence._replace(log_shares=np.full(len(shares), -np.log(len(shares))))

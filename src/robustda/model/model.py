@@ -256,13 +256,14 @@ class Model:
     @cached_property
     def _measure(self) -> Measure:
         """It holds no reference to the model, which could then not be freed at once."""
-        rule = self.scorer, self.posteriors
-        partly = partial(
-            weighed_readings, partial(_partial_scores, *rule, self.absences), self.limits
+        scorer, posteriors, g = self.scorer, self.posteriors, len(self.classes)
+        # Which reading of a cell is likelier must not depend on a user's priors.
+        even = partial(
+            _partial_scores, scorer, replace(posteriors, priors=np.ones(g)), self.absences
         )
-        return Measure(
-            self.transforms, self.limits, partial(_scores, *rule), partly, self.scorer.width
-        )
+        partly = partial(_doubting, even, self.limits, posteriors.log_priors)
+        whole = partial(_scores, scorer, posteriors)
+        return Measure(self.transforms, self.limits, whole, partly, scorer.width)
 
     @property
     def _projector(self) -> Measure:
@@ -318,6 +319,16 @@ def _partial_scores(
     if (blank[:, 0] & blank[:, -1]).any():  # A quick test that most blocks fail.
         scores[:, row_counts(blank) == blank.shape[1]] = posteriors.log_priors[:, None]
     return scores
+
+
+def _doubting(
+    even: Callable[[Floats, Mask], Floats],
+    limits: Limits | None,
+    log_priors: Floats,
+    values: Floats,
+    unused: Mask,
+) -> Floats:
+    return weighed_readings(even, limits, values, unused) + log_priors[:, None]
 
 
 def _weigh_transformed(first: Transforms, weigh: Callable[[Block], Floats], block: Block) -> Floats:

@@ -13,6 +13,7 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import over_slices, take_rows
 from robustda.core.columns.limits import Limits
 from robustda.core.columns.spread import LARGEST
+from robustda.core.softmax import softmax
 from robustda.core.threads import one_blas_thread
 from robustda.data.transforms import Transforms
 
@@ -41,7 +42,8 @@ def weighed_readings(
     """The scores of rows in which each cell out of range is either a slip, or real.
 
     A slip says nothing. A real cell says what it would at its limit, as a likelihood ratio L of
-    each class to the one that it favours. With odds r of being real, it adds log(1 + r L).
+    each class to those that it makes likely. With odds r of being real, such cells add
+    log(1 + sum of r L). So a slip is likelier where the rest of the row speaks against them.
     """
     scores = scores_of(values, unused)
     if limits is None:
@@ -54,10 +56,12 @@ def weighed_readings(
     rows, cell = rows[kept], (np.arange(len(kept)), columns[kept])
     moved, others = values[rows].clip(limits.low, limits.high), unused[rows]
     others[cell] = False
-    with np.errstate(invalid="ignore"):  # A class whose prior is 0 has no ratio.
-        ratios = np.nan_to_num(scores_of(moved, others) - scores[:, rows], nan=-np.inf)
-    np.add.at(scores.T, rows, np.logaddexp(0, ratios - ratios.max(axis=0) + log_odds[kept]).T)
-    return scores
+    real = scores_of(moved, others)
+    ratios = real - scores[:, rows]
+    ratios += log_odds[kept] - (softmax(real) * ratios).sum(axis=0)
+    gains = np.zeros_like(scores.T)
+    np.logaddexp.at(gains, rows, ratios.T)
+    return scores + gains.T
 
 
 class _OddRows(NamedTuple):

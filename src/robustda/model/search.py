@@ -74,8 +74,8 @@ class Outcome(NamedTuple):
     def losses(self) -> Floats:
         """Each held-out row's log loss for its label, under the probabilities that would ship."""
         evidence, counts = self.data.evidence, self.data.counts
-        posteriors = self.posteriors()
-        scores = posteriors.capped(posteriors.scores(self.tuned.log_densities.copy()))
+        # Without any cap, which would hide that a rule has the wrong shape.
+        scores = self.posteriors().scores(self.tuned.log_densities.copy())
         scores += (evidence.log_shares - np.log(counts))[:, None]
         transition = even_transition(DOUBTED, np.exp(evidence.log_shares))
         if self.noise is not None and self.noise.evident:

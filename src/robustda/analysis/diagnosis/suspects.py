@@ -165,22 +165,25 @@ class _Screener:
         self.codes = model.transforms.of_codes()
 
     def without_codes(self, given: Floats) -> Floats:
-        return self.codes.forward(np.ascontiguousarray(given, dtype=float))
+        given = self.codes.forward(np.ascontiguousarray(given, dtype=float))
+        return self.judge.checks.piles.forward(given)
 
     def __call__(self, raw: Floats, labels: Ints) -> _FirstLook:
         model, judge, (n, p) = self.model, self.judge, raw.shape
         raw = np.ascontiguousarray(raw, dtype=float)
-        given = self.codes.forward(raw)
-        values = Transforms(model.transforms.steps[len(self.codes.steps) :]).forward(given)
-        scores, blank = self.rule.block_scores(values), np.isnan(values)
+        measured = self.codes.forward(raw)
+        later = Transforms(model.transforms.steps[len(self.codes.steps) :])
+        whole, given = later.forward(measured), judge.checks.piles.forward(measured)
+        values = whole if given is measured else later.forward(given)
+        scores, blank = self.rule.block_scores(whole), np.isnan(values)
         distances = judge.distances(values, blank)
         nearest, labelled = distances.min(axis=0), labels >= 0
         classes = labels if labelled.all() else np.where(labelled, labels, distances.argmin(axis=0))
         right, suggested, stretch = np.full(n, np.nan), np.full(n, -1), np.ones(n)
         if labelled.any():
-            judged = self._judged(values, scores)
+            judged = self._judged(whole, scores)
             if self.known is not None:
-                rows, places = self.known.find(given, labels)
+                rows, places = self.known.find(measured, labels)
                 judged[:, rows] = self.known.scores[:, places]
                 stretch[rows] = self.known.stretches[places]
                 nearest *= stretch
@@ -195,12 +198,12 @@ class _Screener:
         empty, tallies = np.zeros(n, dtype=bool), np.zeros((1, p + 1), dtype=np.intp)
         coded, ignored = np.full((2, n), -1, dtype=np.int32)
         if gaps.any():
-            empty = row_counts(gaps) == p
-        if given is not raw:
-            rows, columns = np.divmod(np.flatnonzero(np.isnan(given) & (raw == raw)), p)
+            empty = row_counts(np.isnan(measured)) == p
+        if measured is not raw:
+            rows, columns = np.divmod(np.flatnonzero(np.isnan(measured) & (raw == raw)), p)
             coded[rows[::-1]], tallies[0, :p] = columns[::-1], np.bincount(columns, minlength=p)
         if model.limits is not None:
-            rows, columns = np.divmod(np.flatnonzero(model.limits.outside(values)), p)
+            rows, columns = np.divmod(np.flatnonzero(model.limits.outside(whole)), p)
             ignored[rows[::-1]], tallies[0, p] = columns[::-1], len(rows)
         subgroups = judge.checks.subgroups
         subgroup = np.full(n, -1) if subgroups is None else subgroups.of(given)

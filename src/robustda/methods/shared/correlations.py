@@ -15,9 +15,13 @@ LEAST_SHRINKAGE = 1e-6
 
 
 class Correlations:
-    """Of weighted rows about their classes' centres, in the columns that vary."""
+    """Of weighted rows about their classes' centres, in the columns that vary.
 
-    def __init__(self, estimate: Estimate, rows: Block) -> None:
+    Eigenvalues up to `blur` are those of exact relations between the columns.
+    """
+
+    def __init__(self, estimate: Estimate, rows: Block, blur: float = 0.0) -> None:
+        self._blur = blur + 1e-9
         rows = rows.take(rows.weights_or_ones > 0)
         self._shares = rows.weights_or_ones / rows.weights_or_ones.sum()
         residuals = rows.values - estimate.centres.take(rows.labels, axis=0)
@@ -33,7 +37,7 @@ class Correlations:
     @cached_property
     def least_eigenvalue(self) -> float:
         eigenvalues = np.linalg.eigvalsh(self._gram)
-        return float(eigenvalues[eigenvalues > 1e-9].min(initial=1.0))
+        return float(eigenvalues[eigenvalues > self._blur].min(initial=1.0))
 
     def least_shrinkage(self, freedom: float) -> float:
         """Half the level at which Ledoit and Wolf would shrink them, or less.

@@ -116,6 +116,18 @@ def common_answers(given: Floats) -> Floats | None:
     return np.array([low, high]).clip(-FARTHEST, FARTHEST)
 
 
+def far_piles(model: Model, given: Floats) -> Transforms:
+    """A step that makes blank the common answers that lie out of the rule's range."""
+    values, least = model.transforms.forward(given), max(COMMON_ROWS, COMMON_SHARE * len(given))
+    if model.limits is None:
+        return Transforms()
+    rows, columns = np.nonzero(~model.limits.inside(values) & np.isfinite(values))
+    pairs, counts = np.unique(np.c_[columns, given[rows, columns]], axis=0, return_counts=True)
+    if not len(pairs := pairs[counts >= least]):
+        return Transforms()
+    return Transforms((MissingCodes(pairs[:, 0].astype(np.intp), pairs[:, 1]),))
+
+
 def _own_scales(model: Model, sound: Block) -> tuple[Transforms, Estimate] | None:
     """A rule may do well enough with a skewed column, but there a slip looks like the tail."""
     steps, (n, p) = model.transforms.steps, sound.values.shape

@@ -57,6 +57,8 @@ class Checks(NamedTuple):
     tail, worth
         How far sound rows lie, and what each column adds to a usual squared distance: 1, or less
         if it mostly ties.
+    piles
+        Makes blank the values that are out of range, but that too many rows share to be slips.
     """
 
     posteriors: Posteriors
@@ -66,3 +68,4 @@ class Checks(NamedTuple):
     worth: Floats
     bars: Bars
     subgroups: SubgroupJudge | None = None
+    piles: Transforms = Transforms()

@@ -14,7 +14,12 @@ from robustda.heldout.calibration import even_transition
 from robustda.heldout.listing import DOUBT
 from robustda.heldout.posteriors import Posteriors
 from robustda.heldout.rows import HeldOut
-from robustda.model.checks.cell_learning import common_answers, learn_cells, unlearnt_bars
+from robustda.model.checks.cell_learning import (
+    common_answers,
+    far_piles,
+    learn_cells,
+    unlearnt_bars,
+)
 from robustda.model.checks.checks import Checks
 from robustda.model.checks.judge import MISFIT, Judge
 from robustda.model.checks.subgroups import find_subgroups
@@ -35,11 +40,13 @@ def assumed_checks(model: Model, tail: DistanceTail) -> Checks:
 def learn_checks(model: Model, held: HeldOut) -> Checks:
     with one_blas_thread(), np.errstate(all="ignore"):
         sample, labels, g = held.sample, held.labels, len(model.classes)
-        values = model.transforms.forward(sample.values)
+        whole, piles = model.transforms.forward(sample.values), far_piles(model, sample.values)
+        sample = piles.of_block(sample)
+        values = model.transforms.forward(sample.values) if piles.steps else whole
         slack, blank = tie_slack(Block(values, labels), g), np.isnan(values)
         checks = assumed_checks(model, DistanceTail(np.ones(1), np.ones(1), 1.0, slack))
         judge = Judge(model, checks._replace(worth=_worth(model, slack)))
-        nearest = judge.distances(values, blank).min(axis=0) * stretches(judge, held, values)
+        nearest = judge.distances(values, blank).min(axis=0) * stretches(judge, held, whole)
         complete = judge.as_complete(nearest, blank)
         seen = ~blank.all(axis=1) & np.isfinite(complete)
         # A row with a slip shows nothing of how far sound rows lie.
@@ -63,7 +70,7 @@ def learn_checks(model: Model, held: HeldOut) -> Checks:
         bars = learn_cells(model, _sorted(sample.take(sound), labels[sound]), slack)
         without_codes = model.transforms.of_codes()
         bars = bars._replace(common=common_answers(without_codes.forward(sample.values)))
-        return checks._replace(bars=bars, subgroups=subgroups)
+        return checks._replace(bars=bars, subgroups=subgroups, piles=piles)
 
 
 def stretches(judge: Judge, held: HeldOut, values: Floats) -> Floats:

@@ -22,7 +22,8 @@ from robustda.core.scatter import DenseScatter, LowRankScatter, Scatter, squared
 # Fewer would pass bad cells off as a subgroup.
 LEAST_ROWS, LEAST_SHARE = 6, 0.03
 MOST_SUBGROUPS = 6
-# It lies this many deviations from the rest, and is at most this many times as wide.
+# It lies this many deviations from the rest, and is at most this many times as wide, unless it
+# is very tight beside the gap.
 APART, WIDEST = 5.0, 3.5
 # The middle third of the way to it holds at most this share of its rows.
 IN_THE_GAP = 0.1
@@ -249,5 +250,5 @@ def _gapped(along: Floats, inside: Mask, outside: Mask) -> bool:
     rest, own = (np.median(np.abs(s - m)) / NORMAL_MAD for s, m in zip(sides, middles, strict=True))
     gap = middles[1] - middles[0]
     between = np.count_nonzero(np.abs(along - np.mean(middles)) < gap / 6)
-    apart = gap > APART * max(rest, (rest + own) / 2) and own < WIDEST * rest
+    apart = gap > APART * max(rest, (rest + own) / 2) and own < max(WIDEST * rest, gap / APART**2)
     return bool(apart and between <= IN_THE_GAP * len(sides[1]))

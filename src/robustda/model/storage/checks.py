@@ -42,6 +42,7 @@ def checks_fields(checks: Checks) -> dict[str, Any]:
             "transition": checks.transition,
             "doubt": checks.doubt,
         },
+        "piles": {"transforms": checks.piles.saved()},
         "cells": bars._asdict() | {"scaled": scaled},
         "subgroups": checks.subgroups and _subgroup_fields(checks.subgroups),
     }
@@ -77,6 +78,7 @@ def checks_from(fields: Fields, model: Model) -> Checks:
         fields.array("worth", p, least=0),
         _bars(fields.section("cells"), g, p),
         _subgroups(fields.section("subgroups"), g, p) if fields.has("subgroups") else None,
+        Transforms.restored(fields.section("piles"), p) if fields.has("piles") else Transforms(),
     )
 
 
