@@ -91,7 +91,7 @@ class Tuning:
         rows = Block(self._clouds.used.values, self._evidence.labels, self._evidence.weights)
         # A filled cell keeps to an exact relation only as closely as the cleaning's ridge allows.
         filled = (self._clouds.given != rows.values).any(axis=1).mean()
-        return Correlations(self._moments, rows, 5 * LEAST_RIDGE * filled)
+        return Correlations(self._moments, rows, 2 * LEAST_RIDGE * filled)
 
     @cached_property
     def _least(self) -> float:

@@ -15,7 +15,7 @@ from robustda.data.transforms.skew import FLOOR
 # Evidence ends this many times as far past a limit as that lies from its class: in a tail that all
 # classes share, and in one that a class has to itself. More keeps extreme cases in their class, and
 # lets slips count.
-SHARED_TAIL, OWN_TAIL = 0.3, 5.0
+SHARED_TAIL, OWN_TAIL = 0.3, 8.0
 # A positive column is an amount if it reaches this many times as far above its median as below.
 SKEWED = 2.0
 # Whole numbers that start at this or less are counts, of which there may well be none.
@@ -35,7 +35,7 @@ def with_ends(
     for side, sign in enumerate((-1, 1)):
         centres[side, columns], shares[side, columns] = _owners(spread, sign)
     given, centres = undone.inverse(bounds), undone.inverse(centres)
-    ends = given + (given - centres) * (SHARED_TAIL + (OWN_TAIL - SHARED_TAIL) * shares**2)
+    ends = given + (given - centres) * (SHARED_TAIL + (OWN_TAIL - SHARED_TAIL) * shares**3)
     if undone.steps == transforms.steps and len(values):
         cells = undone.inverse(np.where(limits.inside(values), values, np.nan))
         least, middle, most = np.fmin.reduce(cells), column_medians(cells), np.fmax.reduce(cells)

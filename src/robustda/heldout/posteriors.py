@@ -29,6 +29,8 @@ CAPS = (4.5, 3.75, 3.0)
 # The log likelihood that a cap must gain: the second number if some row's lead is this many
 # deviations past the usual, since long tails run both ways.
 CAP_GAINS, LONG_TAIL = (2.0, 0.3), 5.0
+# With fewer independent units than this, half a unit in that many is the least doubt.
+FEW_UNITS = 100
 # Past the cap, log odds rise by this times the log of the excess, so that rows keep their order.
 RISE = 0.01
 # A rule that was fitted to far more rows than were held out is moved only on evidence at this
@@ -151,6 +153,12 @@ def calibrated(
     # A cap that does not come from the rows must leave room for the odds of the shares themselves.
     lead = float(np.ptp(np.log(np.sort(shares)[-2:])))
     most = lead + _cap_for_luck(fit, evidence, searched)
+    if (
+        2 * (units := evidence.weights.sum()) < np.count_nonzero(evidence.weights)
+        and units < FEW_UNITS
+    ):
+        # The next subject may be unlike all of a few, however many rows those gave.
+        most = min(most, max(lead + CAPS[-1], math.log(2 * units)))
     if noise is not None and noise.evident:
         priors = noise.true_shares(shares)
         found = Posteriors(priors, fit.temperature, fit.shifts + np.log(shares / priors))
