@@ -30,14 +30,14 @@ class NewCasesMixin:
     def predict_set(self, X: ArrayLike, level: float = 0.95) -> Mask:
         """The classes that cannot be ruled out for each row: one, several or none.
 
-        Several mean that the row is indeterminate, and none that it is unlike every class. Priors
-        and costs play no part.
+        Several mean that the row is indeterminate. A set is empty only for a row that `diagnose`
+        lists, and any other set holds the predicted class.
 
         Parameters
         ----------
         X : array or frame of shape (n, p)
         level : float, default=0.95
-            The share of each class's new rows whose set holds that class.
+            The least share of each class's new rows whose set holds that class.
 
         Returns
         -------
