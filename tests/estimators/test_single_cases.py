@@ -155,3 +155,12 @@ def test_a_far_value_that_many_rows_share_lists_none_of_them(tmp_path):
     X[rng.random(500) < 0.3, 4:] += rng.normal(size=2)
     RobustDA().fit(X, y).save(tmp_path / "m.json")
     assert (load(tmp_path / "m.json").diagnose(X).verdict != "ok").mean() < 0.04
+
+
+def test_rows_that_are_set_aside_do_not_move_the_shares():
+    rng, y = np.random.default_rng(13), np.arange(2600) % 2
+    logs = 0.6 * rng.normal(size=(2600, 8)) + 0.5 * y[:, None]
+    X, batch = np.exp(logs[:600]), rng.random(600) < 0.3
+    X[batch, :3] += np.where(y[:600][batch, None], 12, -12)
+    best = FisherLDA().fit(logs[:600], y[:600]).score(logs[600:], y[600:])
+    assert RobustDA("linear").fit(X, y[:600]).score(np.exp(logs[600:]), y[600:]) > best - 0.03

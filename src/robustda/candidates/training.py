@@ -135,8 +135,8 @@ class Training:
 
     @cached_property
     def every_row(self) -> Evidence:
-        """Those, and the far rows that are not gross, for which probabilities must hold too."""
-        far = np.isfinite(self.verdict.nearest) & (self.verdict.clumps == 0)
+        """Those, and the rest of the classes' long tails, in which probabilities must hold too."""
+        far = self.screen.weights(self.verdict, Reading.TAILS) > 0
         return self._evidence(far | (self.evidence.weights > 0))
 
     def _evidence(self, rows: Mask) -> Evidence:

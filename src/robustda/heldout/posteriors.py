@@ -131,7 +131,7 @@ def calibrated(
     Parameters
     ----------
     every
-        The evidence with the far rows too, unless they are gross.
+        The evidence, with the rows in long tails too.
     spent_rows
         The rows' worth of evidence that was used up in tuning the scores.
     searched
