@@ -16,6 +16,9 @@ from robustda.data.transforms.skew import FLOOR
 # classes share, and in one that a class has to itself. More keeps extreme cases in their class, and
 # lets slips count.
 SHARED_TAIL, OWN_TAIL = 0.3, 8.0
+# Among more columns than this, only so many tails fade: those most their classes' own. A cell in
+# any other weighs too little to be worth a second reading.
+MOST_FADING = 150
 # A positive column is an amount if it reaches this many times as far above its median as below.
 SKEWED = 2.0
 # Whole numbers that start at this or less are counts, of which there may well be none.
@@ -35,7 +38,10 @@ def with_ends(
     for side, sign in enumerate((-1, 1)):
         centres[side, columns], shares[side, columns] = _owners(spread, sign)
     given, centres = undone.inverse(bounds), undone.inverse(centres)
-    ends = given + (given - centres) * (SHARED_TAIL + (OWN_TAIL - SHARED_TAIL) * shares**3)
+    lengths = SHARED_TAIL + (OWN_TAIL - SHARED_TAIL) * shares**3
+    if len(columns) > MOST_FADING:
+        lengths *= shares >= max(np.sort(shares, axis=None)[-MOST_FADING], 0.5)
+    ends = given + (given - centres) * lengths
     if undone.steps == transforms.steps and len(values):
         cells = undone.inverse(np.where(limits.inside(values), values, np.nan))
         least, middle, most = np.fmin.reduce(cells), column_medians(cells), np.fmax.reduce(cells)
@@ -46,6 +52,7 @@ def with_ends(
         bounds[0] = np.where(amounts, np.fmax(bounds[0], lowest), bounds[0])
         ends[0] = np.where(amounts | (given[0] > 0), np.fmax(ends[0], 0), ends[0])
     ends = undone.forward(ends).clip(-LARGEST, LARGEST)
+    ends = np.where(lengths > 0, ends, bounds)
     ends = np.array([np.fmin(ends[0], bounds[0]), np.fmax(ends[1], bounds[1])])
     return replace(limits, low=bounds[0], ends=ends)
 

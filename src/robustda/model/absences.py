@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from robustda.candidates.source import MANY_COLUMNS
 from robustda.core.arrays import Floats
 from robustda.core.classes import MANY_CLASSES, expansion
 from robustda.core.softmax import softmax
@@ -27,7 +28,7 @@ LEAST_GAP = 0.2
 def absence_shifts(model: Model, held: HeldOut) -> Floats | None:
     """(classes, columns): what a row's scores gain if it lacks each. None if all would be 0."""
     g, owners, moments = len(model.classes), model.schema.owners, model.moments
-    if not model.posteriors.calibrated or g > MANY_CLASSES:
+    if not model.posteriors.calibrated or g > MANY_CLASSES or len(model.shaping) > MANY_COLUMNS:
         return None
     shares = model.counts / model.counts.sum()
     with one_blas_thread(), np.errstate(all="ignore"):
