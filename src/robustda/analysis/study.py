@@ -43,6 +43,7 @@ from robustda.candidates.source import MANY_COLUMNS, Shape
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.estimate import SET_ASIDE
 from robustda.data.dataset import Dataset
+from robustda.data.interpolated import interpolation_notices
 from robustda.data.table import Categories, Label
 from robustda.heldout.splits import Scheme
 from robustda.model.codes import code_notices, without_codes
@@ -129,7 +130,8 @@ class Study:
     def notices(self) -> tuple[str, ...]:
         """What the fits have to tell the user."""
         found = isinstance(self.specification.recipe.missing, str)
-        return (*code_notices(self.model.missing_codes if found else {}), *self._fits.notices)
+        codes = code_notices(self.model.missing_codes if found else {})
+        return (*codes, *interpolation_notices(self.candidates), *self._fits.notices)
 
     @cached_property
     def _other_form(self) -> dict[str, Recipe]:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from robustda.cli import options
-from robustda.cli.reading import add_training_arguments, reading_options, training_from
+from robustda.cli.reading import add_training_arguments, reading_options, row_choice, training_from
 from robustda.errors import InputError
 from robustda.methods import NAMES
 from robustda.progress import track
@@ -78,6 +78,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     validation = options.add_validation_arguments(parser)
     validation.add_argument("--test", metavar="FILE", help="also score these labelled rows")
     validation.add_argument(
+        "--test-where",
+        metavar="CONDITION",
+        help="leave these rows out of the fit and score them, such as site=B or 'year>=2020'",
+    )
+    validation.add_argument(
         "--permutations",
         type=int,
         default=0,
@@ -136,13 +141,17 @@ def _check_files(args: argparse.Namespace, outputs: dict[str, str]) -> None:
     from robustda.files.sources import input_files
     from robustda.files.writing import check_format
 
-    inputs = [*input_files(args.data), *(input_files(args.test) if args.test else ())]
+    inputs = [
+        file for path in (args.data, args.test, args.join) if path for file in input_files(path)
+    ]
     options.check_files(outputs, inputs)
     check_format(args.suspects)
     check_format(args.predictions)
     if args.workbook and not args.workbook.lower().endswith(".xlsx"):
         raise InputError(f"--workbook writes an Excel file, so {args.workbook} must end in .xlsx.")
-    if args.data == args.test == "-":
+    if args.test and args.test_where:
+        raise InputError("--test and --test-where both name the test rows. Leave one of them out.")
+    if args.data == "-" and (args.test == "-" or args.test_where):
         raise InputError("Standard input can be the data or the test rows, but not both.")
 
 
@@ -171,7 +180,7 @@ def _study_data(args: argparse.Namespace, data: Labelled) -> StudyData:
         unlabelled = Unlabelled(
             data.unknowns.features, data.unknowns.rows, data.unknowns.identifiers
         )
-    read_test = partial(_test_rows, args) if args.test else None
+    read_test = partial(_test_rows, args) if args.test or args.test_where else None
     return StudyData(data.dataset, data.held, source, data.source, unlabelled, read_test)
 
 
@@ -181,10 +190,13 @@ def _test_rows(args: argparse.Namespace, model: Model) -> TestRows:
     from robustda.files.training import read_test
     from robustda.text.words import counted
 
-    test = read_test(args.test, model, reading_options(args))
+    path, choice = args.test or args.data, replace(row_choice(args), testing=True)
+    test = read_test(path, model, reading_options(args), rows=choice)
     options.notify(test.notices)
     block = Block(model.schema.encode(test.features), test.labels.codes, test.weights)
-    rows = f"{counted(len(block), 'row')} of {args.test}"
+    rows = f"{counted(len(block), 'row')} of {path}"
+    if args.test_where:
+        rows += f" with {args.test_where}"
     if test.streamed:
         rows = f"a sample of {rows}"
     return TestRows(block, rows, test.totals.counts)

@@ -13,6 +13,7 @@ from robustda.workers import Cluster
 
 if TYPE_CHECKING:
     from robustda.files.labelled import Labelled
+    from robustda.files.rows.choice import RowChoice
 
 _NAMES = listing(str, "A,B")
 DATA_HELP = (
@@ -39,6 +40,16 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights",
         metavar="COLUMN",
         help="how many cases each row stands for (default: an SPSS file's weight variable)",
+    )
+    parser.add_argument("--join", metavar="FILE", help="add a sheet of metadata, by sample name")
+    parser.add_argument(
+        "--on", metavar="COLUMN", help="the names for --join (default: a column that both have)"
+    )
+    parser.add_argument(
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help="use only the rows that meet it, such as kind!=QC, site=A,B or 'year>=2020'",
     )
     add_reading_arguments(parser)
 
@@ -84,6 +95,12 @@ def reading_options(args: argparse.Namespace) -> ReadOptions:
     return ReadOptions(**given(args, (name for name in names if name in args)))
 
 
+def row_choice(args: argparse.Namespace) -> RowChoice:
+    from robustda.files.rows.choice import RowChoice
+
+    return RowChoice(args.join, args.on, args.where or (), getattr(args, "test_where", None))
+
+
 def training_from(
     args: argparse.Namespace, if_large: Callable[[], object] | None = None
 ) -> Labelled:
@@ -97,5 +114,6 @@ def training_from(
         ignore=args.ignore or (),
         group=args.group,
         weights=args.weights,
+        rows=row_choice(args),
         if_large=if_large,
     )

@@ -18,6 +18,7 @@ from robustda.files.columns.conversion import Conversion, Levels, stack
 from robustda.files.columns.parsing import Parsed
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import Piece
+from robustda.files.rows.pieces import Filtered
 from robustda.model.streamed import ClassTotals
 from robustda.text.words import quote
 
@@ -142,6 +143,8 @@ class _Keeper:
         labels, weights = self.labelling.labels_of(table), self.labelling.weights_of(table)
         labelled = self.labelling.counting(table, part.positions)
         codes, unlabelled = labels.codes[labelled], np.flatnonzero(labels.codes == -1)
+        if isinstance(part.piece, Filtered):
+            unlabelled = unlabelled[part.piece.chosen[unlabelled]]
         counts = {
             name: np.bincount(column.codes[labelled] + 1, minlength=len(column.levels) + 1)[1:]
             for name, column in zip(table.names, table.columns, strict=True)

@@ -17,6 +17,7 @@ from robustda.data.table import Categories, DataColumn, Label, Table
 from robustda.files.cells import may_be_blank
 from robustda.files.columns.as_typed import TypedColumns, read_typed
 from robustda.files.columns.conversion import Conversion, Days, Numbers
+from robustda.files.columns.design import are_replicates, subjects_of
 from robustda.files.columns.roles import (
     EMPTY,
     IDENTIFIER,
@@ -70,6 +71,7 @@ class Labelled(KeptRows):
         self.labelling, self.notices, self.left_out = labelling, tuple(notices), left_out
         self.groups: Categories | None = None
         self._group_column: str | None = None
+        self._by_stems = False
         self._scan, self._conversion = scan, conversion
         self._names: dict[str, TypedColumns] = {}
 
@@ -108,7 +110,7 @@ class Labelled(KeptRows):
 
     def every_row(self, model: Model) -> NewRows:
         """All rows of the input again, in order, to be scored by a model of these columns."""
-        return NewRows(self._scan.source, model)
+        return NewRows(self._scan.source.unfiltered, model)
 
     @property
     def column_labels(self) -> dict[str, str]:
@@ -148,10 +150,18 @@ class Labelled(KeptRows):
                 continue
             column = self._text_of(name, self.rows)
             if np.bincount(column.codes + 1)[1:].max(initial=0) < 2:
+                if not most and self._group_by_stems(name, column):
+                    notice = (
+                        f"The names in column {quote(name)}, such as {quote(column.levels[0])}, "
+                        "look like those of replicates. So the fit and its validation keep each "
+                        f"subject's rows together. --ignore it to treat all rows as separate "
+                        "cases, or choose another --group.",
+                    )
                 continue
             groups = _tidied(column)
             if (repeats := repeats_within_classes(groups.codes, self.labels.codes)) > most:
                 most, self._group_column, self.groups = repeats, name, groups
+                self._by_stems = False
                 notice = (
                     f"Column {quote(name)} repeats within classes, so the fit and its "
                     "validation keep the rows "
@@ -159,6 +169,16 @@ class Labelled(KeptRows):
                     "cases, or choose another --group.",
                 )
         self.notices += notice
+
+    def _group_by_stems(self, name: str, column: Categories) -> bool:
+        # A glance at a few names spares most tables the reading of them all.
+        if subjects_of(Categories(np.arange(0), column.levels[:100])) is None:
+            return False
+        groups = subjects_of(column)
+        if groups is None or not are_replicates(groups.codes, self.labels.codes, self.features):
+            return False
+        self._group_column, self.groups, self._by_stems = name, groups, True
+        return True
 
     @property
     def description(self) -> str:
@@ -215,7 +235,7 @@ class Labelled(KeptRows):
         ]
         (column,) = self.typed([self._group_column], np.concatenate(rows)).table.columns
         assert isinstance(column, Categories)
-        return _tidied(column).codes
+        return ((self._by_stems and subjects_of(column)) or _tidied(column)).codes
 
     def _is_complete(self, name: str) -> bool:
         if name in self.counts:

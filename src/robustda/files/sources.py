@@ -43,6 +43,12 @@ class Source:
     name: str
     files: Sequence[OpenFile]
     options: ReadOptions
+    before_filter: Source | None = None
+
+    @property
+    def unfiltered(self) -> Source:
+        """With the labels of the rows that a condition has passed over."""
+        return self.before_filter or self
 
     @property
     def headings(self) -> dict[str, str]:

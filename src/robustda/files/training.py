@@ -10,6 +10,7 @@ from robustda.data.table import Table
 from robustda.errors import InputError
 from robustda.files.columns import roles
 from robustda.files.columns.conversion import Conversion, Levels, Numbers, Reading
+from robustda.files.columns.design import batch_notice, count_notices, is_batch
 from robustda.files.columns.labels import category_levels, class_levels, known_levels
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import MAX_COLUMNS
@@ -25,7 +26,9 @@ from robustda.files.kept_rows import (
 from robustda.files.labelled import Labelled
 from robustda.files.new_rows import expected_columns, model_readings, value_labels
 from robustda.files.options import ReadOptions
-from robustda.files.sources import Source, open_source
+from robustda.files.rows.choice import RowChoice
+from robustda.files.rows.pieces import Filtered
+from robustda.files.sources import Source
 from robustda.files.spelling import find_columns
 from robustda.model.model import Model
 from robustda.output import PathLike
@@ -43,6 +46,7 @@ def read_training(
     ignore: Sequence[str] = (),
     group: str | None = None,
     weights: str | None = None,
+    rows: RowChoice | None = None,
     if_large: Callable[[], object] | None = None,
 ) -> Labelled:
     """Read a file, a folder, a pattern of files or standard input (``"-"``) for fitting.
@@ -61,10 +65,13 @@ def read_training(
         identifier that repeats within classes.
     weights
         A column that says how many cases each row stands for. By default, the file's own.
+    rows
+        Any metadata to join, and which rows to use.
     if_large
         Called before any row is parsed if the input will be streamed, so that it can refuse.
     """
-    source = open_source(path, options or ReadOptions(), {target: False})
+    rows = rows or RowChoice()
+    source = rows.open(path, options or ReadOptions(), {target: False})
     (target,) = find_columns([target], source.names, source.name)
     groups = find_columns([group] if group else [], source.names, source.name)
     asked = find_columns(columns, source.names, source.name)
@@ -77,10 +84,11 @@ def read_training(
         raise InputError(
             f"{quote(target)} is the target, so it cannot be a feature, the group or the weights."
         )
-    excluded = {target, weights, *groups, *ignored}
+    excluded = {target, weights, *groups, *ignored, *(set(rows.splitting(source)) - set(asked))}
     names = [name for name in dict.fromkeys(asked or source.names) if name not in excluded]
     if if_large is not None and source.is_large:
         if_large()
+    source = rows.filtered(source, target)
     labelling, wanted = Labelling(target, weights), {*asked, *source.declared}
     scan = _scan(source, names, source.categorical & set(names), labelling)
     classes, notices = class_levels(target, scan.contents[target], source.options)
@@ -96,6 +104,8 @@ def read_training(
     notices += _left_out_notices(left_out, source, any_left=bool(kept.features.names))
     notices += scan.number_notices({name: readings[name] for name in kept.features.names})
     notices += _giveaway_notices(kept, target)
+    if weights is None:
+        notices += count_notices(kept.features, kept.labels.codes)
     notices = [*source.notices, *_row_notices(scan, kept, labelling), *notices]
     data = Labelled(kept, labelling, notices, left_out, scan, conversion)
     data.group_by(groups[0] if groups else None)
@@ -103,15 +113,21 @@ def read_training(
 
 
 def read_test(
-    path: PathLike, model: Model, options: ReadOptions | None = None, target: str | None = None
+    path: PathLike,
+    model: Model,
+    options: ReadOptions | None = None,
+    target: str | None = None,
+    rows: RowChoice | None = None,
 ) -> Labelled:
     """Read labelled rows to test a model on. Labels are positions in the model's classes."""
     habits = FileHabits.of(model.source)
     target = target or habits.target
     if target is None:
         raise InputError("The model does not say which column holds the labels. Name the target.")
-    source = open_source(path, options or ReadOptions(), expected_columns(model) | {target: False})
+    rows = rows or RowChoice()
+    source = rows.open(path, options or ReadOptions(), expected_columns(model) | {target: False})
     *names, target = find_columns([*model.schema.names, target], source.names, source.name)
+    source = rows.filtered(source, target)
     pairs = zip(names, model.schema.features, strict=True)
     labels = [name for name, feature in pairs if feature.levels is not None]
     weights = source.files[0].weights or habits.weights
@@ -219,7 +235,9 @@ def _row_notices(scan: Scan, kept: KeptRows, labelling: Labelling) -> list[str]:
     if labelling.weights is not None:
         column, cases = quote(labelling.weights), counted(kept.totals.counts.sum(), "case")
         notice = f"The rows of {name} are weighted by {column}, and stand for {cases}."
-        if weightless := scan.rows - kept.unlabelled - int(kept.totals.sizes.sum()):
+        filtered = (piece for piece in scan.source.pieces if isinstance(piece, Filtered))
+        chosen = scan.rows - sum(int(np.count_nonzero(~piece.chosen)) for piece in filtered)
+        if weightless := chosen - kept.unlabelled - int(kept.totals.sizes.sum()):
             notice += f" Left out {counted(weightless, 'row')} with a weight of 0 or none."
         notices.append(notice)
     return notices
@@ -231,9 +249,12 @@ def _giveaway_notices(kept: KeptRows, target: str) -> list[str]:
         rows = np.random.default_rng(0).choice(len(labels), _GIVEAWAY_ROWS, replace=False)
         features, labels = features.take(rows), labels[rows]
     found = roles.giveaways(features, labels)
-    if not found:
-        return []
+    batches = [name for name in found if is_batch(features.select([name]).columns[0], labels)]
+    notices = first_few(list(map(batch_notice, batches)))
+    if not (found := [name for name in found if name not in batches]):
+        return notices
     return [
+        *notices,
         f"Column {quoted(found)} gives the label away: it tells the classes apart by itself. If it "
-        f"was made from {quote(target)}, or will be unknown for new rows, drop it with --ignore."
+        f"was made from {quote(target)}, or will be unknown for new rows, drop it with --ignore.",
     ]

@@ -33,7 +33,9 @@ def read_typed(scan: Scan, names: Sequence[str], rows: Ints, numbers: Conversion
     splits = np.split(rows, np.searchsorted(rows, starts[1:-1], "right"))
     parts = [
         (number, piece, some - (starts[number] + 1))
-        for (number, piece), some in zip(scan.parts, splits, strict=True)
+        for (number, piece), some in zip(
+            enumerate(scan.source.unfiltered.pieces), splits, strict=True
+        )
         if len(some)
     ]
     load = Loader(names, set(names) - numbers.readings.keys())
