@@ -9,6 +9,7 @@ nav:
   - Guides:
       - files.md
       - diagnose.md
+      - studies.md
       - validation.md
       - wide-tables.md
       - new-cases.md

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from robustda.estimators.flexible import RobustDA
     from robustda.estimators.loading import load
     from robustda.estimators.robust import RobustLDA, RobustQDA
+    from robustda.estimators.study import run_study
     from robustda.files.read_table import read_table
     from robustda.model.model import ImpossibleCellsWarning
 
@@ -30,6 +31,7 @@ _HOMES = {
     "RobustLDA": "estimators.robust",
     "RobustQDA": "estimators.robust",
     "load": "estimators.loading",
+    "run_study": "estimators.study",
     "validate": "estimators.evaluation",
     "compare": "estimators.evaluation",
     "rank_columns": "estimators.evaluation",
@@ -56,6 +58,7 @@ __all__ = [
     "plots",
     "rank_columns",
     "read_table",
+    "run_study",
     "select_columns",
     "simulate",
     "validate",

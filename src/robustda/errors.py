@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -47,3 +47,9 @@ def muted() -> Iterator[None]:
         yield
     finally:
         _muted.reset(token)
+
+
+def notify(notices: Iterable[str]) -> None:
+    """Python shows each as a warning, and the command line as a note."""
+    for notice in notices:
+        warn(notice)

@@ -140,10 +140,10 @@ def test_weights_are_those_of_the_dataset(iris, read, either_way, above):
     data = read(text, weights="W", stream_above=above)
     block, rows = data.dataset.block, data.dataset.rows
     np.testing.assert_array_equal(block.values, iris.values[weights > 0])
-    assert (
-        block.weights.tolist() == data.held.block.weights.tolist() == weights[weights > 0].tolist()
-    )
-    assert rows.counts.tolist() == weights.reshape(3, 50).sum(axis=1).tolist()
+    scaled = weights * weights.sum() / (weights @ weights)
+    np.testing.assert_allclose(block.weights, scaled[weights > 0])
+    np.testing.assert_array_equal(block.weights, data.held.block.weights)
+    np.testing.assert_allclose(rows.counts, scaled.reshape(3, 50).sum(axis=1))
     np.testing.assert_array_equal(rows.sample(9).values, data.held.rows.sample(9).values)
     assert (rows.sampled, data.unlabelled) == (True, 0)
     assert "38 rows with a weight of 0" in data.notices[0]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from robustda.analysis.clean_up import Changes
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.data.dataset import Dataset
@@ -43,7 +44,8 @@ class Specification:
 class Provenance:
     """Where the rows came from. The arrays have an entry for each row of `Study.data`.
 
-    `rows` counts data rows from 1, and `lines` is where each stands in its file.
+    `rows` counts data rows from 1, and `lines` is where each stands in its file. `study_file`
+    gives the text of one, and `changes` are the user's corrections.
     """
 
     rows: Ints
@@ -57,6 +59,10 @@ class Provenance:
     unlabelled: int = 0
     sampled: bool = False
     command: str = ""
+    inputs: tuple[str, ...] = ()
+    study_file: Callable[[], str] | None = None
+    changes: Changes = field(default_factory=Changes)
+    sampling_weights: bool = False
     file_names: Categories | None = None
     identifier: str | None = None
     identifiers: DataColumn | None = None
@@ -91,6 +97,8 @@ class StudyData:
         Notes on the file that help to read new ones, for the model to keep.
     read_test
         Reads a separate table, as a model's training table was read.
+    read_uncorrected
+        Reads the rows in memory as they were before the corrections, with their numbers.
     """
 
     whole: Dataset
@@ -99,3 +107,4 @@ class StudyData:
     habits: dict[str, Any] = field(default_factory=dict)
     unlabelled: Unlabelled | None = None
     read_test: Callable[[Model], TestRows] | None = None
+    read_uncorrected: Callable[[], tuple[Dataset, Ints]] | None = None

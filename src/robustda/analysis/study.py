@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from robustda.analysis.clean_up import BeforeAfter, before_and_after
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import Diagnosis
 from robustda.analysis.explanation.equation import Equation, equation
@@ -45,6 +46,7 @@ from robustda.core.estimate import SET_ASIDE
 from robustda.data.dataset import Dataset
 from robustda.data.interpolated import interpolation_notices
 from robustda.data.table import Categories, Label
+from robustda.errors import InputError
 from robustda.heldout.splits import Scheme
 from robustda.model.codes import code_notices, without_codes
 from robustda.model.fit import check_classes
@@ -178,7 +180,33 @@ class Study:
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        return diagnose(self.model, self.data.block.values, self.data.block.labels)
+        found = diagnose(self.model, self.data.block.values, self.data.block.labels)
+        if kept := self.source.changes.kept:
+            return found.cleared(np.isin(self.source.rows, list(kept)))
+        return found
+
+    @cached_property
+    def before_after(self) -> BeforeAfter | None:
+        """None if nothing was changed, or if the table could not be validated as it was."""
+        changes, read = self.source.changes, self.given.read_uncorrected
+        if read is None or not (changes.cells or changes.labels or changes.excluded):
+            return None
+        try:
+            with quietly():
+                data, rows = read()
+                recipes = {self.method: self.specification.recipe}
+                before = validate(data, recipes, replace(self.plan, counts=None), detailed=False)
+        except InputError:
+            return None
+        return before_and_after(before, rows, self.validation, self.source.rows, changes)
+
+    @property
+    def clean_up(self) -> str:
+        """What the user's corrections changed, or nothing."""
+        if not (changes := self.source.changes):
+            return ""
+        words = f"By the log of corrections, {changes.text()}."
+        return f"{words} {self.before_after.text()}" if self.before_after else words
 
     @cached_property
     def test(self) -> Validation | None:
@@ -328,6 +356,12 @@ class Study:
         columns["label"] = Categories(self.data.block.labels, tuple(self.data.classes.tolist()))
         columns |= self.diagnosis.columns()
         return {name: entries(column, rows) for name, column in columns.items()}
+
+    def suspects_sheet(self) -> dict[str, list[Any]]:
+        """With the columns that make it a log of corrections, once they are filled in."""
+        columns = self.suspects()
+        blank = [None] * len(columns["row"])
+        return columns | {"was": columns["value"], "action": blank, "reason": blank}
 
 
 def entries(column: Any, rows: Ints | slice) -> list[Any]:

@@ -6,7 +6,8 @@ import argparse
 from dataclasses import replace
 
 from robustda.cli import options
-from robustda.cli.reading import add_training_arguments, training_from
+from robustda.cli.reading import add_training_arguments, protocol_from
+from robustda.errors import notify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +27,10 @@ def run(args: argparse.Namespace) -> str:
     from robustda.analysis.validation.rivals import QUADRATIC, named
     from robustda.data.dataset import Dataset
     from robustda.model.recipe import Recipe
+    from robustda.studies.running import read_rows
 
-    methods, scheme = args.methods, options.scheme_from(args)
+    protocol = protocol_from(args)
+    methods, scheme = args.methods, protocol.scheme()
     if methods:
         recipes = named(methods, Recipe()).values()
         linear = [
@@ -36,23 +39,23 @@ def run(args: argparse.Namespace) -> str:
             if args.quadratic and not (r.quadratic or r.flexible)
         ]
         methods += [method.name + QUADRATIC for method in linear if not method.finds_direction]
-    data = training_from(args)
-    options.notify(data.notices)
+    data = read_rows(protocol, args.workers)
+    notify(data.notices)
     counts = None
     if data.streamed:
         counts = data.dataset.rows.counts
-        options.notify([f"The methods are compared on a sample of {len(data.rows):,} rows."])
+        notify([f"The methods are compared on a sample of {len(data.rows):,} rows."])
     found = compare(
         replace(Dataset.of(data.features, data.labels, data.weights), groups=data.held.groups),
         methods,
-        Recipe(priors=args.priors, costs=options.costs_from(args, data.labels.levels)),
+        Recipe(priors=protocol.priors, costs=protocol.costs_among(data.labels.levels)),
         Plan(
             scheme,
-            Recipe() if args.select else None,
+            Recipe() if protocol.select else None,
             counts,
         ),
     )
     if not args.json:
         return str(found)
-    options.notify([*found.validation.notes, *found.validation.omissions])
+    notify([*found.validation.notes, *found.validation.omissions])
     return options.as_json(found.to_dict())

@@ -44,6 +44,7 @@ def fit_json(study: Study) -> dict[str, Any]:
         "selected_in_folds": study.validation.selected,
         "hit_ratio_by_columns": [result._asdict() for result in study.by_size],
         "ranking": study.ranking and _records(study.ranking.listed()),
+        "corrections": _corrections(study),
         "set_aside": study.source.rows[study.rows_set_aside],
         "suspects": _records(suspects),
         "findings": [finding.record(study) for finding in shared_findings(study)],
@@ -51,6 +52,18 @@ def fit_json(study: Study) -> dict[str, Any]:
         "unknowns": _records(study.unknowns.columns) if study.unknowns else [],
         "notices": [*study.source.notices, *study.notices],
         "tables": study_summary(study).to_json(),
+    }
+
+
+def _corrections(study: Study) -> dict[str, Any] | None:
+    if not (changes := study.source.changes):
+        return None
+    return {
+        "cells": changes.cells,
+        "labels": changes.labels,
+        "excluded": sorted(changes.excluded),
+        "kept": sorted(changes.kept),
+        "hit_ratio": study.before_after and study.before_after._asdict(),
     }
 
 

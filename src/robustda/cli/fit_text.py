@@ -48,6 +48,7 @@ def fit_text(study: Study, written: Mapping[str, str]) -> str:
             study.least_separations, contrast=False, held_out=bool(study.held_out_scores)
         ),
         wrapped(" ".join(study.robustness)),
+        wrapped(study.clean_up) or None,
         study.test and study.test.text(),
         _suspects(study, "suspects" in written),
         study.unknowns and _unknowns(study.unknowns, "predictions" in written),

@@ -7,17 +7,14 @@ import csv
 import json
 import math
 import shlex
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from robustda.errors import InputError
 from robustda.output import check_outputs
 
 if TYPE_CHECKING:
-    from robustda.data.table import Label
-    from robustda.heldout.splits import Scheme
-    from robustda.model.recipe import Costs, Missing, Priors
+    from robustda.model.recipe import Missing, Priors
 
 T = TypeVar("T")
 
@@ -66,7 +63,7 @@ def _priors(text: str) -> Priors:
 def missing(text: str) -> Missing:
     """auto, none, CODE,CODE or COLUMN=CODE,COLUMN=CODE."""
     if text in ("auto", "none"):
-        return None if text == "none" else text
+        return text
     example = "none, -9 or age=99,income=-1"
     if "=" not in text:
         return listing(float, example)(text)
@@ -109,19 +106,11 @@ def add_decision_arguments(group: argparse._ActionsContainer) -> None:
         help="the cost of a mistake; the others cost 1",
     )
     group.add_argument(
-        "--select", action="store_true", help="choose columns stepwise, afresh in each fold"
+        "--select",
+        action="store_true",
+        default=None,
+        help="choose columns stepwise, afresh in each fold",
     )
-
-
-def costs_from(args: argparse.Namespace, classes: Sequence[Label]) -> Costs:
-    """A label may hold a colon, so each pair is cut where that leaves two classes."""
-    from robustda.data.schema import positions
-
-    costs = {}
-    for text, cost in args.costs or ():
-        cuts = [(text[:i].strip(), text[i + 1 :].strip()) for i, c in enumerate(text) if c == ":"]
-        costs[next((cut for cut in cuts if -1 not in positions(classes, cut)), cuts[0])] = cost
-    return costs or None
 
 
 def add_methods_argument(group: argparse._ActionsContainer, default: str) -> None:
@@ -139,7 +128,6 @@ def add_validation_arguments(parser: argparse.ArgumentParser) -> argparse._Argum
     group.add_argument(
         "--validation",
         choices=("cv", "loo", "split"),
-        default="cv",
         help="cross-validation (the default), leave-one-out, or the paper's repeated split",
     )
     group.add_argument(
@@ -147,17 +135,8 @@ def add_validation_arguments(parser: argparse.ArgumentParser) -> argparse._Argum
     )
     group.add_argument("--repeats", type=int, metavar="N", help="for split (default: 100)")
     group.add_argument("--split", type=share, metavar="SHARE", help="that trains (default: 0.7)")
-    group.add_argument("--seed", type=int, default=0, metavar="N", help="for dealing the rows")
+    group.add_argument("--seed", type=int, metavar="N", help="for dealing the rows")
     return group
-
-
-def scheme_from(args: argparse.Namespace) -> Scheme:
-    from robustda.heldout.splits import Scheme
-
-    options = given(args, ("repeats", "split"))
-    if options and args.validation != "split":
-        raise InputError(f"--{next(iter(options))} belongs with --validation split. Add that.")
-    return Scheme(args.validation, args.folds, seed=args.seed, **options)
 
 
 def given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -168,13 +147,8 @@ def check_files(outputs: Mapping[str, Any], inputs: Iterable[Any] = ()) -> None:
     """Refuse outputs that cannot be written, before any work is done."""
     for flag, path in outputs.items():
         if path in ("-", ""):
-            raise InputError(f"--{flag} needs a file name.")
+            raise InputError(f"--{flag.replace('_', '-')} needs a file name.")
     check_outputs(outputs.values(), inputs)
-
-
-def notify(notices: Iterable[str]) -> None:
-    for notice in notices:
-        warnings.warn(notice, stacklevel=1)
 
 
 def command_line(args: argparse.Namespace) -> str:

@@ -6,6 +6,7 @@ import argparse
 
 from robustda.cli import options
 from robustda.cli.reading import DATA_HELP, add_reading_arguments, reading_options
+from robustda.errors import notify
 from robustda.output import check_outputs
 
 
@@ -51,5 +52,5 @@ def run(args: argparse.Namespace) -> None:
     answers = Answers(load_model(args.model), args.details, args.level, args.explain)
     answers.names()  # A model that cannot give them is refused before the data are read.
     rows = NewRows(args.data, answers.model, reading_options(args))
-    options.notify(rows.notices)
+    notify(rows.notices)
     write_table(output, answers.chunks(rows, as_numbers), rows=rows.count)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from robustda.cli import options
 from robustda.cli.reading import DATA_HELP, add_reading_arguments, reading_options
-from robustda.errors import InputError
+from robustda.errors import InputError, notify
 from robustda.text.terminal import aligned, clip, wrapped
 from robustda.text.words import counted, figure, first_few, quote
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> str:
     model = load_model(args.model)
     mixing_of(model)
     rows = NewRows(args.data, model, reading_options(args), by=args.by, copy=False)
-    options.notify(rows.notices)
+    notify(rows.notices)
     if not rows.count:
         raise InputError(f"{rows.source.name} has no rows.")
     names = [*map(str, rows.by_levels), NO_VALUE]
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> str:
     notices = {name: shares.notice for name, shares in found.items() if shares.notice}
     if args.by:
         notices = {name: f"{clip(args.by)} {quote(name)}: {text}" for name, text in notices.items()}
-    options.notify(first_few(list(notices.values())))
+    notify(first_few(list(notices.values())))
     classes = model.classes.tolist()
     if args.json:
         samples = {name: _plain(classes, shares) for name, shares in found.items()}

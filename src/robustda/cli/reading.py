@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from robustda.cli.options import given, listing
+from robustda.errors import InputError, notify
 from robustda.files.options import CHOICES, DECIMAL_MARKS, STREAM_ABOVE, ReadOptions
 from robustda.workers import Cluster
 
 if TYPE_CHECKING:
-    from robustda.files.labelled import Labelled
-    from robustda.files.rows.choice import RowChoice
+    from robustda.studies.protocol import StudyProtocol
 
 _NAMES = listing(str, "A,B")
+_REQUIRED = {"data": "DATA", "target": "--target"}
 DATA_HELP = (
     "a CSV, TSV, xlsx, xls, ods, Parquet, SPSS, Stata, SAS or ARFF file; a folder or a quoted "
     "pattern of files; or - for standard input"
@@ -24,8 +24,11 @@ DATA_HELP = (
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the data, the choice of its columns, and the flags for reading it."""
-    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
-    parser.add_argument("--target", required=True, metavar="COLUMN", help="the column of classes")
+    parser.add_argument("data", nargs="?", metavar="DATA", help=DATA_HELP)
+    parser.add_argument("--target", metavar="COLUMN", help="the column of classes")
+    parser.add_argument(
+        "--study", metavar="FILE", help="take the settings from a study file; other flags override"
+    )
     for flag, purpose in {
         "--columns": "use just these columns, even those that would be left out",
         "--ignore": "leave these columns out",
@@ -41,6 +44,9 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="how many cases each row stands for (default: an SPSS file's weight variable)",
     )
+    parser.add_argument(
+        "--sampling-weights", metavar="COLUMN", help="a survey's weights, whose scale means nothing"
+    )
     parser.add_argument("--join", metavar="FILE", help="add a sheet of metadata, by sample name")
     parser.add_argument(
         "--on", metavar="COLUMN", help="the names for --join (default: a column that both have)"
@@ -50,6 +56,12 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="CONDITION",
         help="use only the rows that meet it, such as kind!=QC, site=A,B or 'year>=2020'",
+    )
+    parser.add_argument(
+        "--corrections",
+        action="append",
+        metavar="FILE",
+        help="a log of cells to correct and rows to exclude or keep, as --suspects begins it",
     )
     add_reading_arguments(parser)
 
@@ -84,9 +96,8 @@ def add_reading_arguments(parser: argparse.ArgumentParser, fitting: bool = True)
     add(
         "--stream-above",
         type=float,
-        default=STREAM_ABOVE,
         metavar="MILLIONS",
-        help="stream input of more than this many million cells (default: %(default)g)",
+        help=f"stream input of more than this many million cells (default: {STREAM_ABOVE:g})",
     )
 
 
@@ -95,25 +106,20 @@ def reading_options(args: argparse.Namespace) -> ReadOptions:
     return ReadOptions(**given(args, (name for name in names if name in args)))
 
 
-def row_choice(args: argparse.Namespace) -> RowChoice:
-    from robustda.files.rows.choice import RowChoice
+def protocol_from(args: argparse.Namespace) -> StudyProtocol:
+    """The study file's settings, if there is one, under the flags."""
+    from robustda.studies.protocol import StudyProtocol
+    from robustda.studies.study_file import read_protocol
 
-    return RowChoice(args.join, args.on, args.where or (), getattr(args, "test_where", None))
-
-
-def training_from(
-    args: argparse.Namespace, if_large: Callable[[], object] | None = None
-) -> Labelled:
-    from robustda.files.training import read_training
-
-    return read_training(
-        args.data,
-        args.target,
-        reading_options(args),
-        columns=args.columns or (),
-        ignore=args.ignore or (),
-        group=args.group,
-        weights=args.weights,
-        rows=row_choice(args),
-        if_large=if_large,
-    )
+    flags = given(args, (name for name in StudyProtocol.__struct_fields__ if name in args))
+    if "costs" in flags:
+        flags["costs"] = dict(flags["costs"])
+    lacking = [word for name, word in _REQUIRED.items() if name not in flags]
+    if lacking and args.study is None:
+        raise InputError(
+            f"the following arguments are required: {', '.join(lacking)}. "
+            f"See robustda {args.words[0]} --help."
+        )
+    protocol, notices = read_protocol(args.study, flags)
+    notify(notices)
+    return protocol

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from robustda.analysis.simulation.scenarios import KINDS, SCENARIOS, Scenario, as_scenario
 from robustda.cli import options
-from robustda.errors import InputError
+from robustda.errors import InputError, notify
 
 DESIGN = ("sizes", "dimension", "separation", "contamination", "kind", "factor", "split")
 
@@ -63,5 +63,5 @@ def run(args: argparse.Namespace) -> str:
         write_simulation(found, args.report, options.command_line(args))
     if not args.json:
         return str(found)
-    options.notify(found.omissions)
+    notify(found.omissions)
     return options.as_json(found.to_dict())

@@ -9,6 +9,7 @@ from robustda.estimators.robust import RobustLDA, RobustQDA
 from robustda.methods import NAMES, Method
 from robustda.methods.classical import Classical
 from robustda.methods.reweighted import Reweighted
+from robustda.model.model import Model
 from robustda.model.settings import Settings
 from robustda.model.storage import load_model
 from robustda.output import PathLike
@@ -40,7 +41,10 @@ def load(path: PathLike) -> Discriminant:
     >>> load("rule.json")
     RobustLDA(method='mcd')
     """
-    model = load_model(path)
+    return estimator_of(load_model(path))
+
+
+def estimator_of(model: Model) -> Discriminant:
     return _estimator(model.settings)._adopt(model)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -48,10 +48,14 @@ class NumberedRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Labelling:
-    """The column of labels, and that of weights. A row counts if it has a label and a weight."""
+    """The column of labels, and that of weights. A row counts if it has a label and a weight.
+
+    Sampling weights are divided by `unit`, the weight of one effective row.
+    """
 
     target: str
     weights: str | None = None
+    unit: float | None = None
 
     @property
     def names(self) -> list[str]:
@@ -65,7 +69,8 @@ class Labelling:
     def weights_of(self, table: Table) -> Floats | None:
         if self.weights is None:
             return None
-        return np.asarray(table.select([self.weights]).columns[0])
+        weights = np.asarray(table.select([self.weights]).columns[0])
+        return weights if self.unit is None else weights / self.unit
 
     def counting(self, table: Table, positions: range) -> Ints:
         """The rows of a piece that count. The first pass found how many there are."""
@@ -109,6 +114,15 @@ class KeptRows:
     totals: ClassTotals
     unlabelled: int
     without_label: NumberedRows
+
+    def scale_to_effective_size(self) -> float:
+        """Make the weights w sum to Kish's (sum of w)^2 / (sum of w^2), and give the divisor."""
+        assert self.weights is not None
+        drawn = 1 if self.rates is None else self.rates[self.labels.codes]
+        unit = float(np.average(self.weights, weights=self.weights / drawn))
+        self.weights = self.weights / unit
+        self.totals = replace(self.totals, counts=self.totals.counts / unit, fractional=True)
+        return unit
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from robustda.analysis.clean_up import Changes
 from robustda.core.arrays import Ints
 from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
@@ -82,6 +83,10 @@ class Labelled(KeptRows):
     @property
     def streamed(self) -> bool:
         return self.rates is not None
+
+    @property
+    def changes(self) -> Changes:
+        return self._scan.source.changes
 
     @property
     def line_word(self) -> str:

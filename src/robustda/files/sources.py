@@ -7,13 +7,14 @@ import os
 import re
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
 
+from robustda.analysis.clean_up import Changes
 from robustda.errors import InputError
 from robustda.files.formats.decoding import LocalFile, unzipped
 from robustda.files.formats.delimited import open_text
@@ -44,6 +45,7 @@ class Source:
     files: Sequence[OpenFile]
     options: ReadOptions
     before_filter: Source | None = None
+    changes: Changes = field(default_factory=Changes)
 
     @property
     def unfiltered(self) -> Source:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from robustda.files.labelled import Labelled
 from robustda.files.new_rows import expected_columns, model_readings, value_labels
 from robustda.files.options import ReadOptions
 from robustda.files.rows.choice import RowChoice
+from robustda.files.rows.corrections import check_names
 from robustda.files.rows.pieces import Filtered
 from robustda.files.sources import Source
 from robustda.files.spelling import find_columns
@@ -35,6 +37,10 @@ from robustda.output import PathLike
 from robustda.text.words import counted, first_few, quote, quoted
 
 _GIVEAWAY_ROWS = 2_000
+# Whole weights with a mean above this may be a survey's, whose rows each stand for many people.
+_HEAVY = 20
+# Weights are plainly not counts if over this share of them are not whole numbers.
+_FRACTIONS = 0.25
 
 
 def read_training(
@@ -46,6 +52,7 @@ def read_training(
     ignore: Sequence[str] = (),
     group: str | None = None,
     weights: str | None = None,
+    sampling: bool = False,
     rows: RowChoice | None = None,
     if_large: Callable[[], object] | None = None,
 ) -> Labelled:
@@ -65,8 +72,10 @@ def read_training(
         identifier that repeats within classes.
     weights
         A column that says how many cases each row stands for. By default, the file's own.
+    sampling
+        Whether those are a survey's weights. Weights that are plainly not counts always are.
     rows
-        Any metadata to join, and which rows to use.
+        Any metadata to join, any corrections, and which rows to use.
     if_large
         Called before any row is parsed if the input will be streamed, so that it can refuse.
     """
@@ -88,12 +97,14 @@ def read_training(
     names = [name for name in dict.fromkeys(asked or source.names) if name not in excluded]
     if if_large is not None and source.is_large:
         if_large()
-    source = rows.filtered(source, target)
+    source = rows.chosen(source, target)
     labelling, wanted = Labelling(target, weights), {*asked, *source.declared}
     scan = _scan(source, names, source.categorical & set(names), labelling)
     classes, notices = class_levels(target, scan.contents[target], source.options)
     readings, left_out = _choose_readings(scan, names, wanted, notices)
     conversion, kept = _keep(scan, readings, classes, labelling)
+    if kept.weights is not None and (sampling or np.mean(kept.weights % 1 > 0) > _FRACTIONS):
+        labelling = replace(labelling, unit=kept.scale_to_effective_size())
     guessed = kept.features.select([name for name in readings if name not in wanted])
     has_names = source.options.header_line != 0
     left_out |= roles.left_out_by_values(
@@ -109,6 +120,8 @@ def read_training(
     notices = [*source.notices, *_row_notices(scan, kept, labelling), *notices]
     data = Labelled(kept, labelling, notices, left_out, scan, conversion)
     data.group_by(groups[0] if groups else None)
+    if data.identifier is not None:
+        check_names(source, data.identifier, [entry for log in rows.logs for entry in log])
     return data
 
 
@@ -127,7 +140,7 @@ def read_test(
     rows = rows or RowChoice()
     source = rows.open(path, options or ReadOptions(), expected_columns(model) | {target: False})
     *names, target = find_columns([*model.schema.names, target], source.names, source.name)
-    source = rows.filtered(source, target)
+    source = rows.chosen(source, target)
     pairs = zip(names, model.schema.features, strict=True)
     labels = [name for name, feature in pairs if feature.levels is not None]
     weights = source.files[0].weights or habits.weights
@@ -233,8 +246,17 @@ def _row_notices(scan: Scan, kept: KeptRows, labelling: Labelling) -> list[str]:
             f"Left out of the fit: {rows} of {name} with no label in {quote(labelling.target)}."
         )
     if labelling.weights is not None:
-        column, cases = quote(labelling.weights), counted(kept.totals.counts.sum(), "case")
-        notice = f"The rows of {name} are weighted by {column}, and stand for {cases}."
+        column, total = quote(labelling.weights), kept.totals.counts.sum()
+        notice = f"The rows of {name} are weighted by {column}"
+        if labelling.unit is not None:
+            notice += (
+                ", as sampling weights and not as counts. Tests are at the effective sample size, "
+                f"{total:,.0f}."
+            )
+        else:
+            notice += f", and stand for {counted(total, 'case')}."
+            if total > _HEAVY * kept.totals.sizes.sum():
+                notice += " If those are a survey's weights, give --sampling-weights instead."
         filtered = (piece for piece in scan.source.pieces if isinstance(piece, Filtered))
         chosen = scan.rows - sum(int(np.count_nonzero(~piece.chosen)) for piece in filtered)
         if weightless := chosen - kept.unlabelled - int(kept.totals.sizes.sum()):

@@ -37,6 +37,7 @@ REFERENCES = {
     "Hastie, Tibshirani and Buja, 1994": "Hastie, T., Tibshirani, R. and Buja, A. (1994). Flexible "
     "discriminant analysis by optimal scoring. Journal of the American Statistical Association 89, "
     "1255-1270.",
+    "Kish, 1965": "Kish, L. (1965). Survey Sampling. Wiley, New York.",
     "Rao, 1948": "Rao, C. R. (1948). The utilization of multiple measurements in problems of "
     "biological classification. Journal of the Royal Statistical Society B 10, 159-203.",
     "Wolpert, 1992": "Wolpert, D. H. (1992). Stacked generalization. Neural Networks 5, 241-259.",
@@ -47,10 +48,12 @@ class Methods(NamedTuple):
     paragraph: str
     references: list[str]
 
-    def section(self, command: str) -> Section:
+    def section(self, command: str, study_file: str = "") -> Section:
         parts: list[Part] = [self.paragraph]
         if command:
             parts += ["This command reproduces the analysis:", Code(command)]
+        if study_file:
+            parts += ["This is its study file, for robustda fit --study:", Code(study_file)]
         return Section("methods", "Methods", [*parts, "References:", *map(Note, self.references)])
 
 
@@ -83,6 +86,8 @@ def study_methods(study: Study, sections: Sequence[Section]) -> Methods:
 
 def _variables(study: Study) -> Iterator[str]:
     model, block = study.model, study.data.block
+    if changes := study.source.changes:
+        yield f"After the data were checked, {changes.text('observation')}."
     if study.selection is not None:
         yield (
             f"The variables were chosen from {study.selection.candidates:,} by stepwise Wilks' "
@@ -90,7 +95,12 @@ def _variables(study: Study) -> Iterator[str]:
         )
     if not model.schema.numeric:
         yield "Categorical variables were coded as indicators against their commonest level."
-    if block.weights is not None:
+    if study.source.sampling_weights:
+        yield (
+            "Observations had sampling weights, which were scaled to sum to the effective sample "
+            "size (Kish, 1965)."
+        )
+    elif block.weights is not None:
         yield "Observations were weighted by the frequencies given."
     if (groups := model.settings.groups) and model.posteriors.calibrated:
         yield (

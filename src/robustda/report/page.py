@@ -15,6 +15,8 @@ def write_report(study: Study, path: PathLike) -> None:
     contents, source = Contents(study), study.source
     labels, classes = study.data.block.labels, study.model.classes.tolist()
 
+    study_file = source.study_file() if source.study_file else ""
+
     def describe(i: int) -> str:
         if i < 0 and study.unknowns:
             found = {name: column[-1 - i] for name, column in study.unknowns.columns.items()}
@@ -28,6 +30,6 @@ def write_report(study: Study, path: PathLike) -> None:
         title=f"Discriminant analysis of {source.target}",
         subtitle=f"{source.name}. {contents.summary.notes[0]}",
         findings=contents.findings,
-        sections=[*contents.sections, contents.methods.section(source.command)],
+        sections=[*contents.sections, contents.methods.section(source.command, study_file)],
         describe=describe,
     )

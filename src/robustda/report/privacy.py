@@ -38,7 +38,7 @@ def public_command(command: str) -> str:
 
 def without_folders(study: Study) -> Study:
     source, test = study.source, study.test
-    without, files = folder_remover(source.command, source.name), source.file_names
+    without, files = folder_remover(source.command, source.name, *source.inputs), source.file_names
     source = replace(
         source,
         name=without(source.name),
@@ -47,5 +47,5 @@ def without_folders(study: Study) -> Study:
         command=public_command(source.command),
         file_names=files and replace(files, levels=tuple(without(str(f)) for f in files.levels)),
     )
-    study.robustness  # noqa: B018 - the costly parts are worked out once, for all copies
+    study.robustness, study.before_after  # noqa: B018 - the costly parts are worked out once, for all copies
     return study.renamed(source, "" if test is None else without(test.description))

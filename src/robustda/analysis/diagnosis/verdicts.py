@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,15 @@ class Diagnosis:
     coded_cells: Ints
     ignored: Ints
     left_out: int
+
+    def cleared(self, rows: Mask) -> Diagnosis:
+        """With nothing against those rows, which the user has checked."""
+        sound: dict[str, float] = {"verdict": OK, "slip": 0, "value": np.nan, "expected": np.nan}
+        sound |= dict.fromkeys(("column", "other_column", "suggested", "subgroup"), -1)
+        parts: dict[str, Any] = {
+            name: np.where(rows, value, getattr(self, name)) for name, value in sound.items()
+        }
+        return replace(self, **parts, cells=self.cells[~rows[self.cells // self.model.n_columns]])
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """The findings by name and label, with None or NaN where one does not apply."""

@@ -66,7 +66,7 @@ def is_batch(column: DataColumn, labels: Ints) -> bool:
 
 def batch_notice(name: str) -> str:
     return (
-        f"Each value of column {quote(name)} belongs to one class, so it gives the label away. If "
+        f"Column {quote(name)} gives the label away: each of its values belongs to one class. If "
         f"it names tanks, batches or subjects, give --group {quote(name)}: dropping it would leave "
         "a hit ratio that is too good for new ones. If it was made from the label, use --ignore."
     )

@@ -1,4 +1,4 @@
-"""Pieces of a table with columns added or rows passed over. No file is changed."""
+"""Pieces of a table with columns added, cells changed or rows passed over. No file is changed."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from robustda.core.arrays import Ints, Mask
-from robustda.files.cells import factorise
+from robustda.files.cells import EITHER_COMMA, PLAIN, factorise, read_cell
 from robustda.files.columns.parsing import as_text
 from robustda.files.formats.pieces import Cells, Piece
 from robustda.files.sources import Source
@@ -37,6 +37,37 @@ class Joined(Wrapped):
         cells = self.piece.load([n for n in names if n not in self.added] or [self.key], text)
         added = {name: self.added[name].gather(self.places) for name in names if name in self.added}
         return replace(cells, columns=cells.columns | added).select(names)
+
+
+@dataclass(frozen=True, eq=False)
+class Corrected(Wrapped):
+    """By column, the new text of some rows. Its numbers do not follow the table's decimal mark."""
+
+    changes: Mapping[str, Mapping[int, str]]
+
+    def load(self, names: Sequence[str], text: Collection[str] = ()) -> Cells:
+        cells = self.piece.load(names, text)
+        columns, exact = dict(cells.columns), dict(cells.exact)
+        for name in (name for name in names if self.changes.get(name)):
+            rows, typed = map(list, zip(*sorted(self.changes[name].items()), strict=True))
+            numbers = np.array([_plain_number(cell) for cell in typed])
+            column = columns[name]
+            plain = all(number == number or not t for number, t in zip(numbers, typed, strict=True))
+            if column.dtype.is_numeric() and plain and name not in text:
+                columns[name] = column.cast(pl.Float64).clone().scatter(rows, numbers)
+                continue
+            known = exact.get(name, np.full(len(column), np.nan))
+            if column.dtype.is_numeric() and name not in text:
+                known = column.cast(pl.Float64).to_numpy()
+            exact[name] = known.copy()
+            exact[name][rows] = numbers
+            columns[name] = as_text(column).clone().scatter(rows, typed)
+        return replace(cells, columns=columns, exact=exact)
+
+
+def _plain_number(text: str) -> float:
+    value, kind = read_cell(text)
+    return value if PLAIN <= kind < EITHER_COMMA else np.nan
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,8 @@ REFERENCE = (
 
 def section(material: Material) -> Section:
     study = material.study
-    parts: list[Part] = [finding.text for finding in shared_findings(study)]
+    parts: list[Part] = [study.clean_up] if study.clean_up else []
+    parts += [finding.text for finding in shared_findings(study)]
     if study.diagnosis.verdict.any():
         parts += [CAUTION, _listing(study)]
     parts += _plates(material)

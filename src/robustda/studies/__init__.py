@@ -1,0 +1,1 @@
+"""A study as its user states it: one protocol, its file, and running it from the data's files."""

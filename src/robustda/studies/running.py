@@ -1,0 +1,125 @@
+"""From a protocol to its labelled rows and its `Study`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from robustda.analysis.specification import (
+    Provenance,
+    Specification,
+    StudyData,
+    TestRows,
+    Unlabelled,
+)
+from robustda.analysis.study import Study
+from robustda.core.arrays import Ints
+from robustda.core.blocks import Block
+from robustda.data.dataset import Dataset
+from robustda.errors import notify
+from robustda.files.labelled import Labelled
+from robustda.files.training import read_test, read_training
+from robustda.model.model import Model
+from robustda.studies.protocol import StudyProtocol
+from robustda.studies.study_file import public_text
+from robustda.text.words import counted
+from robustda.workers import Workers
+
+
+def specification(
+    protocol: StudyProtocol, workers: Workers | None, other_form: bool
+) -> Specification:
+    """What is asked of the data, checked before they are read."""
+    recipe = protocol.recipe()
+    recipe.checked_method(in_memory=workers is None)
+    scheme = protocol.scheme()
+    return Specification(recipe, scheme, protocol.select, protocol.permutations, other_form)
+
+
+def read_rows(
+    protocol: StudyProtocol, workers: Workers | None, if_large: Callable[[], object] | None = None
+) -> Labelled:
+    return read_training(
+        protocol.data,
+        protocol.target,
+        protocol.reading(workers),
+        columns=protocol.columns,
+        ignore=protocol.ignore,
+        group=protocol.group,
+        weights=protocol.sampling_weights or protocol.weights,
+        sampling=protocol.sampling_weights is not None,
+        rows=protocol.rows(),
+        if_large=if_large,
+    )
+
+
+def open_study(
+    protocol: StudyProtocol, asked: Specification, workers: Workers | None = None, command: str = ""
+) -> tuple[Study, Labelled]:
+    """Read the rows and fit the rules, with a warning for each notice."""
+    data = read_rows(protocol, workers, partial(asked.recipe.checked_method, in_memory=False))
+    notify(data.notices)
+    unlabelled = None
+    if data.unlabelled:
+        found = data.unknowns
+        unlabelled = Unlabelled(found.features, found.rows, found.identifiers)
+    given = StudyData(
+        data.dataset,
+        data.held,
+        _provenance(protocol, data, command),
+        data.source,
+        unlabelled,
+        partial(_test_rows, protocol, workers) if protocol.test or protocol.test_where else None,
+        partial(_uncorrected, protocol, workers),
+    )
+    recipe = replace(asked.recipe, costs=protocol.costs_among(data.labels.levels))
+    study = Study(given, replace(asked, recipe=recipe))
+    notify(study.notices)
+    return study, data
+
+
+def _provenance(protocol: StudyProtocol, data: Labelled, command: str) -> Provenance:
+    return Provenance(
+        rows=data.rows,
+        lines=data.lines,
+        line_word=data.line_word,
+        name="standard input" if protocol.data == "-" else protocol.data,
+        target=data.target,
+        description=data.description,
+        notices=data.notices,
+        left_out=data.left_out,
+        unlabelled=data.unlabelled,
+        sampled=data.streamed,
+        command=command,
+        inputs=tuple(protocol.inputs),
+        study_file=partial(public_text, protocol),
+        changes=data.changes,
+        sampling_weights=data.labelling.unit is not None,
+        file_names=data.file_names,
+        identifier=data.identifier,
+        identifiers=data.identifiers,
+        column_labels=data.column_labels,
+    )
+
+
+def _test_rows(protocol: StudyProtocol, workers: Workers | None, model: Model) -> TestRows:
+    path, choice = protocol.test or protocol.data, replace(protocol.rows(), testing=True)
+    if protocol.test:
+        choice = replace(choice, corrections=())
+    test = read_test(path, model, protocol.reading(workers), rows=choice)
+    notify(test.notices)
+    block = Block(model.schema.encode(test.features), test.labels.codes, test.weights)
+    rows = f"{counted(len(block), 'row')} of {path}"
+    if protocol.test_where:
+        rows += f" with {protocol.test_where}"
+    if test.streamed:
+        rows = f"a sample of {rows}"
+    return TestRows(block, rows, test.totals.counts)
+
+
+def _uncorrected(protocol: StudyProtocol, workers: Workers | None) -> tuple[Dataset, Ints]:
+    data = read_rows(msgspec.structs.replace(protocol, corrections=()), workers)
+    return data.held, data.rows
