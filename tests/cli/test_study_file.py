@@ -1,6 +1,7 @@
 """Study files, logs of corrections and sampling weights."""
 
 import hashlib
+import html
 import json
 import shutil
 import tomllib
@@ -76,7 +77,8 @@ def test_python_takes_the_same_settings_and_the_report_has_them_without_folders(
         found.save("r.html")
         found.save("s.toml")
     page = Path("inner/r.html").read_text()
-    assert "m0&lt;26" in page
+    printed = html.unescape(page.rpartition("<pre><code>")[2].partition("</code>")[0])
+    assert tomllib.loads(printed)["where"] == ["m0<26"]
     assert tmp_path.name not in page
     assert fit("--study", "inner/s.toml")["hit_ratio"]["auto"] == found.validation.hit_ratio
     assert found.model.costs == {("a", "b"): 2}

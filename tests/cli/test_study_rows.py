@@ -120,3 +120,16 @@ def test_a_test_file_need_not_have_the_rows_that_are_passed_over(fit):
     found = fit(table, "--where", "kind!=QC", "--test", "later.csv")
     assert any("takes 80 of the 120 rows" in notice for notice in found["notices"])
     assert found["test"]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("{:04}", "{}"), ("9007199254740992{:03}", "9007199254740992{:03}"), (" É {}", "é  {}")],
+)
+def test_samples_match_however_they_are_typed_and_long_numbers_stay_apart(fit, ours, theirs):
+    peaks, meta = samples()
+    meta.assign(sample=list(map(theirs.format, range(120))))[::-1].to_csv("m.csv", index=False)
+    table = peaks.assign(sample=list(map(ours.format, range(120))))
+    found = fit(table, "--join", "m.csv", "--where", "kind!=QC", "--ignore", "sample,year")
+    assert found["rows"] == 80
+    assert found["hit_ratio"]["auto"] > 90

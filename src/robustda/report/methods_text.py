@@ -51,9 +51,9 @@ class Methods(NamedTuple):
     def section(self, command: str, study_file: str = "") -> Section:
         parts: list[Part] = [self.paragraph]
         if command:
-            parts += ["This command reproduces the analysis:", Code(command)]
+            parts += ["This command reproduces the analysis:", Code([command])]
         if study_file:
-            parts += ["This is its study file, for robustda fit --study:", Code(study_file)]
+            parts += ["This is its study file:", Code(study_file.strip().split("\n"))]
         return Section("methods", "Methods", [*parts, "References:", *map(Note, self.references)])
 
 

@@ -31,9 +31,9 @@ class Note(NamedTuple):
 
 
 class Code(NamedTuple):
-    """A line in a fixed font, such as a command."""
+    """Lines in a fixed font, such as a command."""
 
-    text: str
+    lines: Sequence[str]
 
 
 class Sums(NamedTuple):

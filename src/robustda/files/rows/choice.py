@@ -14,7 +14,7 @@ from robustda.files.options import ReadOptions
 from robustda.files.rows.conditions import Condition
 from robustda.files.rows.corrections import Entry, corrected, read_log
 from robustda.files.rows.joining import open_joined
-from robustda.files.rows.pieces import Filtered, spellings, with_pieces
+from robustda.files.rows.pieces import Filtered, spellings, texts, with_pieces
 from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns
 from robustda.output import PathLike
@@ -103,7 +103,7 @@ def _all(met: list[list[Mask]]) -> list[Mask]:
 
 
 def _not_excluded(source: Source, target: str) -> list[Mask]:
-    ends = np.cumsum([len(codes) for codes, _ in spellings(source, target)])
+    ends = np.cumsum([len(part) for part in texts(source, target)])
     staying = np.ones(ends[-1], dtype=bool)
     staying[[row - 1 for row in source.changes.excluded]] = False
     return np.split(staying, ends[:-1])

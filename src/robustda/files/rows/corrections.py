@@ -14,7 +14,7 @@ from robustda.errors import InputError
 from robustda.files.cells import EITHER_COMMA, EITHER_POINT, read_cell
 from robustda.files.options import ReadOptions
 from robustda.files.rows.conditions import cell_key
-from robustda.files.rows.pieces import Corrected, spellings, whole_text, with_pieces
+from robustda.files.rows.pieces import Corrected, texts, whole_text, with_pieces
 from robustda.files.sources import Source, open_source
 from robustda.files.spelling import find_columns
 from robustda.output import PathLike
@@ -120,15 +120,14 @@ def _by_column(
 
 def _cells(source: Source, name: str, log: Sequence[Entry]) -> tuple[dict[int, str], list[int]]:
     """One column's text in the log's rows, and the length of each piece."""
-    parts = spellings(source, name)
-    lengths = [len(codes) for codes, _ in parts]
+    parts = texts(source, name)
+    lengths = [len(part) for part in parts]
     starts, found = np.cumsum([1, *lengths]), {}
     for entry in log:
         if entry.row >= starts[-1]:
             raise entry.refusal(f"is past the end: {source.name} has {sum(lengths):,} rows.")
         piece = starts.searchsorted(entry.row, "right") - 1
-        codes, distinct = parts[piece]
-        found[entry.row] = distinct[codes[entry.row - starts[piece]]]
+        found[entry.row] = parts[piece][int(entry.row - starts[piece])]
     return found, lengths
 
 

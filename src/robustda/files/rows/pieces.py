@@ -103,17 +103,22 @@ def with_pieces(
 
 def spellings(source: Source, name: str) -> list[tuple[Ints, list[str]]]:
     """One column as it was typed: for each piece, its rows' places among its different cells."""
-    work = partial(_column, name), _spelt, source.pieces, f"Reading {source.name}"
+    parts = map(factorise, texts(source, name))
+    return [(codes, distinct.to_list()) for codes, distinct in parts]
+
+
+def texts(source: Source, name: str) -> list[pl.Series]:
+    """One column as it was typed, piece by piece."""
+    work = partial(_column, name), _listed, source.pieces, f"Reading {source.name}"
     return source.options.workers.total(*work) if source.pieces else []
+
+
+def _listed(_: Piece, column: pl.Series) -> list[pl.Series]:
+    return [column]
 
 
 def _column(name: str, piece: Piece) -> pl.Series:
     return as_text(piece.load([name], [name]).columns[name]).fill_null("")
-
-
-def _spelt(_: Piece, column: pl.Series) -> list[tuple[Ints, list[str]]]:
-    codes, distinct = factorise(column)
-    return [(codes, distinct.to_list())]
 
 
 def whole_text(source: Source) -> dict[str, pl.Series]:
