@@ -107,12 +107,10 @@ def run(args: argparse.Namespace) -> str:
 def _check_files(
     args: argparse.Namespace, protocol: StudyProtocol, outputs: dict[str, str]
 ) -> None:
-    from robustda.files.sources import input_files
     from robustda.files.writing import check_format
     from robustda.studies.study_file import check_repeatable
 
-    inputs = [file for path in protocol.inputs for file in input_files(path)]
-    options.check_files(outputs, inputs)
+    options.check_files(outputs, protocol.files())
     if args.study:
         # A study may be saved again over its own file, but nothing else may.
         options.check_files({k: v for k, v in outputs.items() if k != "save_study"}, [args.study])

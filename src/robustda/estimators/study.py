@@ -13,7 +13,6 @@ from robustda.analysis.validation.hit_ratios import Validation
 from robustda.errors import notify
 from robustda.estimators.base import Discriminant
 from robustda.estimators.loading import estimator_of
-from robustda.files.sources import input_files
 from robustda.output import PathLike, check_outputs
 from robustda.report.result import Report
 from robustda.studies.protocol import StudyProtocol
@@ -74,7 +73,7 @@ class StudyReport(Report):
         >>> load_iris(as_frame=True).frame.to_csv("iris.csv", index=False)
         >>> run_study(data="iris.csv", target="target", method="classical").save("iris.toml")
         """
-        check_outputs([path], [file for own in self.protocol.inputs for file in input_files(own)])
+        check_outputs([path], self.protocol.files())
         if Path(path).suffix.lower() == ".toml":
             write_protocol(self.protocol, path)
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -14,6 +15,7 @@ from robustda.data.table import Label
 from robustda.errors import InputError
 from robustda.files.options import ReadOptions
 from robustda.files.rows.choice import RowChoice
+from robustda.files.sources import input_files
 from robustda.heldout.splits import Scheme
 from robustda.model.recipe import Costs, Flexible, Recipe
 from robustda.workers import Workers
@@ -104,6 +106,10 @@ class StudyProtocol(
     @property
     def inputs(self) -> list[str]:
         return [path for name in INPUTS for path in self.paths(name)]
+
+    def files(self, names: Iterable[str] = INPUTS) -> list[Path]:
+        """Every file that those inputs stand for."""
+        return [file for name in names for path in self.paths(name) for file in input_files(path)]
 
     def reading(self, workers: Workers | None = None) -> ReadOptions:
         names = (field.name for field in fields(ReadOptions) if hasattr(self, field.name))

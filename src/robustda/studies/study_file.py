@@ -13,7 +13,6 @@ import msgspec
 import tomli_w
 
 from robustda.errors import InputError
-from robustda.files.sources import input_files
 from robustda.output import PathLike, whole_file
 from robustda.studies.protocol import INPUTS, StudyProtocol
 from robustda.text.words import joined
@@ -50,7 +49,7 @@ def read_protocol(
 
 
 def check_repeatable(protocol: StudyProtocol) -> None:
-    if not all(_is_file(file) for path in protocol.inputs for file in input_files(path)):
+    if not all(map(_is_file, protocol.files())):
         raise InputError(
             "A study that reads standard input or a pipe cannot be saved. Put the table in a file."
         )
@@ -91,7 +90,7 @@ def _settings(protocol: StudyProtocol, moved: Callable[[str], str]) -> dict[str,
 
 def _checksum(protocol: StudyProtocol, name: str) -> str | None:
     """Of a file's bytes or, for several, of their checksums. A pipe, once read, has none."""
-    files = [file for path in protocol.paths(name) for file in input_files(path)]
+    files = protocol.files([name])
     if not files or not all(map(_is_file, files)):
         return None
     sums = []

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import csv
-import math
 import operator
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from robustda.errors import InputError
-from robustda.files.cells import is_number, read_cell
+from robustda.files.cells import PLAIN, is_number, read_cell
 from robustda.text.spelling import fold, tidy_label
 from robustda.text.words import quote, quoted
 
@@ -21,7 +20,8 @@ _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": ope
 
 def cell_key(text: str) -> str | float:
     """What two spellings of a value share: its number, or its text in any letter case."""
-    return read_cell(text)[0] if is_number(text) else fold(tidy_label(text))
+    value, kind = read_cell(text)
+    return value if kind >= PLAIN else fold(tidy_label(text))
 
 
 class Condition(NamedTuple):
@@ -55,7 +55,8 @@ class Condition(NamedTuple):
         (value,), compare = self.values, _COMPARISONS[self.sign]
         if _DATE.fullmatch(value):
             return bool((day := _DATE.match(cell.strip())) and compare(day[0], value))
-        return bool(compare(read_cell(cell)[0] if is_number(cell) else math.nan, cell_key(value)))
+        number = cell_key(cell)
+        return not isinstance(number, str) and bool(compare(number, cell_key(value)))
 
     def check(self, cells: Collection[str], source: str) -> None:
         """Refuse a value that no row has, since that is a typing slip."""
