@@ -367,7 +367,7 @@ def _unflattered(scene: Scene, X: ArrayLike) -> Scene:
     if not np.array_equal(sizes, model.counts):
         return scene
     schema, values = model.schema, block.values
-    if schema.among:
+    if schema.among or schema.derived:
         schema, values = inputs.candidate_values(X, schema)
         values = values[block.index]
     data = Dataset(schema, model.classes, ArrayRows(values, block.labels, len(sizes)))

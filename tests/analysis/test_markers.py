@@ -31,7 +31,7 @@ def fitted(capsys, tmp_path, X, y, *options):
 
 def test_planted_markers_come_first():
     found = rank_columns(*planted(p=1500, markers=10))
-    assert list(found) == ["importance", "stability", "q_value"]
+    assert list(found)[:3] == ["importance", "stability", "q_value"]
     assert set(found.index[:10]) == {f"g{j}" for j in range(10)}
     assert found.q_value.iloc[9] < 0.01
     assert found.q_value.is_monotonic_increasing
@@ -126,7 +126,7 @@ def test_choosing_columns_is_validated_too():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"max_columns": 0}, "whole number"), ({"max_columns": 3, "transforms": "snv"}, "every col")],
+    [({"max_columns": 0}, "whole number"), ({"max_columns": 3, "transforms": "clr"}, "cannot go")],
 )
 def test_a_sparse_rule_that_cannot_be_is_refused(options, message):
     with pytest.raises(InputError, match=message):

@@ -175,7 +175,7 @@ def test_a_sheet_that_overflows_is_not_written(tmp_path, monkeypatch):
 
 def test_a_test_file_is_read_against_the_model(model, save):
     rows = "VIRGINICA,1,2,3,4\nother,1,2,3,4\nsetosa,5,6,7,8\n"
-    data = read_test(save("Class,pw,pl,sw,sl\n" + rows, "test.csv"), load_model(model))
+    data, _ = read_test(save("Class,pw,pl,sw,sl\n" + rows, "test.csv"), load_model(model))
     assert data.labels.codes.tolist() == [2, 0]
     assert (data.features.names[0], data.features.columns[0].tolist()) == ("sl", [4, 8])
     assert any("no class 'other'" in notice for notice in data.notices)
@@ -215,7 +215,7 @@ def test_codes_and_value_labels_stand_for_each_other(train, save, tmp_path):
     labels = {"smoker": {1: "yes", 2: "no"}, "item": {3: "often"}, "class": {1: "ill", 2: "well"}}
     pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels=labels)
     model = load_model(train(tmp_path / "a.sav"))
-    data = read_test(save("smoker,item,class\n1,Often,2\nno,2,ill\n"), model)
+    data, _ = read_test(save("smoker,item,class\n1,Often,2\nno,2,ill\n"), model)
     smoker, item = data.features.columns
     assert [smoker.levels[k] for k in smoker.codes] == ["yes", "no"]
     assert (item.tolist(), data.labels.codes.tolist()) == ([3, 2], [1, 0])

@@ -5,11 +5,10 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from robustda.analysis.sparse import choose_columns, tempered
+from robustda.analysis.sparse import choose_columns, narrowed, tempered
 from robustda.analysis.stepwise import Selection
 from robustda.analysis.validation.rivals import (
     complete_enough,
-    narrowed,
     quietly,
     refuses_blanks,
     usable,
@@ -39,8 +38,8 @@ def fit_all(
     data, selection, (lead, asked) = whole, None, next(iter(recipes.items()))
     if select:
         selection = choose_columns(usable(held, select), select)
-        recipes = {name: narrowed(r, held, selection.features) for name, r in recipes.items()}
-        data = whole.select(selection.features)
+        recipes = {name: narrowed(r, held, selection) for name, r in recipes.items()}
+        data = selection.of_table(whole)
     models: dict[str, Model] = {}
     failures, complete = {}, None
     for name, recipe in track(recipes.items(), "Fitting"):

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.data.transforms.scales import ColumnScales
+from robustda.data.transforms.undetected import Undetected
 from robustda.data.transforms.whole_rows import RunStep
 from robustda.model.choice import Choice
 from robustda.model.model import Model
@@ -63,7 +65,10 @@ def subgroups(model: Model) -> list[ClassSubgroup]:
 
 def preprocessing(model: Model) -> list[str]:
     """The steps on whole rows, in order, such as "logs"."""
-    return [step.described() for step in model.transforms.steps if isinstance(step, RunStep)]
+    first = () if model.schema.derived is None else model.schema.derived.transforms.steps
+    return [
+        step.described() for step in first + model.transforms.steps if isinstance(step, RunStep)
+    ]
 
 
 def transformed(model: Model) -> list[str]:
@@ -91,12 +96,27 @@ def telling_blanks(model: Model) -> list[str]:
     return [model.schema.names[j] for j in model.schema.owners[model.scorer.telling_blanks()]]
 
 
+def undetected(model: Model) -> list[str]:
+    """The columns in which a blank is below the limit of detection."""
+    schema, transforms = model.schema, model.transforms
+    if model.schema.derived is not None and transforms.find(Undetected) is None:
+        schema, transforms = schema.needed, model.schema.derived.transforms
+    step = transforms.find(Undetected)
+    return [] if step is None else [schema.encoded_names[j] for j in step.columns]
+
+
 def blanks_sentences(model: Model) -> list[str]:
     """A statement and its caveat, if a blank is evidence."""
-    if not (names := telling_blanks(model)):
+    low, names, said = undetected(model), telling_blanks(model), []
+    if low:
+        where = listed(low, 4) if len(low) <= 4 else counted(len(low), "column")
+        said.append(f"A blank counts as below the limit of detection, in {where}.")
+    if names:
+        said.append(f"Whether a cell is blank counts as evidence, in {listed(names, 4)}.")
+    if not said:
         return []
     return [
-        f"Whether a cell is blank counts as evidence, in {listed(names, 4)}.",
+        " ".join(said),
         "That holds only if new rows have blanks for the same reasons. If they do not, use "
         '--blanks random (in Python, blanks="random").',
     ]
@@ -116,11 +136,11 @@ def form_sentences(model: Model) -> list[str]:
         verb = "has" if len(classes) == 1 else "have"
         sentences.append(f"{counted(len(classes), 'class')} {verb} subgroups.")
     if steps := preprocessing(model):
-        how = "chosen on held-out rows" if asked.transforms == "auto" else "as asked"
+        how = "the fit's choice" if asked.transforms == "auto" else "as asked"
         sentences.append(f"Preprocessing ({how}): {', then '.join(steps)}.")
-    elif changed := transformed(model):
+    if model.transforms.find(ColumnScales) and (changed := transformed(model)):
         sentences.append(f"Transformed: {listed(changed)}.")
-    elif model.scorer.is_normal:
+    elif model.scorer.is_normal and not steps:
         sentences.append("No column is transformed.")
     sentences += model.scorer.remarks()
     return sentences + ([] if choice is None else _gains(model, choice))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +13,8 @@ from robustda.core.arrays import Floats, Ints
 from robustda.core.estimate import Estimate
 from robustda.core.rank import ROUNDING, TRACE
 from robustda.data.dataset import Dataset
-from robustda.data.schema import Schema
+from robustda.data.schema import Derivation, Picking, Schema
+from robustda.data.transforms import Transforms
 from robustda.errors import InputError
 from robustda.model.fit import fit
 from robustda.model.recipe import Recipe
@@ -65,6 +66,19 @@ class Selection(Printable):
     features: tuple[int, ...]
     candidates: int
     steps: tuple[SelectionStep, ...]
+    #: The steps on whole rows that come before the columns are taken.
+    before: Transforms = field(default_factory=Transforms)
+
+    def of_table(self, data: Dataset) -> Dataset:
+        if not self.before.steps:
+            return data.select(self.features)
+        chosen = data.with_rows(data.rows.changed(self.before.of_block)).select(self.features)
+        derived = Derivation(data.schema, self.picking(data.schema))
+        return chosen.with_rows(chosen.rows, replace(chosen.schema, derived=derived))
+
+    def picking(self, schema: Schema) -> Picking:
+        """Takes rows that are encoded by that schema."""
+        return Picking(self.before, schema.select(self.features)[1])
 
     def to_frame(self) -> pd.DataFrame:
         """The steps."""
@@ -208,7 +222,10 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
         raise InputError(f"level must be above 0 and at most 1, such as 0.05. It is {level!r}.")
     method = recipe.checked_method()
     plain = Recipe(
-        method, shrinkage=None if method.finds_direction else 0.0, missing=recipe.missing
+        method,
+        shrinkage=None if method.finds_direction else 0.0,
+        missing=recipe.missing,
+        ranges=recipe.ranges,
     )
     names, owners = data.schema.names, data.schema.owners
     search, log_lambda = _Stepwise(fit(data, plain).moments, owners), 0.0
@@ -235,8 +252,10 @@ def select(data: Dataset, recipe: Recipe, level: float = LEVEL) -> Selection:
 
 
 def forward(estimate: Estimate, schema: Schema, most: int) -> Selection:
-    """Add the column that lowers Wilks' lambda most, that many times or until none is left."""
+    """Add the column that lowers Wilks' lambda most, that many times, after any covariates."""
     search, log_lambda = _Stepwise(estimate, schema.owners), 0.0
+    given = schema.covariate_columns
+    search.choose(search.total.useful(given).tolist() if len(given) else [])
     steps: list[SelectionStep] = []
     while len(steps) < most and (found := search.best()) is not None:
         columns, log_partial, f, _p = found
@@ -244,5 +263,8 @@ def forward(estimate: Estimate, schema: Schema, most: int) -> Selection:
         log_lambda += log_partial
         name = schema.names[schema.owners[columns[0]]]
         steps.append(SelectionStep(name, True, float(np.exp(log_lambda)), float(f)))
-    features, names = tuple(search.features or [0]), schema.names
+    features, names = (
+        tuple(sorted({*search.features, *schema.owners[given].tolist()}) or [0]),
+        schema.names,
+    )
     return Selection(tuple(names[j] for j in features), features, len(names), tuple(steps))

@@ -18,8 +18,9 @@ from robustda.analysis.explanation.importance import Importance, importance
 from robustda.analysis.explanation.reasons import Reasons, typical_reasons
 from robustda.analysis.explanation.scorecard import Scorecard, scorecard
 from robustda.analysis.fitting import Fits, fit_all
-from robustda.analysis.markers import SizeResult, by_size
-from robustda.analysis.ranking import Ranking, rank
+from robustda.analysis.markers.ablations import Ablation, Ablations
+from robustda.analysis.markers.profile import Profile
+from robustda.analysis.markers.sizes import SizeResult, by_size
 from robustda.analysis.robustness import Contest, Verdict
 from robustda.analysis.sparse import selecting_recipe
 from robustda.analysis.specification import Provenance, Specification, StudyData
@@ -48,7 +49,7 @@ from robustda.data.interpolated import interpolation_notices
 from robustda.data.table import Categories, Label
 from robustda.errors import InputError
 from robustda.heldout.splits import Scheme
-from robustda.model.codes import code_notices, without_codes
+from robustda.model.codes import code_notices
 from robustda.model.fit import check_classes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
@@ -89,7 +90,7 @@ class Study:
     def whole(self) -> Dataset:
         """All the rows, in the chosen columns."""
         whole = self.given.whole
-        return whole if self.selection is None else whole.select(self.selection.features)
+        return whole if self.selection is None else self.selection.of_table(whole)
 
     @cached_property
     def data(self) -> Dataset:
@@ -97,7 +98,7 @@ class Study:
         if self.candidates is self.given.whole:
             return self.whole
         held = self.candidates
-        return held if self.selection is None else held.select(self.selection.features)
+        return held if self.selection is None else self.selection.of_table(held)
 
     @cached_property
     def plan(self) -> Plan:
@@ -229,17 +230,28 @@ class Study:
         return flattered_scores(self.candidates, self.models, self.plan, self.validation)
 
     @cached_property
-    def ranking(self) -> Ranking | None:
-        """Of the columns, if they are too many to go through one by one."""
+    def profile(self) -> Profile | None:
+        """For ranking the columns, if they are too many to go through one by one."""
         data, recipe = self.candidates, self.specification.recipe
-        shape = Shape(data)
-        if not (shape.wide or recipe.max_columns or (recipe.flexible and shape.spectrum)):
+        shape, asked = Shape(data), recipe.max_columns or recipe.covariates
+        if not (
+            asked or shape.wide or shape.reads is not None or (recipe.flexible and shape.spectrum)
+        ):
             return None
-        if self.plan.select:
-            block = without_codes(data, self.plan.select)[1].block
-        else:
-            block = self.model.transforms.of_block(data.block)
-        return rank(data.schema, block, data.groups, self.plan.scheme.seed)
+        fitted = None if self.plan.select else self.model.transforms
+        return Profile.of(data, recipe, self.plan.scheme.seed, fitted)
+
+    @cached_property
+    def ablations(self) -> dict[str, Ablation]:
+        """What the rows' "total" is worth, and what the "markers" add to the covariates."""
+        if self.profile is None:
+            return {}
+        tries = Ablations(self.candidates, self.specification.recipe, self.plan, self.validation)
+        found = {
+            "total": tries.of_total(self.profile),
+            "markers": tries.of_markers(self.profile.covariates),
+        }
+        return {name: own for name, own in found.items() if own is not None}
 
     @cached_property
     def by_size(self) -> list[SizeResult]:

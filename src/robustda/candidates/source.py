@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +12,14 @@ from robustda.cleaning.screen import Reading, Screen
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.classes import scored_rows
+from robustda.data.amounts import read_columns, undetected_columns
 from robustda.data.dataset import Dataset
 from robustda.data.groups import Design
 from robustda.data.levels import shaping_columns
 from robustda.data.schema import Schema
 from robustda.data.spectra import Axis, spectrum_of
 from robustda.data.transforms import Transforms
-from robustda.data.transforms.preprocessing import Preprocessed
+from robustda.data.transforms.preprocessing import Preparation, Preprocessed
 from robustda.data.transforms.scales import ColumnScales
 from robustda.data.transforms.skew import choose_scales
 from robustda.heldout.folds import Folds
@@ -40,10 +41,11 @@ MOST_SHAPE_CELLS, SEARCH_SCORES, FEWEST_CLASS_ROWS = 1_000_000, 400_000, 10
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """What decides which kinds of rule a table can have, and whether blanks may be evidence."""
+    """What decides which kinds of rule a table can have, and what the user knows of its dirt."""
 
     data: Dataset
-    random_blanks: bool = False
+    blanks: str = "auto"
+    certain_labels: bool = False
 
     @property
     def wide(self) -> bool:
@@ -71,6 +73,27 @@ class Shape:
         if rows.n_rows > SPECTRA_PER_COLUMN * len(schema.number_columns):
             return None
         return spectrum_of(schema, rows.sample().values)
+
+    @property
+    def random_blanks(self) -> bool:
+        return self.blanks == "random"
+
+    @cached_property
+    def reads(self) -> Ints | None:
+        """The columns of sequencing counts, if the table is of those."""
+        found = read_columns(self.data.schema, self.data.rows.sample().values)
+        return found if found is not None and self.spectrum is None else None
+
+    def preparation(self, sample: Block, finds_low: bool) -> Preparation:
+        """`finds_low` looks for blanks below detection, unless the user has said what they are."""
+        schema, rows = self.data.schema, self.data.rows
+        low = schema.profile_columns if self.blanks == "low" else np.arange(0)
+        found = Preparation(schema, sample, low, self.reads)
+        searching = finds_low and self.blanks == "auto" and np.isnan(sample.values).any()
+        if not (searching and found.has_logs and self.spectrum is None):
+            return found
+        worth = (self.data.n_groups or rows.n_rows) / rows.n_rows
+        return replace(found, low=undetected_columns(sample, found.amounts, worth))
 
     @cached_property
     def shaping(self) -> Ints:
@@ -107,8 +130,14 @@ class Source:
 
     @cached_property
     def given(self) -> Preprocessed:
-        transforms = self.fixed or Transforms()
-        return Preprocessed(transforms, transforms.forward(self.sample.values))
+        if self.fixed is None:
+            return self.preparation.start(self.shape.reads is not None)
+        return Preprocessed(self.fixed, self.fixed.forward(self.sample.values))
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        # In a narrow table, the additive rule and the trees learn for themselves what a blank says.
+        return self.shape.preparation(self.sample, self.shape.wide)
 
     @cached_property
     def views(self) -> list[Training]:
@@ -135,7 +164,13 @@ class Source:
         if (given := self._thinned(sample)) is not sample:
             verdict = screen.verdict(given)
         parts = given, self.counts, self.folds, screen, verdict
-        return Training(self.schema, view.transforms, self.fixed is None, *parts)
+        return Training(
+            self.schema,
+            view.transforms,
+            self.fixed is None,
+            *parts,
+            certain_labels=self.shape.certain_labels,
+        )
 
     def _thinned(self, sample: Block) -> Block:
         return sample if isinstance(self._scored, slice) else sample.take(self._scored)

@@ -67,6 +67,7 @@ class Training:
     reading: Reading = Reading.TAILS
     trust: Floats | float = 1.0
     table: tuple[Rows, Cleaner] | None = None
+    certain_labels: bool = False
 
     @property
     def labels(self) -> Ints:

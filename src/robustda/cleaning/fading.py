@@ -11,6 +11,7 @@ from robustda.core.columns.limits import Limits
 from robustda.core.columns.spread import LARGEST, NORMAL_MAD, Spread, column_medians
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.skew import FLOOR
+from robustda.data.transforms.valid_ranges import OPEN, ValidRanges
 
 # Evidence ends this many times as far past a limit as that lies from its class: in a tail that all
 # classes share, and in one that a class has to itself. More keeps extreme cases in their class, and
@@ -23,6 +24,8 @@ MOST_FADING = 150
 SKEWED = 2.0
 # Whole numbers that start at this or less are counts, of which there may well be none.
 FEW = 3.5
+# Evidence ends this many times as far past a limit as the end of a valid range lies.
+PAST_VALID = 10.0
 
 
 @np.errstate(all="ignore")
@@ -55,6 +58,22 @@ def with_ends(
     ends = np.where(lengths > 0, ends, bounds)
     ends = np.array([np.fmin(ends[0], bounds[0]), np.fmax(ends[1], bounds[1])])
     return replace(limits, low=bounds[0], ends=ends)
+
+
+@np.errstate(all="ignore")
+def over_valid_ranges(
+    limits: Limits | None, ranges: ValidRanges | None, transforms: Transforms
+) -> Limits | None:
+    """With ends so far out that a cell in a declared range all but surely counts as real."""
+    if limits is None or limits.ends is None or ranges is None:
+        return limits
+    if transforms.of_single_columns().steps != transforms.steps:
+        return limits
+    valid, bounds = np.full(limits.ends.shape, np.nan), np.array([limits.low, limits.high])
+    valid[:, ranges.columns] = np.where(np.abs(ranges.bounds) < OPEN, ranges.bounds, np.nan)
+    low, high = bounds + PAST_VALID * (transforms.forward(valid) - bounds)
+    ends = np.array([np.fmin(limits.ends[0], low), np.fmax(limits.ends[1], high)])
+    return replace(limits, ends=ends.clip(-LARGEST, LARGEST))
 
 
 def _owners(spread: Spread, sign: int) -> tuple[Floats, Floats]:

@@ -45,15 +45,12 @@ def run(args: argparse.Namespace) -> str:
     if data.streamed:
         counts = data.dataset.rows.counts
         notify([f"The methods are compared on a sample of {len(data.rows):,} rows."])
+    known = Recipe(priors=protocol.priors, ranges=protocol.range, labels=protocol.labels)
     found = compare(
         replace(Dataset.of(data.features, data.labels, data.weights), groups=data.held.groups),
         methods,
-        Recipe(priors=protocol.priors, costs=protocol.costs_among(data.labels.levels)),
-        Plan(
-            scheme,
-            Recipe() if protocol.select else None,
-            counts,
-        ),
+        replace(known, costs=protocol.costs_among(data.labels.levels)),
+        Plan(scheme, replace(known, priors=None) if protocol.select else None, counts),
     )
     if not args.json:
         return str(found)

@@ -46,8 +46,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     rule.add_argument(
         "--blanks",
-        metavar="auto|random",
-        help="random: that a cell is blank is never evidence (default: if held-out rows favour it)",
+        metavar="auto|random|low",
+        help="a blank is never evidence, or is below detection (default: as the rows show)",
+    )
+    rule.add_argument(
+        "--covariates",
+        type=options.listing(str, "age,sex"),
+        action="extend",
+        metavar="A,B",
+        help=(
+            "columns such as age or batch: never normalised, and the markers' tests allow for them"
+        ),
     )
     rule.add_argument(
         "--method",

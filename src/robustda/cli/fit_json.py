@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 def fit_json(study: Study) -> dict[str, Any]:
     model, suspects = study.model, study.suspects()
+    profile, classes = study.profile, model.classes.tolist()
     return {
         "rows": study.whole.rows.n_rows,
         "sampled_rows": study.data.rows.n_rows if study.source.sampled else None,
@@ -43,7 +44,9 @@ def fit_json(study: Study) -> dict[str, Any]:
         "selection": study.selection and [step._asdict() for step in study.selection.steps],
         "selected_in_folds": study.validation.selected,
         "hit_ratio_by_columns": [result._asdict() for result in study.by_size],
-        "ranking": study.ranking and _records(study.ranking.listed()),
+        "ranking": profile and _records(profile.ranking.listed(classes)),
+        "total": profile and profile.total and _records(profile.total.listed(classes))[0],
+        "hit_ratio_by_ablation": {name: own.record() for name, own in study.ablations.items()},
         "corrections": _corrections(study),
         "set_aside": study.source.rows[study.rows_set_aside],
         "suspects": _records(suspects),

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from robustda.analysis import markers
 from robustda.analysis.diagnosis.findings import CAUTION, shared_findings, single_rows
 from robustda.analysis.diagnosis.verdicts import VERDICTS
 from robustda.analysis.explanation import curves
 from robustda.analysis.explanation.reasons import evenly_drawn
 from robustda.analysis.form import blanks_sentences, form_sentences, subgroups
+from robustda.analysis.markers.sizes import disagreement
 from robustda.analysis.study import Study
 from robustda.analysis.unknowns import Classified
 from robustda.analysis.weighting import heavy_losses, prior_source
@@ -36,6 +36,7 @@ def fit_text(study: Study, written: Mapping[str, str]) -> str:
         _heading(study),
         wrapped(heavy_losses(study)) or None,
         wrapped(" ".join(blanks_sentences(study.model))) or None,
+        *(wrapped(f"{own.answer} {own.evidence}") for own in study.ablations.values()),
         _classes(study),
         study.selection and study.selection.text(MOST_LINES),
         _disagreement(study),
@@ -157,18 +158,18 @@ def _fits(table: str) -> bool:
 
 
 def _disagreement(study: Study) -> str | None:
-    text = markers.disagreement(study.selection, study.validation)
+    text = disagreement(study.selection, study.validation)
     return text and wrapped(f"The chosen columns differ from fold to fold. {text}")
 
 
 def _markers(study: Study) -> str | None:
-    if (ranking := study.ranking) is None:
+    if (profile := study.profile) is None:
         return None
-    verdict = wrapped(markers.verdict(ranking))
+    verdict, ranking = wrapped(profile.verdict()), profile.ranking
     if not ranking.findings:
         return verdict
     lines = min(ranking.findings, MOST_LINES)
-    return f"{verdict}\n{markers.ranking_table(ranking, study.whole.classes.tolist(), lines)}"
+    return f"{verdict}\n{ranking.table(study.whole.classes.tolist(), lines)}"
 
 
 def _confusion(study: Study) -> str:

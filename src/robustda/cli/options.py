@@ -85,6 +85,12 @@ def _named(entry: str) -> tuple[str, str]:
     return column.strip(), name.strip()
 
 
+def valid_range(entry: str) -> tuple[str, tuple[float, float]]:
+    column, ends = _named(entry)
+    low, high = ends.split(":")
+    return column, (float(low or "-inf"), float(high or "inf"))
+
+
 def _cost(entry: str) -> tuple[str, float]:
     if ":" not in entry.rpartition("=")[0]:
         raise ValueError(entry)

@@ -5,7 +5,12 @@ from __future__ import annotations
 import argparse
 
 from robustda.cli import options
-from robustda.cli.reading import DATA_HELP, add_reading_arguments, reading_options
+from robustda.cli.reading import (
+    DATA_HELP,
+    add_join_arguments,
+    add_reading_arguments,
+    reading_options,
+)
 from robustda.errors import notify
 from robustda.output import check_outputs
 
@@ -33,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explain", action="store_true", help="add the columns that decided each row"
     )
+    add_join_arguments(parser)
     add_reading_arguments(parser, fitting=False)
 
 
@@ -40,17 +46,20 @@ def run(args: argparse.Namespace) -> None:
     from robustda.analysis.new_cases import check_level
     from robustda.cli.answers import Answers
     from robustda.files.new_rows import NewRows
+    from robustda.files.rows.choice import RowChoice
     from robustda.files.sources import input_files
     from robustda.files.writing import keeps_types, write_table
     from robustda.model.storage import load_model
 
     output = None if args.output == "-" else args.output
     as_numbers = keeps_types(output)
-    check_outputs([output], [args.model, *input_files(args.data)])
+    check_outputs([output], [args.model, *input_files(args.data), *filter(None, [args.join])])
     if args.level is not None:
         check_level(args.level)
     answers = Answers(load_model(args.model), args.details, args.level, args.explain)
     answers.names()  # A model that cannot give them is refused before the data are read.
-    rows = NewRows(args.data, answers.model, reading_options(args))
+    rows = NewRows(
+        args.data, answers.model, reading_options(args), choice=RowChoice(args.join, args.on)
+    )
     notify(rows.notices)
     write_table(output, answers.chunks(rows, as_numbers), rows=rows.count)

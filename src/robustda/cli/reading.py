@@ -6,7 +6,7 @@ import argparse
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from robustda.cli.options import given, listing
+from robustda.cli.options import given, listing, valid_range
 from robustda.errors import InputError, notify
 from robustda.files.options import CHOICES, DECIMAL_MARKS, STREAM_ABOVE, ReadOptions
 from robustda.workers import Cluster
@@ -47,10 +47,18 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sampling-weights", metavar="COLUMN", help="a survey's weights, whose scale means nothing"
     )
-    parser.add_argument("--join", metavar="FILE", help="add a sheet of metadata, by sample name")
     parser.add_argument(
-        "--on", metavar="COLUMN", help="the names for --join (default: a column that both have)"
+        "--order", type=_NAMES, metavar="A,B,C", help="the classes' order, such as of grades"
     )
+    parser.add_argument(
+        "--range",
+        type=listing(valid_range, "age=0:120"),
+        action="extend",
+        metavar="COLUMN=LOW:HIGH",
+        help="the valid values; others are listed and count as blank. Either end may be left open",
+    )
+    parser.add_argument("--labels", metavar="auto|certain", help="certain: no label is wrong")
+    add_join_arguments(parser)
     parser.add_argument(
         "--where",
         action="append",
@@ -64,6 +72,13 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         help="a log of cells to correct and rows to exclude or keep, as --suspects begins it",
     )
     add_reading_arguments(parser)
+
+
+def add_join_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--join", metavar="FILE", help="add a sheet of metadata, by sample name")
+    parser.add_argument(
+        "--on", metavar="COLUMN", help="the names for --join (default: a column that both have)"
+    )
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser, fitting: bool = True) -> None:
@@ -112,8 +127,7 @@ def protocol_from(args: argparse.Namespace) -> StudyProtocol:
     from robustda.studies.study_file import read_protocol
 
     flags = given(args, (name for name in StudyProtocol.__struct_fields__ if name in args))
-    if "costs" in flags:
-        flags["costs"] = dict(flags["costs"])
+    flags |= {name: dict(flags[name]) for name in ("costs", "range") if name in flags}
     lacking = [word for name, word in _REQUIRED.items() if name not in flags]
     if lacking and args.study is None:
         raise InputError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ LEAST_MEAN_WEIGHT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The columns, the classes in sorted order, and rows whose labels are positions in those.
+    """The columns, the classes in their order, and rows whose labels are positions in those.
 
     `groups` has a whole number for each row, such as its subject's, with -1 for a row in none.
     """
@@ -40,11 +40,10 @@ class Dataset:
         """From a table whose rows all have a label. Unused levels are not classes."""
         schema = Schema.of(table)
         used = np.flatnonzero(np.bincount(labels.codes, minlength=len(labels.levels)))
-        classes, order = np.unique([labels.levels[k] for k in used], return_inverse=True)
         recode = np.zeros(len(labels.levels), dtype=np.intp)
-        recode[used] = order
-        rows = ArrayRows(schema.encode(table), recode[labels.codes], len(classes), weights)
-        return Dataset(schema, classes, rows)
+        recode[used] = np.arange(len(used))
+        rows = ArrayRows(schema.encode(table), recode[labels.codes], len(used), weights)
+        return Dataset(schema, np.array([labels.levels[k] for k in used]), rows)
 
     @property
     def block(self) -> Block:
@@ -69,6 +68,12 @@ class Dataset:
         taken = ArrayRows(block.values, labels, int(present.sum()), block.weights)
         groups = None if self.groups is None else self.groups[rows]
         return Dataset(self.schema, self.classes[present], taken, groups=groups)
+
+    def in_order(self, places: Sequence[int]) -> Dataset:
+        """A table in memory, with the classes at those positions first to last."""
+        block = self.block
+        rows = ArrayRows(block.values, np.argsort(places)[block.labels], len(places), block.weights)
+        return replace(self, classes=self.classes[list(places)], rows=rows)
 
     def counted(self) -> Dataset:
         """With sample weights that count rows: shares are scaled up to sum to the rows."""

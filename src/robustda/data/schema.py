@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
@@ -12,6 +12,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.data.table import Categories, DataColumn, Label, Table
+from robustda.data.transforms import Transforms
 from robustda.errors import InputError
 from robustda.text.spelling import fold, in_any_case, tidy_label
 from robustda.text.words import joined, quote, quoted
@@ -27,10 +28,12 @@ class Feature:
     """A number column, or one of categories: a 0/1 column for each level but the first.
 
     One that was blank throughout the training table has no levels, and may now hold anything.
+    A `covariate`, such as age beside a table of peaks, is no part of a row's profile.
     """
 
     name: str
     levels: tuple[Label, ...] | None = None
+    covariate: bool = False
 
     @property
     def width(self) -> int:
@@ -60,18 +63,43 @@ def _by_text(pair: tuple[Label, int]) -> str:
     return str(pair[0])
 
 
+@dataclass(frozen=True, eq=False)
+class Picking:
+    """Some encoded `columns`, after steps that need whole rows."""
+
+    transforms: Transforms
+    columns: Ints
+
+    def __call__(self, values: Floats) -> Floats:
+        return self.transforms.forward(np.asarray(values, dtype=float))[:, self.columns]
+
+
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    """How a schema's encoded rows are worked out from those of another."""
+
+    source: Schema
+    work: Callable[[Floats], Floats]
+
+    @property
+    def transforms(self) -> Transforms:
+        return self.work.transforms if isinstance(self.work, Picking) else Transforms()
+
+
 @dataclass(frozen=True)
 class Schema:
     """The features in order. `named` is false where the names were made up.
 
     They are made up for an array, and for a frame whose columns are `numbered` from 0. If the
     features were chosen `among` others, that gives the width of the whole table and their places.
+    If they are `derived`, a table must have the columns from which they are worked out.
     """
 
     features: tuple[Feature, ...]
     named: bool = True
     numbered: bool = False
     among: tuple[int, tuple[int, ...]] | None = None
+    derived: Derivation | None = None
 
     @staticmethod
     @lru_cache(maxsize=8)
@@ -103,6 +131,33 @@ class Schema:
     def number_columns(self) -> Ints:
         """The encoded columns that are not levels of a category."""
         return np.flatnonzero(np.array([not f.levels for f in self.features])[self.owners])
+
+    @cached_property
+    def covariate_columns(self) -> Ints:
+        return np.flatnonzero(np.array([f.covariate for f in self.features])[self.owners])
+
+    @cached_property
+    def profile_columns(self) -> Ints:
+        """The number columns that are not covariates."""
+        return np.setdiff1d(self.number_columns, self.covariate_columns)
+
+    @property
+    def needed(self) -> Schema:
+        """The columns that a new table must have."""
+        return self if self.derived is None else self.derived.source.needed
+
+    def with_covariates(self, keys: Iterable[object]) -> Schema:
+        names = [column_name(key, self) for key in keys]
+        if lacking := [name for name in names if name not in self.names]:
+            raise InputError(
+                f"covariates names {quoted(lacking)}, which is not a column that the model uses. "
+                f"Those are {quoted(self.names)}."
+            )
+        if set(names) == set(self.names):
+            names = []  # They are the whole profile.
+        return replace(
+            self, features=tuple(replace(f, covariate=f.name in names) for f in self.features)
+        )
 
     def select(self, features: Sequence[int]) -> tuple[Schema, Ints]:
         """The schema of those features alone, and their encoded columns."""
@@ -147,6 +202,8 @@ class Schema:
 
     def encode(self, table: Table) -> Floats:
         """The features, found by name. A blank or an unseen level is NaN in all its columns."""
+        if self.derived is not None:
+            return self.derived.work(self.derived.source.encode(table))
         self.require(table.names)
         encoded, start = np.empty((len(self.owners), len(table))), 0
         for feature, column in zip(self.features, table.select(self.names).columns, strict=True):
@@ -242,3 +299,15 @@ def spelling(label: Label) -> str:
 def column_name(key: object, schema: Schema) -> str:
     """The columns of an array may be given by position."""
     return f"x{key}" if not schema.named and isinstance(key, int | np.integer) else str(key)
+
+
+def number_columns_named(keys: Iterable[object], schema: Schema, option: str) -> list[int]:
+    """The encoded columns that an option names."""
+    numbers = {schema.encoded_names[j]: j for j in schema.number_columns.tolist()}
+    for key in (keys := list(keys)):
+        if column_name(key, schema) not in numbers:
+            raise InputError(
+                f"{option} names {quote(key)}, which is not a column of numbers that the model "
+                f"uses. Those are {quoted(numbers) or 'none'}."
+            )
+    return [numbers[column_name(key, schema)] for key in keys]

@@ -38,7 +38,7 @@ class Axis(NamedTuple):
 
 def axis_of(schema: Schema) -> Axis:
     """The columns whose names differ only in a number, such as nm850, if most number columns do."""
-    numbers, families = schema.number_columns, defaultdict(list)
+    numbers, families = schema.profile_columns, defaultdict(list)
     if not schema.named:
         return Axis(numbers, np.arange(1.0, len(numbers) + 1), False)
     for j in numbers.tolist():

@@ -17,11 +17,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
 from robustda.analysis.diagnosis.suspects import diagnose
-from robustda.analysis.sparse import fit_within_limit
-from robustda.core.arrays import Floats, Ints
+from robustda.analysis.sparse import fit_within_limit, own_columns
+from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
 from robustda.core.estimate import row_weights
 from robustda.data.dataset import Dataset
+from robustda.data.schema import Schema
 from robustda.errors import InputError, users_input, warn
 from robustda.estimators import frames, inputs
 from robustda.estimators.explaining import ExplainingMixin
@@ -157,8 +158,8 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         data = rows.dataset(X, y, sample_weight, groups)
         self._fit_data(data)
         weigh = self._model.weigh
-        if among := self._model.schema.among:
-            weigh = partial(_weigh_columns, weigh, data.schema.select(among[1])[1])
+        if self._model.schema.among:
+            weigh = partial(_weigh_own_columns, self._model, data.schema)
         assert isinstance(data.rows, rows.LazyRows)
         self.row_weights_ = data.rows.weights(weigh)
         return self
@@ -188,10 +189,10 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
             model.priors,
             model.moments.centres,
         )
-        among = model.schema.among
-        self.n_features_in_ = len(model.schema.features) if among is None else among[0]
-        if model.schema.named and among is None:
-            self.feature_names_in_ = np.array(model.schema.names, dtype=object)
+        schema = model.schema.needed
+        self.n_features_in_ = len(schema.features) if schema.among is None else schema.among[0]
+        if schema.named and schema.among is None:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
         return self
 
     @property
@@ -455,5 +456,5 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         return tags
 
 
-def _weigh_columns(weigh: Callable[[Block], Floats], columns: Ints, block: Block) -> Floats:
-    return weigh(block.columns(columns))
+def _weigh_own_columns(model: Model, schema: Schema, block: Block) -> Floats:
+    return model.weigh(block.with_values(own_columns(model, schema, block.values)))

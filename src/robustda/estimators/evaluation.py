@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from robustda.analysis import stepwise
 from robustda.analysis.fitting import fit_all
-from robustda.analysis.ranking import rank
+from robustda.analysis.markers.profile import Profile
 from robustda.analysis.sparse import selecting_recipe
 from robustda.analysis.validation import comparison, cross_validation
 from robustda.analysis.validation.hit_ratios import Validation
@@ -20,14 +20,14 @@ from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import Entrant, usable, with_rivals
 from robustda.core.arrays import Mask
 from robustda.core.blocks import Block
-from robustda.errors import InputError
+from robustda.data.table import Label
+from robustda.errors import InputError, warn
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
 from robustda.heldout.splits import Scheme, check_whole
 from robustda.methods import Method
-from robustda.model.codes import without_codes
 from robustda.model.fit import check_classes
-from robustda.model.recipe import Costs, Priors, Recipe
+from robustda.model.recipe import Costs, Flexible, Priors, Recipe
 
 
 def validate(
@@ -43,6 +43,7 @@ def validate(
     split: float | None = None,
     select: bool = False,
     permutations: int = 0,
+    order: Sequence[Label] | None = None,
     test: tuple[ArrayLike, ...] | None = None,
     seed: int = 0,
 ) -> Validation:
@@ -74,6 +75,8 @@ def validate(
     permutations : int, default=0
         Run the whole procedure this many times more with shuffled labels, for `permutation_p`.
         With groups, they are shuffled by group.
+    order : list of labels, optional
+        The classes' order, such as of grades, for the tables.
     test : (X, y) or (X, y, sample_weight), optional
         Fit on all the rows and score these, in place of a scheme.
     seed : int, default=0
@@ -91,6 +94,7 @@ def validate(
     98.0
     """
     (data, kept), recipe = inputs.dataset(X, y, sample_weight, groups), _recipe(estimator)
+    data, recipe = inputs.in_order(data, recipe, order)
     how = Scheme.of(scheme, folds, repeats, split, seed)
     recipes = with_rivals(recipe, how.name)
     choosing = selecting_recipe(recipe, select)
@@ -109,7 +113,7 @@ def validate(
     weights = inputs.checked_weights(test[2] if len(test) == 3 else None, len(values))
     models, failures, notices, selection = fit_all(data, recipes, choosing, data)
     if selection is not None:
-        values = values[:, data.schema.select(selection.features)[1]]
+        values = selection.picking(data.schema)(values)
     rows = Block(values, labels, weights).take(labels >= 0)
     found = cross_validation.assess(models, rows, "test rows")
     return replace(found, failures=failures, notes=notices)
@@ -201,12 +205,19 @@ def select_columns(
 
 
 def rank_columns(
-    X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None, seed: int = 0
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    covariates: Sequence[str | int] = (),
+    transforms: str | None = "auto",
+    blanks: str = "auto",
+    seed: int = 0,
 ) -> pd.DataFrame:
     """Rank the columns by how much each differs between the classes, taken alone.
 
-    Only ranks are used, so skew and gross cells have no hold. Blanks and recognised missing-value
-    codes are left out, column by column.
+    Only ranks are used, so skew and gross cells have no hold. Many amounts that move together,
+    and counts of reads, are normalised first, with a warning if their total differs by class.
 
     Parameters
     ----------
@@ -215,6 +226,12 @@ def rank_columns(
     groups : array of shape (n,), optional
         A label for each row, such as its subject. Give it if rows are repeats of one sample, or
         else the q-values will be too small.
+    covariates : list of columns, optional
+        Such as age or batch. They are not ranked, and the others' tests and effects allow for them.
+    transforms : "auto", None or str, default="auto"
+        None takes the columns as they are. Else name steps on whole rows, as for `RobustDA`.
+    blanks : {"auto", "random", "low"}, default="auto"
+        "random" leaves blanks out, and "low" takes them to be below detection. "auto" finds out.
     seed : int, default=0
         For the shuffles and the resamples.
 
@@ -224,7 +241,9 @@ def rank_columns(
         Indexed by column, best first. `importance` is the share of the variance of the column's
         ranks that lies between the classes. `stability` is the share of random halves of the rows
         in which it is among the leading columns. `q_value` is the false discovery rate of the list
-        down to it.
+        down to it, and `p_value` is its own. `direction` is the class in which it is highest, and
+        `fold_change` and `auc` set that class against the rest. If the rows were normalised,
+        `attrs["total"]` has the same of their total.
 
     Examples
     --------
@@ -235,8 +254,18 @@ def rank_columns(
     data = inputs.dataset(X, y, groups=groups)[0]
     check_classes(data)
     check_whole("seed", seed, 0)
-    block = without_codes(data, Recipe())[1].block
-    return rank(data.schema, block, data.groups, seed).to_frame()
+    recipe = Recipe(flexible=Flexible(transforms=transforms, blanks=blanks), covariates=covariates)
+    profile, classes = Profile.of(data, recipe, seed), data.classes.tolist()
+    frame = pd.DataFrame(profile.ranking.listed(classes)).set_index("column")
+    if profile.total is not None:
+        frame.attrs["total"] = {key: own for key, (own,) in profile.total.listed(classes).items()}
+    if profile.total_differs:
+        warn(
+            f"{profile.total_sentence()} The columns were ranked after normalising. If the total "
+            "is biology, transforms=None keeps it.",
+            stacklevel=2,
+        )
+    return frame
 
 
 def _recipe(estimator: Discriminant) -> Recipe:

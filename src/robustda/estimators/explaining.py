@@ -111,6 +111,7 @@ class ExplainingMixin:
         *,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        order: ArrayLike | None = None,
     ) -> Report:
         """Validate the rule on its training rows, and give the report that `robustda fit` writes.
 
@@ -122,6 +123,8 @@ class ExplainingMixin:
             The training rows. A pandas frame's index names them in the report.
         y, sample_weight, groups : array of shape (n,), optional
             As they were given to `fit`. A group's rows stay in one fold.
+        order : list of labels, optional
+            The classes' order in the tables and figures.
 
         Returns
         -------
@@ -150,7 +153,7 @@ class ExplainingMixin:
             kept &= given.weights > 0
         block, numbers = given.take(kept), np.flatnonzero(kept) + 1
         schema, values, recipe = model.schema, block.values, self._recipe()
-        if schema.among:
+        if schema.among or schema.derived:
             schema, values = inputs.candidate_values(X, schema)
             values = values[kept]
         rows = ArrayRows(values, block.labels, len(model.classes), block.weights)
@@ -169,18 +172,22 @@ class ExplainingMixin:
         )
         data = Dataset(schema, model.classes, rows, groups=None if codes is None else codes[kept])
         data = data.counted()
+        ordered, asked = inputs.in_order(data, recipe, order)
         study = Study(
-            StudyData(data, data, source, model.source), Specification(recipe, other_form=True)
+            StudyData(ordered, ordered, source, model.source), Specification(asked, other_form=True)
         )
+        # A rule that was fitted without the groups is another than the study's.
+        ungrouped = codes is not None and not model.settings.groups
         with muted():
-            # A rule that was fitted without the groups is another than the study's.
             same = study.model
-            if codes is not None and not model.settings.groups:
-                same = fit_within_limit(replace(data, groups=None), recipe)[0]
+            if ungrouped or order is not None:
+                same = fit_within_limit(replace(data, groups=None) if ungrouped else data, recipe)[
+                    0
+                ]
             gaps = same.probabilities(block.values) - model.probabilities(block.values)
         if np.abs(gaps).max() > SAME_RULE:
             raise _other_rows()
-        if same is not study.model:
+        if ungrouped:
             warn(
                 "The estimator was fitted without these groups, so the report is of the rule that "
                 "fit(X, y, groups=groups) gives. Fit so, for answers that hold in new groups.",

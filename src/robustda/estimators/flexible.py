@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from robustda.estimators.linear import LinearDiscriminant
-from robustda.model.recipe import AskedTransforms, Costs, Flexible, Missing, Priors, Recipe
+from robustda.model.recipe import AskedTransforms, Costs, Flexible, Missing, Priors, Ranges, Recipe
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,16 +35,22 @@ class RobustDA(LinearDiscriminant):
         log-ratios of the columns that have that name. For whole rows they are "normalise", "snv",
         "smooth", "derivative1" and "derivative2", which can be joined, as in "snv+derivative1".
     max_columns : int, default=None
-        Use at most this many columns, which are then all that `predict` needs.
-    blanks : {"auto", "random"}, default="auto"
-        With "auto", that a cell is blank counts as evidence if held-out rows favour that. With
-        "random" it never does. Choose that if new rows will have blanks for other reasons.
+        Use at most this many columns, besides any covariates. They are then all that `predict`
+        needs, unless whole rows are normalised first.
+    blanks : {"auto", "random", "low"}, default="auto"
+        With "auto", that a cell is blank counts as evidence if the rows favour that. With "random"
+        it never does: choose that if new rows will have blanks for other reasons. With "low", a
+        blank is below the limit of detection.
+    covariates : list of columns, default=()
+        Those, such as age or batch, that are no part of a row's profile and are never normalised.
     priors : None, "equal", dict or sequence, default=None
         None takes the classes' shares. A sequence is in the order of `classes_`.
     costs : dict, default=None
         `{(true, predicted): cost}`. Other mistakes cost 1. Costs change `predict` alone.
     missing : "auto", None, float, list of float or dict, default="auto"
         The values that stand for "not measured", as for `RobustLDA`.
+    ranges, labels : optional
+        What is known of valid values and of wrong labels, as for `RobustLDA`.
 
     Attributes
     ----------
@@ -87,21 +94,35 @@ class RobustDA(LinearDiscriminant):
         transforms: AskedTransforms = "auto",
         max_columns: int | None = None,
         blanks: str = "auto",
+        covariates: Sequence[str | int] = (),
         priors: Priors = None,
         costs: Costs = None,
         missing: Missing = "auto",
+        ranges: Ranges = None,
+        labels: str = "auto",
     ) -> None:
         self.form = form
         self.transforms = transforms
         self.max_columns = max_columns
         self.blanks = blanks
+        self.covariates = covariates
         self.priors = priors
         self.costs = costs
         self.missing = missing
+        self.ranges = ranges
+        self.labels = labels
 
     def _recipe(self) -> Recipe:
         flexible = Flexible(self.form, self.transforms, self.max_columns, self.blanks)
-        return Recipe(priors=self.priors, costs=self.costs, missing=self.missing, flexible=flexible)
+        return Recipe(
+            priors=self.priors,
+            costs=self.costs,
+            missing=self.missing,
+            flexible=flexible,
+            ranges=self.ranges,
+            labels=self.labels,
+            covariates=self.covariates,
+        )
 
     @property
     def form_(self) -> str:

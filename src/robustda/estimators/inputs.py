@@ -16,10 +16,12 @@ from sklearn.utils import check_array, column_or_1d
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
+from robustda.data.regridding import regridded
 from robustda.data.schema import Feature, Schema, feature_of, positions, unseen_notice
 from robustda.data.table import Categories
-from robustda.errors import InputError, users_input, warn
+from robustda.errors import InputError, notify, users_input, warn
 from robustda.estimators import frames
+from robustda.model.recipe import Recipe, class_order
 
 # Integer labels under this are counted rather than sorted.
 SMALL_LABELS = 2**16
@@ -51,6 +53,15 @@ def dataset(
     if weights is None or weights.all():
         return data.counted(), None
     return data.take(weights > 0).counted(), weights > 0
+
+
+def in_order(data: Dataset, recipe: Recipe, order: Any) -> tuple[Dataset, Recipe]:
+    """An estimator's own classes stay sorted, since scikit-learn's metrics count on that."""
+    if order is None:
+        return data, recipe
+    return data.in_order(class_order(data.classes.tolist(), list(order))), replace(
+        recipe, ordered=True
+    )
 
 
 def batch(
@@ -119,6 +130,11 @@ def training_values(X: Any) -> tuple[Schema, Floats]:
 
 def new_values(X: Any, schema: Schema, owner: str) -> Floats:
     """Rows to score, encoded as the training rows were."""
+    if type(X) is not np.ndarray and frames.is_frame(X):
+        schema, notices = regridded(schema, frames.column_names(X) or ())
+        notify(notices)
+    if schema.derived is not None:
+        return schema.derived.work(new_values(X, schema.derived.source, owner))
     if type(X) is np.ndarray or not frames.is_frame(X):
         if schema.numeric:
             X = _array(X)
@@ -142,7 +158,9 @@ def candidate_values(X: Any, schema: Schema) -> tuple[Schema, Floats]:
     """All the columns from which a sparse rule's were chosen, so that folds can choose afresh."""
     if X is not None:
         whole, values = training_values(X)
-        if schema.among and len(whole.features) == schema.among[0]:
+        if len(whole.features) == (
+            schema.among[0] if schema.among else len(schema.needed.features)
+        ):
             return whole, np.asarray(values, dtype=float)
     raise InputError(
         "A sparse rule is judged by choosing its columns afresh in each fold. Give X and y, with "

@@ -10,6 +10,7 @@ from robustda.methods import NAMES, Method
 from robustda.methods.classical import Classical
 from robustda.methods.reweighted import Reweighted
 from robustda.model.model import Model
+from robustda.model.recipe import Recipe
 from robustda.model.settings import Settings
 from robustda.model.storage import load_model
 from robustda.output import PathLike
@@ -51,18 +52,22 @@ def estimator_of(model: Model) -> Discriminant:
 def _estimator(settings: Settings) -> Discriminant:
     recipe = settings.recipe
     shared = {"priors": recipe.priors, "costs": recipe.costs}
+    known = {"missing": recipe.missing, "ranges": recipe.ranges, "labels": recipe.labels}
     if recipe.flexible is not None:
-        return RobustDA().set_params(**vars(recipe.flexible), missing=recipe.missing, **shared)
+        covariates = recipe.covariates or ()
+        return RobustDA(covariates=covariates).set_params(
+            **vars(recipe.flexible), **known, **shared
+        )
     # A file that does not name its estimator gets the simplest that has its options.
     plain = not recipe.quadratic and recipe.shrinkage is None and recipe.penalty is None
-    plain = plain and recipe.missing == "auto"
+    plain = plain and all(value == getattr(Recipe, name) for name, value in known.items())
     plain = plain and settings.estimator != "RobustLDA"
     if plain and isinstance(settings.declared, Classical):
         return FisherLDA().set_params(**shared)
     if plain and isinstance(settings.declared, Reweighted):
         return ReweightedLDA().set_params(**shared, **settings.options)
     estimator = RobustQDA(pooling=recipe.pooling) if recipe.quadratic else RobustLDA()
-    estimator.set_params(missing=recipe.missing)
+    estimator.set_params(**known)
     return estimator.set_params(
         method=_method(settings), shrinkage=recipe.shrinkage, penalty=recipe.penalty, **shared
     )

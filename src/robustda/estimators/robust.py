@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from robustda.estimators.base import Discriminant
 from robustda.estimators.linear import LinearDiscriminant
 from robustda.methods import Method
-from robustda.model.recipe import Costs, Missing, Priors, Recipe
+from robustda.model.recipe import Costs, Missing, Priors, Ranges, Recipe
 
 
 class RobustLDA(LinearDiscriminant):
@@ -31,6 +31,11 @@ class RobustLDA(LinearDiscriminant):
         The values that stand for "not measured", and count as blank in fitting and predicting.
         With "auto", the default method looks for them and warns of what it finds. Give a code or
         a list of them for all columns, `{column: codes}` for some, or None for no codes.
+    ranges : dict, default=None
+        `{column: (low, high)}`, with None for an open end. A value outside counts as blank, and
+        `diagnose` lists it. One inside counts, however extreme.
+    labels : {"auto", "certain"}, default="auto"
+        With "certain" no label is taken to be wrong, in the fit or by `diagnose`.
 
     Attributes
     ----------
@@ -58,6 +63,8 @@ class RobustLDA(LinearDiscriminant):
         priors: Priors = None,
         costs: Costs = None,
         missing: Missing = "auto",
+        ranges: Ranges = None,
+        labels: str = "auto",
     ) -> None:
         self.method = method
         self.shrinkage = shrinkage
@@ -65,10 +72,19 @@ class RobustLDA(LinearDiscriminant):
         self.priors = priors
         self.costs = costs
         self.missing = missing
+        self.ranges = ranges
+        self.labels = labels
 
     def _recipe(self) -> Recipe:
         options = self.priors, self.costs, self.shrinkage, self.penalty
-        return Recipe(self.method, False, *options, missing=self.missing)
+        return Recipe(
+            self.method,
+            False,
+            *options,
+            missing=self.missing,
+            ranges=self.ranges,
+            labels=self.labels,
+        )
 
     @property
     def shrinkage_(self) -> float:
@@ -80,7 +96,7 @@ class RobustQDA(Discriminant):
 
     Parameters
     ----------
-    method, shrinkage, penalty, priors, costs, missing : optional
+    method, shrinkage, penalty, priors, costs, missing, ranges, labels : optional
         As for `RobustLDA`. Shrinkage is towards the pooled diagonal, at each class's overall size.
     pooling : "auto" or float from 0 to 1, default="auto"
         Friedman's blend: 0 gives each class its own covariance, and 1 gives all the pooled one.
@@ -115,6 +131,8 @@ class RobustQDA(Discriminant):
         priors: Priors = None,
         costs: Costs = None,
         missing: Missing = "auto",
+        ranges: Ranges = None,
+        labels: str = "auto",
     ) -> None:
         self.method = method
         self.pooling = pooling
@@ -123,10 +141,19 @@ class RobustQDA(Discriminant):
         self.priors = priors
         self.costs = costs
         self.missing = missing
+        self.ranges = ranges
+        self.labels = labels
 
     def _recipe(self) -> Recipe:
         options = self.priors, self.costs, self.shrinkage, self.penalty, self.pooling
-        return Recipe(self.method, True, *options, missing=self.missing)
+        return Recipe(
+            self.method,
+            True,
+            *options,
+            missing=self.missing,
+            ranges=self.ranges,
+            labels=self.labels,
+        )
 
     @property
     def shrinkage_(self) -> float:

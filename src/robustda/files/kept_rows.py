@@ -56,6 +56,7 @@ class Labelling:
     target: str
     weights: str | None = None
     unit: float | None = None
+    ordered: bool = False  # whether the order of the classes means something
 
     @property
     def names(self) -> list[str]:

@@ -11,6 +11,7 @@ import polars as pl
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import LEAST_BLOCK_ROWS
+from robustda.data.regridding import regridded
 from robustda.data.schema import Schema, unseen_notice
 from robustda.data.table import Categories, Label, Table
 from robustda.errors import InputError
@@ -21,7 +22,8 @@ from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import HeldPiece, Piece
 from robustda.files.habits import FileHabits
 from robustda.files.options import ReadOptions
-from robustda.files.sources import Source, open_source
+from robustda.files.rows.choice import RowChoice
+from robustda.files.sources import Source
 from robustda.files.spelling import find_columns
 from robustda.files.writing import NumberText
 from robustda.model.model import Model
@@ -81,7 +83,7 @@ class _Batching:
                     columns[name] = pl.Series(np.asarray(values), nan_to_null=True)
                 else:
                     columns[name] = NumberText(columns[name])
-        table = Table(self.schema.names, table.columns)
+        table = Table(self.schema.needed.names, table.columns)
         for rows in slices(
             len(table), self.width, max(_BATCH_CELLS // self.width, LEAST_BLOCK_ROWS)
         ):
@@ -101,6 +103,8 @@ class NewRows:
         A column of labels to be read beside the model's.
     copy
         Whether each batch has the input's columns as typed.
+    choice
+        Any metadata to join.
     """
 
     def __init__(
@@ -111,19 +115,21 @@ class NewRows:
         *,
         by: str | None = None,
         copy: bool = True,
+        choice: RowChoice | None = None,
     ) -> None:
-        self.schema, self._n_classes = model.schema, len(model.classes)
+        self._n_classes = len(model.classes)
         if not isinstance(path, Source):
             options = replace(options or ReadOptions(), keep_blank_rows=True)
-            path = open_source(path, options, expected_columns(model))
+            path = (choice or RowChoice()).open(path, options, expected_columns(model))
         self.source = source = replace(path, options=replace(path.options, stream_above=0))
         grouping = find_columns([] if by is None else [by], source.names, source.name)
-        self.names = self._match(model, grouping)
-        pairs = zip(self.names, model.schema.features, strict=True)
+        self.schema, regridding = regridded(model.schema, source.names)
+        self.names = self._match(needed := self.schema.needed, grouping)
+        pairs = zip(self.names, needed.features, strict=True)
         labels = {name for name, feature in pairs if feature.levels is not None}
         spare = [name for name in source.unnamed if name not in self.names]
         self._scan = scan = Scan(source, [*self.names, *spare], labels)
-        readings, notices = model_readings(scan, self.names, model)
+        readings, notices = model_readings(scan, self.names, needed, model)
         self._conversion, self._by = Conversion(readings), Conversion({})
         self.by_levels: tuple[Label, ...] = ()
         for name in grouping:
@@ -137,11 +143,11 @@ class NewRows:
         empty = {n for n in spare if not scan.contents[n].numbers + scan.contents[n].words}
         self._passed = [name for name in source.names if copy and name not in empty]
         self.count = scan.rows
-        self.notices = [*source.notices, *notices]
+        self.notices = [*source.notices, *regridding, *notices]
 
-    def _match(self, model: Model, others: Sequence[str]) -> list[str]:
-        source, wanted = self.source, model.schema.names
-        if model.schema.named or set(wanted) <= set(source.names):
+    def _match(self, schema: Schema, others: Sequence[str]) -> list[str]:
+        source, wanted = self.source, schema.names
+        if schema.named or set(wanted) <= set(source.names):
             return find_columns(wanted, source.names, source.name)
         names = [name for name in source.names if name not in (*source.unnamed, *others)]
         if len(names) != len(wanted):
@@ -168,7 +174,7 @@ class NewRows:
             for name, how in self._conversion.readings.items()
             if self._passed and isinstance(how, Numbers) and contents[name].is_clean
         }
-        width = max(len(self.schema.owners), self._n_classes)
+        width = max(len(self.schema.needed.owners), self._n_classes)
         batching = _Batching(
             self._conversion, self.schema, self._passed, clean, as_numbers, width, self._by
         )
@@ -179,7 +185,7 @@ class NewRows:
 
 
 def expected_columns(model: Model) -> dict[str, bool]:
-    return {feature.name: feature.levels is None for feature in model.schema.features}
+    return {feature.name: feature.levels is None for feature in model.schema.needed.features}
 
 
 def value_labels(scan: Scan, name: str, remembered: Mapping[str, str]) -> dict[str, str]:
@@ -188,13 +194,13 @@ def value_labels(scan: Scan, name: str, remembered: Mapping[str, str]) -> dict[s
 
 
 def model_readings(
-    scan: Scan, names: Sequence[str], model: Model
+    scan: Scan, names: Sequence[str], schema: Schema, model: Model
 ) -> tuple[dict[str, Reading], list[str]]:
-    """Decide how to read the columns that stand, in order, for the model's features."""
+    """Decide how to read the columns that stand, in order, for the schema's features."""
     habits = FileHabits.of(model.source)
     readings: dict[str, Reading] = {}
     notices = []
-    for name, feature in zip(names, model.schema.features, strict=True):
+    for name, feature in zip(names, schema.features, strict=True):
         content = scan.contents[name]
         labels = value_labels(scan, name, habits.value_labels.get(feature.name, {}))
         if feature.levels is not None:

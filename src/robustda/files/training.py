@@ -7,12 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from robustda.data.table import Table
+from robustda.core.arrays import Floats
+from robustda.data.regridding import regridded
+from robustda.data.table import Label, Table
 from robustda.errors import InputError
 from robustda.files.columns import roles
 from robustda.files.columns.conversion import Conversion, Levels, Numbers, Reading
 from robustda.files.columns.design import batch_notice, count_notices, is_batch
-from robustda.files.columns.labels import category_levels, class_levels, known_levels
+from robustda.files.columns.labels import (
+    category_levels,
+    class_levels,
+    in_order,
+    known_levels,
+    order_of_codes,
+)
 from robustda.files.columns.scan import Scan
 from robustda.files.formats.pieces import MAX_COLUMNS
 from robustda.files.habits import FileHabits
@@ -50,9 +58,11 @@ def read_training(
     *,
     columns: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    covariates: Sequence[str] = (),
     group: str | None = None,
     weights: str | None = None,
     sampling: bool = False,
+    order: Sequence[Label] = (),
     rows: RowChoice | None = None,
     if_large: Callable[[], object] | None = None,
 ) -> Labelled:
@@ -65,8 +75,8 @@ def read_training(
     columns
         The features to use, whatever they look like. By default, every column that looks like
         a measurement or a category.
-    ignore
-        Columns to leave out.
+    ignore, covariates
+        Columns to leave out, and columns to use beside the others, whatever they look like.
     group
         A column that says which rows belong together. It is not a feature. By default, an
         identifier that repeats within classes.
@@ -74,6 +84,8 @@ def read_training(
         A column that says how many cases each row stands for. By default, the file's own.
     sampling
         Whether those are a survey's weights. Weights that are plainly not counts always are.
+    order
+        Of the classes. By default, that of an ordinal variable's codes, or else sorted.
     rows
         Any metadata to join, any corrections, and which rows to use.
     if_large
@@ -84,6 +96,8 @@ def read_training(
     (target,) = find_columns([target], source.names, source.name)
     groups = find_columns([group] if group else [], source.names, source.name)
     asked = find_columns(columns, source.names, source.name)
+    beside = find_columns(covariates, source.names, source.name)
+    asked += beside if asked else []
     ignored = find_columns(ignore, source.names, source.name)
     if weights is not None:
         (weights,) = find_columns([weights], source.names, source.name)
@@ -98,9 +112,13 @@ def read_training(
     if if_large is not None and source.is_large:
         if_large()
     source = rows.chosen(source, target)
-    labelling, wanted = Labelling(target, weights), {*asked, *source.declared}
+    labelling, wanted = Labelling(target, weights), {*asked, *beside, *source.declared}
     scan = _scan(source, names, source.categorical & set(names), labelling)
     classes, notices = class_levels(target, scan.contents[target], source.options)
+    if not order and target in source.files[0].ordinal:
+        order = order_of_codes(classes, value_labels(scan, target, {}))
+    if order:
+        classes, labelling = in_order(classes, order), replace(labelling, ordered=True)
     readings, left_out = _choose_readings(scan, names, wanted, notices)
     conversion, kept = _keep(scan, readings, classes, labelling)
     if kept.weights is not None and (sampling or np.mean(kept.weights % 1 > 0) > _FRACTIONS):
@@ -131,30 +149,31 @@ def read_test(
     options: ReadOptions | None = None,
     target: str | None = None,
     rows: RowChoice | None = None,
-) -> Labelled:
-    """Read labelled rows to test a model on. Labels are positions in the model's classes."""
+) -> tuple[Labelled, Floats]:
+    """Rows to test a model on, with labels among its classes, and their encoded cells."""
     habits = FileHabits.of(model.source)
     target = target or habits.target
     if target is None:
         raise InputError("The model does not say which column holds the labels. Name the target.")
     rows = rows or RowChoice()
     source = rows.open(path, options or ReadOptions(), expected_columns(model) | {target: False})
-    *names, target = find_columns([*model.schema.names, target], source.names, source.name)
+    schema, regridding = regridded(model.schema, source.names)
+    *names, target = find_columns([*schema.needed.names, target], source.names, source.name)
     source = rows.chosen(source, target)
-    pairs = zip(names, model.schema.features, strict=True)
+    pairs = zip(names, schema.needed.features, strict=True)
     labels = [name for name, feature in pairs if feature.levels is not None]
     weights = source.files[0].weights or habits.weights
     labelling = Labelling(target, weights if weights in set(source.names) - set(names) else None)
     scan = _scan(source, names, labels, labelling)
-    readings, notices = model_readings(scan, names, model)
+    readings, notices = model_readings(scan, names, schema.needed, model)
     meanings = value_labels(scan, target, habits.value_labels.get(habits.target or "", {}))
     classes, unseen = known_levels(scan.contents[target], model.classes.tolist(), meanings)
     if unseen:
         notices.append(f"The model has no class {quoted(unseen)}, so those rows are not tested.")
     conversion, kept = _keep(scan, readings, classes, labelling)
-    notices = [*source.notices, *_row_notices(scan, kept, labelling), *notices]
-    kept.features = Table(model.schema.names, kept.features.columns)
-    return Labelled(kept, labelling, notices, {}, scan, conversion)
+    notices = [*source.notices, *regridding, *_row_notices(scan, kept, labelling), *notices]
+    kept.features = Table(schema.needed.names, kept.features.columns)
+    return Labelled(kept, labelling, notices, {}, scan, conversion), schema.encode(kept.features)
 
 
 def _scan(

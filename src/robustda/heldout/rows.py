@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import Block
+from robustda.core.deferred import Deferred
 from robustda.heldout.calibration import Evidence
 from robustda.heldout.labels import LabelNoise
 from robustda.heldout.listing import Listing
@@ -49,3 +53,12 @@ class HeldOut(NamedTuple):
     @property
     def labels(self) -> Ints:
         return self.sample.labels
+
+    def with_certain_labels(self) -> HeldOut:
+        listing = Deferred(partial(_doubting_none, self.listing))
+        return self._replace(noise=Deferred.of(None), listing=listing)
+
+
+def _doubting_none(listing: Callable[[], Listing]) -> Listing:
+    found = listing()
+    return found._replace(transition=np.eye(len(found.transition)) + 1e-300, doubt=0.0)

@@ -12,7 +12,6 @@ from robustda.core.blocks import Block
 from robustda.core.estimate import Recorded
 from robustda.core.threads import one_blas_thread
 from robustda.data.dataset import MAX_CLASSES, Dataset
-from robustda.data.transforms import Transforms
 from robustda.errors import InputError
 from robustda.methods import Method
 from robustda.methods.auto import Auto
@@ -36,11 +35,11 @@ def fit(data: Dataset, recipe: Recipe) -> Model:
         codes, data = without_codes(data, recipe)
         if type(method) is Auto:
             found = fit_robustly(data, recipe)
-        elif method.blanks == "refused" and codes is not None:
+        elif method.blanks == "refused" and codes.steps:
             data, found = _fit_complete_rows(data, recipe, method)
         else:
             found = fit_by_method(data, recipe, method)
-        return found.model(data, recipe, Transforms(() if codes is None else (codes,)))
+        return found.model(data, recipe, codes)
 
 
 def _fit_complete_rows(data: Dataset, recipe: Recipe, method: Method) -> tuple[Dataset, Found]:

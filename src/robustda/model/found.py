@@ -8,12 +8,14 @@ from functools import partial
 from typing import NamedTuple
 
 from robustda.candidates.base import Scorer
+from robustda.cleaning.fading import over_valid_ranges
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.limits import Limits
 from robustda.core.deferred import Deferred
 from robustda.data.dataset import Dataset
 from robustda.data.transforms import Transforms
+from robustda.data.transforms.valid_ranges import ValidRanges
 from robustda.heldout.posteriors import Posteriors
 from robustda.heldout.record.record import TrackRecord
 from robustda.heldout.rows import HeldOut
@@ -41,6 +43,9 @@ class Found(NamedTuple):
     def model(self, data: Dataset, recipe: Recipe, first: Transforms) -> Model:
         """`first` are the steps that the data have been through already."""
         labels, posteriors = data.classes.tolist(), self.posteriors
+        held_out = self.held_out
+        if recipe.labels == "certain":
+            held_out = held_out.with_certain_labels()
         if (priors := recipe.prior_vector(labels)) is not None:
             posteriors = replace(posteriors, priors=priors)
         bare = Model(
@@ -52,14 +57,14 @@ class Found(NamedTuple):
             scorer=self.scorer,
             posteriors=posteriors,
             costs=recipe.cost_matrix(labels),
-            limits=self.limits,
+            limits=over_valid_ranges(self.limits, first.find(ValidRanges), self.transforms),
             shaping=self.shaping,
             weigh=self.weigh,
             choice=self.choice,
         ).behind(Transforms(first.steps + self.transforms.steps))
-        bare = replace(bare, absences=Deferred(partial(absence_shifts, bare, self.held_out)))
-        checks = Deferred(partial(learn_checks, bare, self.held_out))
-        return replace(with_record(bare, self.held_out), checks=checks, held_out=self.held_out)
+        bare = replace(bare, absences=Deferred(partial(absence_shifts, bare, held_out)))
+        checks = Deferred(partial(learn_checks, bare, held_out))
+        return replace(with_record(bare, held_out), checks=checks, held_out=held_out)
 
 
 def with_record(model: Model, held_out: HeldOut) -> Model:

@@ -25,6 +25,7 @@ from robustda.core.threads import one_blas_thread
 from robustda.data.schema import Schema
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.missing_codes import MissingCodes
+from robustda.data.transforms.valid_ranges import ValidRanges
 from robustda.errors import InputError, warn
 from robustda.heldout.posteriors import Posteriors
 from robustda.heldout.record.record import TrackRecord
@@ -140,8 +141,19 @@ class Model:
     @property
     def missing_codes(self) -> dict[str, list[float]]:
         """By column, the values that count as blank."""
-        steps = [step for step in self.transforms.steps if isinstance(step, MissingCodes)]
-        return steps[0].by_column(self.schema.encoded_names) if steps else {}
+        step = self._as_given.find(MissingCodes)
+        return step.by_column(self.schema.needed.encoded_names) if step else {}
+
+    @property
+    def ranges(self) -> dict[str, tuple[float | None, float | None]]:
+        """By column, the range outside which a value counts as blank."""
+        step = self._as_given.find(ValidRanges)
+        return step.by_column(self.schema.needed.encoded_names) if step else {}
+
+    @property
+    def _as_given(self) -> Transforms:
+        """The steps that take the user's own columns."""
+        return self.transforms if self.schema.derived is None else self.schema.derived.transforms
 
     @property
     def form(self) -> str:

@@ -22,11 +22,12 @@ Priors = str | Mapping[Any, float] | ArrayLike | None
 Costs = Mapping[tuple[Any, Any], float] | None
 Codes = float | Sequence[float]
 Missing = str | Codes | Mapping[Any, Codes] | None
-
-
+Ranges = Mapping[Any, tuple[float | None, float | None]] | None
 AskedTransforms = str | Mapping[Any, str | None] | None
-#: Whether a blank may be evidence, or never is.
-BLANKS = ("auto", "random")
+#: Whether a blank may be evidence, never is, or is below a limit of detection.
+BLANKS = ("auto", "random", "low")
+#: Whether a label may be wrong, or none is.
+LABELS = ("auto", "certain")
 # A message names this many classes.
 NAMED_CLASSES = 12
 
@@ -41,15 +42,13 @@ class Flexible:
     blanks: str = "auto"
 
     def check(self) -> None:
-        if not isinstance(self.form, str) or self.form not in forms():
-            raise InputError(f"form must be one of {', '.join(forms())}. It is {self.form!r}.")
+        _check_choice("form", self.form, forms())
         if not isinstance(self.transforms, str | Mapping | None):
             raise InputError(
                 'transforms must be "auto", None, a name such as "log", or a dict of names by '
                 f"column. It is {self.transforms!r}."
             )
-        if not isinstance(self.blanks, str) or self.blanks not in BLANKS:
-            raise InputError(f"blanks must be one of {', '.join(BLANKS)}. It is {self.blanks!r}.")
+        _check_choice("blanks", self.blanks, BLANKS)
         most = self.max_columns
         if most is not None and (not isinstance(most, Integral) or most < 1):
             raise InputError(f"max_columns must be a whole number, 1 or more. It is {most!r}.")
@@ -60,6 +59,8 @@ class Recipe:
     """A method, by name or as an object, and the options that all methods share.
 
     With `flexible`, the fit also chooses transforms and the form; the method fits plain rules.
+    `ordered` says that the order of the classes means something. With `covariates_alone`,
+    validation leaves the other columns out.
     """
 
     method: str | Method = "auto"
@@ -71,6 +72,11 @@ class Recipe:
     pooling: float | str = "auto"
     missing: Missing = "auto"
     flexible: Flexible | None = None
+    ranges: Ranges = None
+    labels: str = "auto"
+    ordered: bool = False
+    covariates: Sequence[Any] = ()
+    covariates_alone: bool = False
 
     @property
     def max_columns(self) -> int | None:
@@ -82,6 +88,11 @@ class Recipe:
         method = as_method(self.method)
         if self.flexible is not None:
             self.flexible.check()
+        _check_choice("labels", self.labels, LABELS)
+        if isinstance(self.covariates, str):
+            raise InputError(
+                f"covariates must be a list of columns, such as [{self.covariates!r}]."
+            )
         _check_share("pooling", self.pooling)
         if self.shrinkage is not None:
             _check_share("shrinkage", self.shrinkage)
@@ -172,6 +183,11 @@ class Recipe:
         return matrix
 
 
+def _check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}. It is {value!r}.")
+
+
 def _check_share(name: str, value: object) -> None:
     if not (value == "auto" if isinstance(value, str) else _is_share(value)):
         raise InputError(f'{name} must be "auto" or a number from 0 to 1. It is {value!r}.')
@@ -187,5 +203,15 @@ def _places(option: str, classes: Sequence[Label], labels: Sequence[Label]) -> l
         raise InputError(
             f"{option} names {labels[places.index(-1)]!r}, which is not a class. "
             f"The classes are {joined(map(repr, classes), NAMED_CLASSES)}."
+        )
+    return places
+
+
+def class_order(classes: Sequence[Label], order: Sequence[Label]) -> list[int]:
+    """The position among the classes of each that the user has put in order."""
+    places = _places("order", classes, order)
+    if sorted(places) != list(range(len(classes))):
+        raise InputError(
+            f"order must name each class once: {joined(map(repr, classes), NAMED_CLASSES)}."
         )
     return places

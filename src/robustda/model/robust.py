@@ -25,7 +25,7 @@ from robustda.data.dataset import Dataset
 from robustda.data.groups import Design
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.asked import asked_steps
-from robustda.data.transforms.preprocessing import acts_on_rows, named_view
+from robustda.data.transforms.preprocessing import acts_on_rows
 from robustda.errors import warn
 from robustda.heldout.listing import listing_of
 from robustda.heldout.rows import HeldOut
@@ -46,9 +46,10 @@ FAR_LARGER = 10
 
 
 def fit_robustly(data: Dataset, recipe: Recipe) -> Found:
-    shape = Shape(data, recipe.flexible is not None and recipe.flexible.blanks == "random")
+    blanks = "auto" if recipe.flexible is None else recipe.flexible.blanks
+    shape = Shape(data, blanks, recipe.labels == "certain")
     design = Design.of(data.rows, data.groups)
-    rows, fixed = data.rows if design is None else design.thinned, _fixed_transforms(shape, recipe)
+    rows, fixed = data.rows if design is None else design.thinned, fixed_transforms(shape, recipe)
     candidates, notes = _candidates(shape, recipe)
     source = Source(shape, design, _sample(rows, shape, candidates), fixed)
     outcome, tried = best_outcome(source, candidates)
@@ -93,16 +94,20 @@ def fit_robustly(data: Dataset, recipe: Recipe) -> Found:
     return Found(*parts, choice, notes)
 
 
-def _fixed_transforms(shape: Shape, recipe: Recipe) -> Transforms | None:
+def fixed_transforms(shape: Shape, recipe: Recipe) -> Transforms | None:
     """Those that the user asked for, or None if they are left to the fit."""
-    asked, data = None if recipe.flexible is None else recipe.flexible.transforms, shape.data
+    if recipe.flexible is None:
+        return Transforms()
+    asked, data = recipe.flexible.transforms, shape.data
     if isinstance(asked, str) and asked == "auto":
         return None
-    if asked is None or asked == "none":
-        return Transforms()
+    preparation = shape.preparation(data.rows.sample(), shape.wide)
     if acts_on_rows(asked) or (asked == "log" and shape.wide):
-        return named_view(str(asked), data.schema, data.rows.sample().values)
-    return Transforms(asked_steps(asked, data))
+        return preparation.named(str(asked)).transforms
+    first, values = preparation.start(False)
+    if asked is None or asked == "none":
+        return first
+    return Transforms(first.steps + asked_steps(asked, data.schema, values))
 
 
 def _candidates(shape: Shape, recipe: Recipe) -> tuple[list[Candidate], tuple[str, ...]]:

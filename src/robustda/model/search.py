@@ -41,6 +41,8 @@ DISPUTED = 0.01
 NEIGHBOURLY_ROWS = 120
 # In a comparison, at least this share of the labels is taken to be wrong, so one row cannot decide.
 DOUBTED = 0.003
+# The rate of wrong labels where the user says that there are none. It keeps the logs finite.
+CERTAIN = 1e-50
 
 
 class Outcome(NamedTuple):
@@ -178,7 +180,10 @@ def tried(candidate: Candidate, data: Training) -> Outcome:
 
 
 def judged(candidate: Candidate, tuned: Tuned, data: Training) -> Outcome:
-    (sound,) = calibrate([tuned.log_densities], data.evidence)
+    rate = CERTAIN if data.certain_labels else None
+    (sound,) = calibrate([tuned.log_densities], data.evidence, rate=rate)
+    if data.certain_labels:
+        return Outcome(candidate, tuned, data, sound, None)
     # Among few rows of many columns, the nearest neighbours say too little.
     points = None if data.screen.diagonal and len(data.labels) < NEIGHBOURLY_ROWS else data.points
     noise = label_noise(tuned.log_densities, data.evidence, sound, points)

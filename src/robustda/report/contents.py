@@ -29,15 +29,16 @@ from robustda.report.sections import (
 #: Each gives None where it has nothing to say. The findings open the report in this order too.
 SECTIONS: tuple[Callable[[Material], Section | None], ...] = (
     opening.section,
+    spectra.section,
+    markers.overview,
+    markers.section,
     rule.section,
     classes.section,
-    spectra.section,
     unknowns.section,
     hits.section,
     probabilities.section,
     columns.section,
     markers.choice,
-    markers.section,
     suspects.section,
     statistics.section,
     cases.section,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.analysis.form import preprocessing, transformed
+from robustda.analysis.form import preprocessing, transformed, undetected
 from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
 from robustda.core.rank import invertible
@@ -113,6 +113,17 @@ def _variables(study: Study) -> Iterator[str]:
             f"In {joined(model.missing_codes, MOST_NAMES)}, the codes for values not measured "
             f"({joined(f'{code:.10g}' for code in codes)}) were treated as missing."
         )
+    if low := undetected(model):
+        yield (
+            f"In {counted(len(low), 'variable')}, a missing value was taken to be below the limit "
+            "of detection, and set to half the variable's lowest value (or nearer, if it varied "
+            "little)."
+        )
+    if model.ranges:
+        columns = joined(model.ranges, MOST_NAMES)
+        yield f"Values outside the valid ranges given for {columns} were treated as missing."
+    if model.settings.recipe.labels == "certain":
+        yield "All labels were taken to be right."
     if incomplete := np.isnan(model.transforms.forward(block.values)).any(axis=1).sum():
         fate = {
             "refused": "were left out of the fit",
@@ -128,9 +139,10 @@ def _variables(study: Study) -> Iterator[str]:
 def _estimation(model: Model) -> Iterator[str]:
     yield from _choices(model)
     if own := model.scorer.methods():
+        certain = model.settings.recipe.labels == "certain"
         yield (
             "A high-breakdown fit first set gross observations aside and left out single outlying "
-            "cells, and evidently wrong labels counted less."
+            "cells" + ("." if certain else ", and evidently wrong labels counted less.")
         )
         yield from own
         return
@@ -155,8 +167,11 @@ def _choices(model: Model) -> Iterator[str]:
         return
     changed = joined(transformed(model), MOST_NAMES)
     if steps := preprocessing(model):
-        how = ", as held-out log loss favoured" if asked.transforms == "auto" else ""
-        yield f"The variables were preprocessed, in this order{how}, by: {'; '.join(steps)}."
+        yield f"The variables were preprocessed, in this order, by: {'; '.join(steps)}."
+        if asked.transforms == "auto":
+            yield (
+                "Steps were chosen by held-out log loss, but counts of reads are always normalised."
+            )
     elif asked.transforms == "auto" and model.choice is not None:
         yield (
             "Logarithms and square roots were tried for each numeric variable, and kept where they "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
@@ -22,7 +23,7 @@ from robustda.workers import Workers
 
 #: The fields that name input files.
 INPUTS = ("data", "join", "corrections", "test")
-_LISTS = ("columns", "ignore", "numeric", "categorical", "where", "corrections")
+_LISTS = ("columns", "ignore", "numeric", "categorical", "where", "corrections", "covariates")
 
 
 class StudyProtocol(
@@ -40,6 +41,10 @@ class StudyProtocol(
     group: str | None = None
     weights: str | None = None
     sampling_weights: str | None = None
+    covariates: tuple[str, ...] = ()
+    order: tuple[str | int, ...] = ()
+    range: dict[str, tuple[float, float]] | None = None
+    labels: str = "auto"
 
     sheet: str | int | None = None
     encoding: str | None = None
@@ -90,6 +95,8 @@ class StudyProtocol(
             name.replace("_", "-"): [value] if name in _LISTS and isinstance(value, str) else value
             for name, value in msgspec.to_builtins(settings, enc_hook=_plain, str_keys=True).items()
         }
+        if isinstance(ranges := plain.get("range"), dict):
+            plain["range"] = {name: _closed(ends) for name, ends in ranges.items()}
         try:
             return msgspec.convert(plain, StudyProtocol)
         except msgspec.ValidationError as error:
@@ -131,7 +138,8 @@ class StudyProtocol(
                 "--pooling blends the covariances of a quadratic rule. Add --quadratic."
             )
         missing = None if self.missing == "none" else self.missing
-        recipe = Recipe(quadratic=self.quadratic, priors=self.priors, missing=missing)
+        recipe = Recipe(priors=self.priors, missing=missing, ranges=self.range, labels=self.labels)
+        recipe = replace(recipe, quadratic=self.quadratic, covariates=self.covariates)
         plain = self._given(("method", "shrinkage", "pooling"))
         if not plain and not self.quadratic:
             transforms = None if self.transform == "none" else self.transform or "auto"
@@ -156,6 +164,13 @@ class StudyProtocol(
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+def _closed(ends: Any) -> Any:
+    """TOML has no None, so an open end of a range is infinite."""
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        return ends
+    return -math.inf if ends[0] is None else ends[0], math.inf if ends[1] is None else ends[1]
 
 
 def _flag(name: str) -> str:

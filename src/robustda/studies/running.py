@@ -21,6 +21,7 @@ from robustda.core.blocks import Block
 from robustda.data.dataset import Dataset
 from robustda.errors import notify
 from robustda.files.labelled import Labelled
+from robustda.files.spelling import find_columns
 from robustda.files.training import read_test, read_training
 from robustda.model.model import Model
 from robustda.studies.protocol import StudyProtocol
@@ -48,9 +49,11 @@ def read_rows(
         protocol.reading(workers),
         columns=protocol.columns,
         ignore=protocol.ignore,
+        covariates=protocol.covariates,
         group=protocol.group,
         weights=protocol.sampling_weights or protocol.weights,
         sampling=protocol.sampling_weights is not None,
+        order=protocol.order,
         rows=protocol.rows(),
         if_large=if_large,
     )
@@ -75,7 +78,9 @@ def open_study(
         partial(_test_rows, protocol, workers) if protocol.test or protocol.test_where else None,
         partial(_uncorrected, protocol, workers),
     )
-    recipe = replace(asked.recipe, costs=protocol.costs_among(data.labels.levels))
+    costs, ordered = protocol.costs_among(data.labels.levels), data.labelling.ordered
+    covariates = find_columns(protocol.covariates, data.features.names, "The table as it is used")
+    recipe = replace(asked.recipe, costs=costs, ordered=ordered, covariates=covariates)
     study = Study(given, replace(asked, recipe=recipe))
     notify(study.notices)
     return study, data
@@ -109,9 +114,9 @@ def _test_rows(protocol: StudyProtocol, workers: Workers | None, model: Model) -
     path, choice = protocol.test or protocol.data, replace(protocol.rows(), testing=True)
     if protocol.test:
         choice = replace(choice, corrections=())
-    test = read_test(path, model, protocol.reading(workers), rows=choice)
+    test, values = read_test(path, model, protocol.reading(workers), rows=choice)
     notify(test.notices)
-    block = Block(model.schema.encode(test.features), test.labels.codes, test.weights)
+    block = Block(values, test.labels.codes, test.weights)
     rows = f"{counted(len(block), 'row')} of {path}"
     if protocol.test_where:
         rows += f" with {protocol.test_where}"

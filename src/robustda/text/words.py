@@ -53,6 +53,10 @@ def figure(value: float | None, digits: int = 1) -> str:
     return f"{value:.{digits}f}" if abs(value) < 1e6 else f"{value:.1e}"
 
 
+def p_equals(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
 def percent(share: float, digits: int = 1) -> str:
     """A share as "12.5%", which rounds to neither 0 nor 100 unless it is exactly that."""
     text, step = f"{100 * share:.{digits}f}", 10.0**-digits

@@ -24,8 +24,14 @@ CORRECTIONS = {
     -1.0: "wrong sign?",
 }
 # A slip is a position in this list.
-NOTES = ("", "missing-value code?", "swapped with {other}?", *CORRECTIONS.values())
-NONE, CODE, SWAP = 0, 1, 2
+NOTES = (
+    "",
+    "missing-value code?",
+    "swapped with {other}?",
+    *CORRECTIONS.values(),
+    "outside its valid range",
+)
+NONE, CODE, SWAP, INVALID = 0, 1, 2, len(NOTES) - 1
 
 
 def likely_slips(values: Floats, expected: Floats, sound: Floats, usual: Floats) -> Ints:

@@ -25,6 +25,8 @@ from robustda.core.blanks import row_counts
 from robustda.core.blocks import over_slices
 from robustda.core.threads import one_blas_thread
 from robustda.data.transforms import Transforms
+from robustda.data.transforms.missing_codes import MissingCodes
+from robustda.data.transforms.valid_ranges import ValidRanges
 from robustda.model.checks.judge import MISFIT, Judge
 from robustda.model.model import Model
 
@@ -137,7 +139,25 @@ def diagnose(
         ignored=seen.ignored,
         left_out=int(tallies[-1]),
     )
-    return _with_units(diagnosis, values)
+    return _with_invalid_cells(_with_units(diagnosis, values), values)
+
+
+def _with_invalid_cells(diagnosis: Diagnosis, values: Floats) -> Diagnosis:
+    """A cell outside a declared range is bad, although the rule took it for a blank."""
+    model = diagnosis.model
+    if (ranges := model.transforms.find(ValidRanges)) is None:
+        return diagnosis
+    codes = model.transforms.find(MissingCodes)
+    outside = ranges.outside(values if codes is None else codes.forward(values))
+    rows = np.flatnonzero(outside.any(axis=1))
+    columns, labels = outside[rows].argmax(axis=1), diagnosis.labels[rows]
+    centres = model.transforms.inverse(model.moments.centres)
+    expected = centres[np.where(labels < 0, diagnosis.predicted[rows], labels), columns]
+    diagnosis.verdict[rows], diagnosis.slip[rows] = BAD_CELL, slips.INVALID
+    diagnosis.column[rows], diagnosis.value[rows] = columns, values[rows, columns]
+    diagnosis.expected[rows], diagnosis.deviation[rows] = expected, np.abs(expected) / 10
+    diagnosis.suggested[rows], diagnosis.subgroup[rows], diagnosis.excess[rows] = -1, -1, np.inf
+    return replace(diagnosis, cells=np.union1d(diagnosis.cells, np.flatnonzero(outside)))
 
 
 def _with_units(diagnosis: Diagnosis, values: Floats) -> Diagnosis:
@@ -199,8 +219,9 @@ class _Screener:
         coded, ignored = np.full((2, n), -1, dtype=np.int32)
         if gaps.any():
             empty = row_counts(np.isnan(measured)) == p
-        if measured is not raw:
-            rows, columns = np.divmod(np.flatnonzero(np.isnan(measured) & (raw == raw)), p)
+        if measured is not raw and (codes := self.codes.find(MissingCodes)):
+            known = measured if len(self.codes.steps) == 1 else codes.forward(raw)
+            rows, columns = np.divmod(np.flatnonzero(np.isnan(known) & (raw == raw)), p)
             coded[rows[::-1]], tallies[0, :p] = columns[::-1], np.bincount(columns, minlength=p)
         if model.limits is not None:
             rows, columns = np.divmod(np.flatnonzero(model.limits.outside(whole)), p)

@@ -153,12 +153,17 @@ def _features(model: Model) -> Iterator[tuple[str, tuple[Any, ...] | None, Ints]
         yield feature.name, feature.levels, np.flatnonzero(model.schema.owners == j)
 
 
+def _fills(model: Model) -> Floats:
+    """What a blank becomes in each column, which is NaN unless it is below detection."""
+    return model.transforms.forward(np.full((1, model.n_columns), np.nan))[0]
+
+
 def _additive(model: Model, found: Points) -> Iterator[Entry]:
     (curves, errors, undone), slope = found, 1 / model.posteriors.temperature
     knots = curves.knots
     # The points stand over their errors, so that both are read alike.
     both = slope * np.array([curves.points, 0 * curves.points if errors is None else errors])
-    blanks = slope * curves.blanks
+    blanks, fills = slope * curves.blanks, _fills(model)
     if (shifts := model.absences()) is not None:
         blanks = np.where(blanks.any(axis=0), blanks, shifts)
     for name, levels, own in _features(model):
@@ -166,6 +171,8 @@ def _additive(model: Model, found: Points) -> Iterator[Entry]:
         if levels is None:
             name = name if undone.steps else model.column_names[own[0]]
             values, (points, spreads) = knots.values[at].tolist(), both[:, :, at]
+            if values and not np.isnan(fill := fills[own[0]]):
+                blank = np.array([np.interp(fill, values, line) for line in points])
         else:
             # Each level but the first has a column of its own, with knots at 0 and 1.
             ends = np.zeros((2, len(blank), len(own), 2))
@@ -183,18 +190,27 @@ def _linear(model: Model) -> Iterator[Entry]:
     slopes, (low, high) = model.functions.coefficients, np.outer([-1, 1], reach(model))
     if model.limits is not None:
         low, high = np.fmax(model.limits.low, low), np.fmin(model.limits.high, 2 * high)
-    scales = _scales(model.transforms, model.n_columns)
+    scales, fills = _scales(model.transforms, model.n_columns), _fills(model)
     for name, levels, own in _features(model):
         j = own[0]
+        blank = None if np.isnan(fills[j]) else slopes[:, j] * fills[j]
         if levels is not None:
             points = np.c_[0 * slopes[:, j], slopes[:, own]][:, : len(levels)]
             yield Entry(name, list(levels), True, points)
         elif j in scales:
             values = _enough_values(scales[j], low[j], high[j], float(np.ptp(slopes[:, j])))
-            yield Entry(name, values.tolist(), False, slopes[:, own] * scales[j].forward(values))
+            yield Entry(
+                name,
+                values.tolist(),
+                False,
+                slopes[:, own] * scales[j].forward(values),
+                blank=blank,
+            )
         else:
             values = np.unique(rounded(np.array([low[j], high[j]]), 7))
-            yield Entry(model.column_names[j], values.tolist(), False, slopes[:, own] * values)
+            yield Entry(
+                model.column_names[j], values.tolist(), False, slopes[:, own] * values, blank=blank
+            )
 
 
 def _scales(transforms: Transforms, n_columns: int) -> dict[int, Scale]:

@@ -182,7 +182,7 @@ def refit(model: Model, block: Block, method: str) -> Model:
     """Another method's fit of the labelled rows, with the model's priors, costs and form."""
     given = model.settings.recipe
     recipe = Recipe(method, given.quadratic, given.priors, given.costs, pooling=given.pooling)
-    recipe = replace(recipe, missing=given.missing)
+    recipe = replace(recipe, missing=given.missing, ranges=given.ranges, labels=given.labels)
     counts = _counts(model, block)
     if not counts.all():
         raise InputError(f"Class {model.classes.tolist()[counts.argmin()]!r} has no rows here.")

@@ -10,14 +10,13 @@ from time import perf_counter
 import numpy as np
 
 from robustda.analysis.diagnosis.suspects import sound_rows
-from robustda.analysis.sparse import choose_columns, own_columns, tempered, within_limit
+from robustda.analysis.sparse import choose_columns, narrowed, own_columns, tempered, within_limit
 from robustda.analysis.validation.fold_answers import FoldAnswers
 from robustda.analysis.validation.held_out_scores import crowded
 from robustda.analysis.validation.hit_ratios import KeptFold
 from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import (
     complete_enough,
-    narrowed,
     refuses_blanks,
 )
 from robustda.core.arrays import Floats, Ints
@@ -99,9 +98,8 @@ class FoldRunner:
         if self.plan.select and _fits(rows := self.usable(training, self.plan.select)):
             chosen = choose_columns(rows, self.plan.select)
             self.selected.update(chosen.columns)
-            recipes = {name: narrowed(r, training, chosen.features) for name, r in recipes.items()}
-            values = values[:, training.schema.select(chosen.features)[1]]
-            training = training.select(chosen.features)
+            recipes = {name: narrowed(r, training, chosen) for name, r in recipes.items()}
+            values, training = chosen.picking(training.schema)(values), chosen.of_table(training)
         for name, recipe in recipes.items():
             try:
                 if recipe.max_columns:
@@ -114,7 +112,8 @@ class FoldRunner:
     def attempt(
         self, name: str, recipe: Recipe, training: Dataset, values: Floats, places: Ints
     ) -> None:
-        answers, present = self.answers[name], np.searchsorted(self.data.classes, training.classes)
+        answers = self.answers[name]
+        present = np.flatnonzero(np.isin(self.data.classes, training.classes))
         if not len(present):
             raise InputError("A fold is left with no rows to train on.")
         if not _fits(training):

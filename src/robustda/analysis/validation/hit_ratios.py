@@ -18,7 +18,7 @@ from robustda.core.arrays import Floats, Ints, Mask
 from robustda.errors import InputError
 from robustda.model.model import Model
 from robustda.text.terminal import Printable, aligned, wrapped
-from robustda.text.words import figure, listed
+from robustda.text.words import figure, listed, p_equals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -256,7 +256,7 @@ class Validation(Printable):
         own, other = (figure(self.score(name).hit_ratio.percent) for name in (first, second))
         if own == other:
             return f"{own}% against {other}%, so they do equally well"
-        p_value = "p < 0.001" if gap.p_value < 0.001 else f"p = {gap.p_value:.2g}"
+        p_value = p_equals(gap.p_value)
         verdict = "more than noise" if gap.real else "within noise"
         # The gap is that of the rounded ratios, so that the reader's own subtraction agrees.
         size = figure(abs(float(own) - float(other)))

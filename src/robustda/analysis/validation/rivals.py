@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from robustda.candidates.source import Shape
 from robustda.data.dataset import Dataset
-from robustda.data.schema import column_name
 from robustda.errors import InputError, muted
 from robustda.methods import Method
 from robustda.model.recipe import Flexible, Recipe
@@ -92,29 +89,6 @@ def complete_enough(data: Dataset) -> Dataset:
 
 def usable(data: Dataset, recipe: Recipe) -> Dataset:
     return complete_enough(data) if refuses_blanks(recipe) else data
-
-
-def narrowed(recipe: Recipe, data: Dataset, features: tuple[int, ...]) -> Recipe:
-    """The recipe for those features alone."""
-    names = {data.schema.names[j] for j in features}
-
-    def kept(by_column: Any) -> Any:
-        if not isinstance(by_column, Mapping):
-            return by_column
-        return {k: v for k, v in by_column.items() if column_name(k, data.schema) in names}
-
-    recipe = replace(recipe, missing=kept(recipe.missing))
-    if recipe.flexible is not None:
-        flexible = replace(recipe.flexible, transforms=kept(recipe.flexible.transforms))
-        recipe = replace(recipe, flexible=flexible)
-        if recipe.max_columns and flexible.form == "auto" and Shape(data).wide:
-            # The rows that picked the columns cannot also judge a richer form fairly.
-            recipe = recipe.with_form("linear")
-    penalty = recipe.penalty_matrix(data.rows.n_columns)
-    if penalty is None:
-        return recipe
-    columns = data.schema.select(features)[1]
-    return replace(recipe, penalty=penalty[np.ix_(columns, columns)])
 
 
 @contextmanager

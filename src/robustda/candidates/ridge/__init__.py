@@ -24,7 +24,6 @@ from robustda.cleaning.screen import Reading
 from robustda.core.arrays import Floats
 from robustda.core.estimate import Estimate
 from robustda.data.fields import Fields
-from robustda.data.transforms.preprocessing import offer_views
 from robustda.methods.shared.regularise import Regularised
 from robustda.text.words import counted
 
@@ -89,8 +88,9 @@ class Ridge(Candidate):
         if source.fixed is not None:
             leads(source.cleaned(source.given, diagonal=True))
             return
-        table = source.schema, source.sample, source.shape.spectrum
-        offer_views(*table, lambda view: leads(source.cleaned(view, diagonal=True)))
+        source.preparation.offer_views(
+            source.shape.spectrum, lambda view: leads(source.cleaned(view, diagonal=True))
+        )
 
     def rough(self, data: Training) -> Floats:
         return averaged(_paths(data).even.scores, data.evidence).scores

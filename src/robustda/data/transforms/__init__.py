@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
@@ -12,11 +12,21 @@ from robustda.data.fields import Fields
 from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.data.transforms.scales import ColumnScales, LogRatios
 from robustda.data.transforms.step import Step
+from robustda.data.transforms.undetected import Undetected
+from robustda.data.transforms.valid_ranges import ValidRanges
 from robustda.data.transforms.whole_rows import RUN_STEPS
 from robustda.errors import InputError
 
+S = TypeVar("S", bound=Step)
 #: The kinds of step that a model file can hold.
-STEPS: tuple[type[Step], ...] = (MissingCodes, *RUN_STEPS, ColumnScales, LogRatios)
+STEPS: tuple[type[Step], ...] = (
+    MissingCodes,
+    ValidRanges,
+    Undetected,
+    *RUN_STEPS,
+    ColumnScales,
+    LogRatios,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +66,12 @@ class Transforms:
             values = step.inverse(values, rows)
         return values
 
+    def find(self, kind: type[S]) -> S | None:
+        return next((step for step in self.steps if isinstance(step, kind)), None)
+
     def of_codes(self) -> Transforms:
-        """The steps that make missing-value codes blank, which come first."""
-        return Transforms(tuple(step for step in self.steps if isinstance(step, MissingCodes)))
+        """The steps that make missing-value codes and invalid cells blank, which come first."""
+        return Transforms(tuple(s for s in self.steps if isinstance(s, MissingCodes | ValidRanges)))
 
     def of_single_columns(self) -> Transforms:
         """These if they are only logs and roots, which can be undone cell by cell. Else none."""

@@ -8,12 +8,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from robustda.core.arrays import Floats
-from robustda.data.dataset import Dataset
-from robustda.data.schema import column_name
+from robustda.data.schema import Schema, number_columns_named
 from robustda.data.transforms import Step
 from robustda.data.transforms.scales import ColumnScales, LogRatios, Scale
 from robustda.errors import InputError
-from robustda.text.words import quote, quoted
+from robustda.text.words import quote
 
 SHORT_NAMES = {"log": "log(x)", "sqrt": "sqrt(x)", "log1p": "log(x+1)", "clr": "clr(x)"}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
@@ -25,25 +24,21 @@ MOST_OUT_OF_RANGE = 0.01
 FLOOR = 1e-3
 
 
-def asked_steps(asked: str | Mapping[object, str | None], data: Dataset) -> tuple[Step, ...]:
-    """The steps for one name for all number columns, or for a name for each of some."""
-    schema, sample = data.schema, data.rows.sample().values
-    numbers = {schema.encoded_names[j]: j for j in schema.number_columns.tolist()}
+def asked_steps(
+    asked: str | Mapping[object, str | None], schema: Schema, sample: Floats
+) -> tuple[Step, ...]:
+    """The steps for one name for all number columns but covariates, or a name for each of some."""
+    if isinstance(asked, str):
+        names: dict[int, str | None] = dict.fromkeys(schema.profile_columns.tolist(), asked)
+    else:
+        columns = number_columns_named(asked, schema, "transforms")
+        names = dict(zip(columns, asked.values(), strict=True))
     scales, parts = {}, []
-    for key, name in (
-        dict.fromkeys(numbers, asked).items() if isinstance(asked, str) else asked.items()
-    ):
-        column = column_name(key, schema)
-        if column not in numbers:
-            raise InputError(
-                f"transforms names {quote(key)}, which is not a column of numbers that the model "
-                f"uses. Those are {quoted(numbers) or 'none'}."
-            )
+    for j, name in names.items():
         if name in (None, "none"):
             continue
         formula = SHORT_NAMES.get(str(name), str(name).replace(" ", ""))
-        j = numbers[column]
-        scales[j] = _scale(formula, sample[:, j], column)
+        scales[j] = _scale(formula, sample[:, j], schema.encoded_names[j])
         if formula == "clr(x)":
             parts.append(j)
     if not parts:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +13,14 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.spread import column_medians
+from robustda.data.amounts import amount_columns, are_skewed
 from robustda.data.schema import Schema
 from robustda.data.spectra import Axis, axis_of
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.step import Step
+from robustda.data.transforms.undetected import Undetected
 from robustda.data.transforms.whole_rows import (
+    ByTotal,
     Despiked,
     Logs,
     Normalised,
@@ -33,17 +38,15 @@ NAMES = ("log", "normalise", "snv", *FILTERS)
 WINDOW_SHARE, WINDOWS = 0.04, (5, 25)
 # A spike is this many times the jump that nine rows in ten stay under.
 SPIKE = 10.0
-# Amounts are never negative, but this share of a column may be codes or slips.
-STRAY_NEGATIVES = 0.1
-# Amounts whose upper decile lies this many times further from the median than the lower one are
-# always logged, or else their real tails would pass for dirt. So many columns are enough to tell.
-SKEW, SKEW_COLUMNS = 1.6, 500
+# Counts have a median ratio if this many features are each in nine rows of ten.
+EVER_PRESENT = 20
+NORMALISE = ("normalise", "normalize")
 
 
 def acts_on_rows(name: object) -> bool:
     """Whether a value of `transforms` names a step on whole rows."""
     words = re.split(r"[+:]", name) if isinstance(name, str) else []
-    return any(word.strip().lower() in (*NAMES[1:], "normalize") for word in words)
+    return any(word.strip().lower() in (*NAMES[1:], *NORMALISE) for word in words)
 
 
 class Preprocessed(NamedTuple):
@@ -56,58 +59,100 @@ class Preprocessed(NamedTuple):
         return Preprocessed(Transforms((*self.transforms.steps, step)), step.forward(self.values))
 
 
-def named_view(name: str, schema: Schema, values: Floats) -> Transforms:
-    """The steps of a name such as "snv+derivative1:11", each learnt on the output of the last."""
-    view = Preprocessed(Transforms(), values)
-    for word in name.lower().split("+"):
-        view = view.then(_step(word.strip(), schema, view.values))
-    return view.transforms
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """A sample, and what is settled of it before any transform is tried.
+
+    Attributes
+    ----------
+    low
+        The columns in which a blank is below the limit of detection.
+    reads
+        The columns of sequencing counts, if the table is of those.
+    """
+
+    schema: Schema
+    sample: Block
+    low: Ints
+    reads: Ints | None
+
+    @cached_property
+    def amounts(self) -> Ints:
+        return amount_columns(self.schema, self.sample.values)
+
+    @property
+    def has_logs(self) -> bool:
+        return self.reads is not None or 2 * len(self.amounts) > len(self.schema.profile_columns)
+
+    @cached_property
+    def normaliser(self) -> Normalised:
+        values, columns = self.sample.values, self.amounts if self.reads is None else self.reads
+        cells = values[:, _some(columns, "normalise")]
+        typical = np.nan_to_num(column_medians(cells), posinf=0.0, neginf=0.0)
+        if self.reads is None:
+            return Normalised(columns, typical)
+        # A ratio to a feature that is often absent would depend on the depth.
+        if np.count_nonzero(present := (cells > 0).mean(axis=0) >= 0.9) >= EVER_PRESENT:
+            return Normalised(columns, typical * present)
+        return ByTotal(columns, np.nan_to_num(cells, posinf=0.0).clip(0).mean(axis=0))
+
+    def start(self, normalised: bool) -> Preprocessed:
+        """A row's dilution is judged by the cells that it has, so its blanks are filled after."""
+        view = Preprocessed(Transforms(), self.sample.values)
+        view = view.then(self.normaliser) if normalised else view
+        return view.then(Undetected.under(view.values, self.low)) if len(self.low) else view
+
+    def named(self, name: str) -> Preprocessed:
+        """The steps of a name such as "snv+derivative1:11", each learnt on the last one's rows."""
+        words = [word.strip() for word in name.lower().split("+")]
+        view = self.start(first := words[0] in NORMALISE)
+        for word in words[first:]:
+            if word in NORMALISE:
+                later = Preparation(
+                    self.schema, self.sample.with_values(view.values), self.low, None
+                )
+                view = view.then(later.normaliser)
+            elif word == "log":
+                columns = _some(amount_columns(self.schema, view.values), word)
+                view = view.then(_logs(columns, view.values))
+            else:
+                view = view.then(_spectral(word, axis_of(self.schema).columns))
+        return view
+
+    def offer_views(self, spectrum: Axis | None, leads: Callable[[Preprocessed], bool]) -> None:
+        """Hand over the preprocessings to try, plainest first. `leads` says if one is best yet."""
+        given = self.start(self.reads is not None)
+        if spectrum is not None:
+            columns = spectrum.columns
+            leads(view := given.then(_despiked(columns, self.sample)))
+            if leads(snv := view.then(StandardNormalVariate(columns))):
+                view = snv
+            del snv
+            for name in FILTERS[1:]:
+                leads(view.then(_spectral(name, columns)))
+            return
+        amounts = self.amounts if self.reads is None else self.reads
+        if not (self.has_logs and are_skewed(self.sample.values, amounts)):
+            leads(given)
+        if self.has_logs:
+            leads(given.then(_logs(amounts, given.values)))
+            if self.reads is None:
+                view = self.start(True)
+                leads(view := view.then(_logs(amounts, view.values)))
 
 
-def offer_views(
-    schema: Schema, block: Block, spectrum: Axis | None, leads: Callable[[Preprocessed], bool]
-) -> None:
-    """Hand over the preprocessings to try, plainest first. `leads` says if one is the best yet."""
-    given = Preprocessed(Transforms(), block.values)
-    if spectrum is not None:
-        columns = spectrum.columns
-        leads(view := given.then(_despiked(columns, block)))
-        if leads(snv := view.then(StandardNormalVariate(columns))):
-            view = snv
-        del snv
-        for name in FILTERS[1:]:
-            leads(view.then(_spectral(name, columns)))
-        return
-    amounts = _amounts(schema, block.values)
-    has_logs = 2 * len(amounts) > len(schema.number_columns)
-    if not (has_logs and _skewed(block.values[:, amounts[:: len(amounts) // SKEW_COLUMNS + 1]])):
-        leads(given)
-    if has_logs:
-        leads(given.then(_logs(amounts, given.values)))
-        view = given.then(_normalised(amounts, given.values))
-        leads(view := view.then(_logs(amounts, view.values)))
-
-
-def _step(word: str, schema: Schema, values: Floats) -> Step:
-    if word not in ("log", "normalise", "normalize"):
-        return _spectral(word, axis_of(schema).columns)
-    columns = _amounts(schema, values)
+def _some(columns: Ints, word: str) -> Ints:
     if not len(columns):
         raise InputError(
             f"The transform {word!r} needs columns of amounts, but all of these have negative "
             "values or only two. Leave it out."
         )
-    return _logs(columns, values) if word == "log" else _normalised(columns, values)
+    return columns
 
 
 def _logs(columns: Ints, values: Floats) -> Logs:
     run = values.take(columns, axis=1)
     return Logs(columns, np.where(run > 0, run, 1e300).min(axis=0) / 2)
-
-
-def _normalised(columns: Ints, values: Floats) -> Normalised:
-    typical = column_medians(values.take(columns, axis=1))
-    return Normalised(columns, np.nan_to_num(typical, posinf=0.0, neginf=0.0))
 
 
 def _spectral(word: str, columns: Ints) -> Step:
@@ -130,26 +175,6 @@ def _spectral(word: str, columns: Ints) -> Step:
             f"{len(columns)}, as in {name}:5."
         )
     return SavitzkyGolay(columns, FILTERS.index(name), window)
-
-
-def _amounts(schema: Schema, values: Floats) -> Ints:
-    """The number columns that have logs: not negative, and more than a yes or no."""
-    top = np.fmax.reduce(values, axis=0)
-    between = ((values > 0) & (values < top)).any(axis=0)
-    positive = (values < 0).mean(axis=0) <= STRAY_NEGATIVES
-    numbers = schema.number_columns
-    if 2 * np.count_nonzero(positive[numbers]) <= len(numbers):
-        positive &= ~(values < 0).any(axis=0)
-    return numbers[(between & positive)[numbers]]
-
-
-def _skewed(values: Floats) -> bool:
-    """Whether the usual column reaches much further above its median than below."""
-    ordered = np.sort(values, axis=0)
-    last = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
-    places = np.outer([0.1, 0.5, 0.9], last).round().astype(np.intp)
-    low, median, high = np.take_along_axis(ordered, places, axis=0)
-    return bool(np.mean(high - median > SKEW * (median - low)) > 0.5)
 
 
 def _despiked(columns: Ints, block: Block) -> Despiked:

@@ -17,7 +17,7 @@ class Step(ABC):
 
     @abstractmethod
     def forward(self, values: Floats) -> Floats:
-        """A block of doubles, changed. The block is not written to, and a blank stays a blank."""
+        """A block of doubles, changed. The block is not written to."""
 
     def inverse(self, values: Floats, given: Floats | None) -> Floats:
         """The rows that would give these values.

@@ -124,12 +124,13 @@ class Normalised(RunStep):
         return "probabilistic quotient normalisation of each row"
 
     def changed(self, run: Floats) -> Floats:
-        return run / self._dilutions(run)
+        return run / self.dilutions(run)
 
     def undone(self, run: Floats, given: Floats) -> Floats:
-        return run * self._dilutions(given)
+        return run * self.dilutions(given)
 
-    def _dilutions(self, run: Floats) -> Floats:
+    def dilutions(self, run: Floats) -> Floats:
+        """(rows, 1), of the step's own columns."""
         ratios = np.where((run > 0) & (self.reference > 0), run / self.reference, np.nan)
         ratios.sort()
         return np.nan_to_num(middle(ratios), nan=1.0)[:, None]
@@ -137,6 +138,24 @@ class Normalised(RunStep):
     @staticmethod
     def _settings(fields: Fields, width: int) -> tuple[Any, ...]:
         return (fields.array("reference", width),)
+
+
+@dataclass(frozen=True, eq=False)
+class ByTotal(Normalised):
+    """Each row scaled to the reference row's total, where too few features are in every row."""
+
+    kind = "by total"
+
+    def described(self) -> str:
+        return "normalisation of each row to a common total"
+
+    def written(self, name: str) -> str:
+        return f"normalised({name})"
+
+    def dilutions(self, run: Floats) -> Floats:
+        seen = run >= 0
+        ratios = np.where(seen, run, 0).sum(axis=1) / np.maximum(seen @ self.reference, 1e-300)
+        return np.where(ratios > 0, ratios, 1.0)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,4 +279,4 @@ def bridged(run: Floats) -> Floats:
     return whole
 
 
-RUN_STEPS = (Logs, Normalised, Despiked, StandardNormalVariate, SavitzkyGolay)
+RUN_STEPS = (Logs, Normalised, ByTotal, Despiked, StandardNormalVariate, SavitzkyGolay)

@@ -32,7 +32,7 @@ Call = Callable[[Model, Any, bool], NDArray[Any]]
 
 def _for(model: Model, X: Any, owner: str) -> Model:
     """Refuse the wrong columns now, and leave the weights of the training rows behind."""
-    inputs.model_columns(checked(X), model.schema, owner)
+    inputs.model_columns(checked(X), model.schema.needed, owner)
     return replace(model, weigh=full_weight)
 
 

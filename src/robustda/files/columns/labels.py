@@ -15,6 +15,7 @@ from robustda.files.cells import is_number, may_be_blank, read_cell
 from robustda.files.columns.contents import ColumnContents
 from robustda.files.columns.conversion import NOT_A_CASE, Levels
 from robustda.files.options import ReadOptions
+from robustda.model.recipe import class_order
 from robustda.text.spelling import fold, tidy_label
 from robustda.text.words import counted, joined, quote, quoted
 
@@ -44,6 +45,19 @@ def class_levels(
                 f"The class {quote(label)} has a single row. If it means {quote(near)}, correct it."
             )
     return merger.levels(), merger.notices
+
+
+def in_order(classes: Levels, order: Sequence[Label]) -> Levels:
+    places = class_order(classes.levels, order)
+    moved = {old: new for new, old in enumerate(places)}
+    codes = {spelling: moved.get(code, code) for spelling, code in classes.codes.items()}
+    return Levels(tuple(classes.levels[k] for k in places), codes)
+
+
+def order_of_codes(classes: Levels, value_labels: Mapping[str, str]) -> list[Label]:
+    """The classes of an ordinal variable, by the codes that their labels stand for."""
+    codes = {label: read_cell(code)[0] for code, label in value_labels.items()}
+    return sorted(classes.levels, key=lambda k: codes.get(str(k), read_cell(str(k))[0]))
 
 
 def category_levels(

@@ -75,8 +75,8 @@ class OpenFile:
 
     Attributes
     ----------
-    nominal, weights
-        The columns that the file itself calls categories, and the one that it calls weights.
+    nominal, ordinal, weights
+        The columns that the file itself calls categories, ordered categories and weights.
     column_labels, value_labels
         What the file says that a column means, and each of its codes.
     """
@@ -89,6 +89,7 @@ class OpenFile:
     notices: list[str] = field(default_factory=list)
     usual_decimal: str | None = "."  # None where the delimiter hints at a decimal comma.
     nominal: Collection[str] = ()
+    ordinal: Collection[str] = ()
     weights: str | None = None
     column_labels: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)

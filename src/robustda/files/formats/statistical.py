@@ -90,6 +90,7 @@ def open_statistical(
         _held(name, headings, columns, f"{kind}, with its value labels" if value_labels else kind),
         notices=notices,
         nominal=nominal,
+        ordinal=[c for c, h in headings.items() if about.variable_measure.get(h) == "ordinal"],
         weights=_weight_column(file, about) if kind == "SPSS" else None,
         column_labels={
             c: tidy(meanings[h])

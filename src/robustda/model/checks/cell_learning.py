@@ -131,7 +131,7 @@ def far_piles(model: Model, given: Floats) -> Transforms:
 def _own_scales(model: Model, sound: Block) -> tuple[Transforms, Estimate] | None:
     """A rule may do well enough with a skewed column, but there a slip looks like the tail."""
     steps, (n, p) = model.transforms.steps, sound.values.shape
-    transformed = not all(isinstance(step, MissingCodes) for step in steps)
+    transformed = steps != model.transforms.of_codes().steps
     if transformed or n < ROWS_PER_COLUMN * p:
         return None
     given = sound.values

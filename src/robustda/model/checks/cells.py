@@ -16,6 +16,8 @@ from robustda.core.scatter import Scatter
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.data.transforms.scales import ColumnScales
+from robustda.data.transforms.undetected import Undetected
+from robustda.data.transforms.valid_ranges import ValidRanges
 from robustda.data.transforms.whole_rows import Logs
 from robustda.model.checks.checks import Bars
 from robustda.model.model import Model
@@ -167,5 +169,5 @@ class CellJudge:
 
 
 def cellwise(transforms: Transforms) -> Transforms:
-    kinds = (MissingCodes, ColumnScales, Logs)
+    kinds = (MissingCodes, ValidRanges, Undetected, ColumnScales, Logs)
     return Transforms(tuple(takewhile(lambda step: isinstance(step, kinds), transforms.steps)))

@@ -18,7 +18,7 @@ from robustda.core.densities import QuadraticDensities
 from robustda.core.threads import one_blas_thread
 from robustda.data.fields import Fields
 from robustda.data.saved_scatters import ScatterReader, ScatterWriter, estimate_from, one_or_each
-from robustda.data.schema import Feature, Schema, column_name
+from robustda.data.schema import Derivation, Feature, Picking, Schema, column_name
 from robustda.data.table import Label
 from robustda.data.transforms import Transforms
 from robustda.errors import InputError
@@ -33,7 +33,6 @@ from robustda.model.storage.checks import checks_fields, checks_from
 
 def document_of(model: Model) -> dict[str, Any]:
     normal, settings, recipe = model.scorer.normal, model.settings, model.settings.recipe
-    among = model.schema.among
     plain, written = (str, int, float, np.number, type(None)), ScatterWriter()
     record, limits = model.any_record(), model.limits
     regularised = model.moments.scatters is not normal.scatters
@@ -49,17 +48,15 @@ def document_of(model: Model) -> dict[str, Any]:
             if recipe.flexible is None
             else _flexible_fields(recipe.flexible, model),
             "missing": "auto" if isinstance(recipe.missing, str) else "given",
+            "labels": recipe.labels,
+            "ordered": recipe.ordered,
             "penalty": None if recipe.penalty is None else np.asarray(recipe.penalty, dtype=float),
         },
         "groups": settings.groups,
         "notes": settings.notes,
         "shrinkage": model.shrinkage,
         "pooling": model.pooling,
-        "columns": model.schema.names,
-        "named": model.schema.named,
-        "numbered": model.schema.numbered,
-        "among": among and {"width": among[0], "places": among[1]},
-        "levels": {f.name: f.levels for f in model.schema.features if f.levels is not None},
+        **_schema_fields(model.schema),
         "classes": model.classes.tolist(),
         "class_type": model.classes.dtype.str if model.classes.dtype.kind != "T" else "T",
         "counts": model.counts,
@@ -82,6 +79,20 @@ def document_of(model: Model) -> dict[str, Any]:
         "record": record and record.saved(),
         "checks": checks_fields(model.checks()),
         "source": model.source,
+    }
+
+
+def _schema_fields(schema: Schema) -> dict[str, Any]:
+    among, derived = schema.among, schema.derived
+    return {
+        "columns": schema.names,
+        "named": schema.named,
+        "numbered": schema.numbered,
+        "among": among and {"width": among[0], "places": among[1]},
+        "levels": {f.name: f.levels for f in schema.features if f.levels is not None},
+        "covariates": [f.name for f in schema.features if f.covariate],
+        "derived_from": derived
+        and _schema_fields(derived.source) | {"transforms": derived.transforms.saved()},
     }
 
 
@@ -139,9 +150,10 @@ def model_from(fields: Fields) -> Model:
         absences=Deferred.of(fields.array("absences", g, p) if fields.has("absences") else None),
     )
     model = replace(model, checks=Deferred.of(checks_from(fields.section("checks"), model)))
-    if fields.section("asked").entries.get("missing") != "given":
-        return model
-    recipe = replace(model.settings.recipe, missing=model.missing_codes or None)
+    covariates = [feature.name for feature in schema.features if feature.covariate]
+    recipe = replace(model.settings.recipe, ranges=model.ranges or None, covariates=covariates)
+    if fields.section("asked").entries.get("missing") == "given":
+        recipe = replace(recipe, missing=model.missing_codes or None)
     return replace(model, settings=replace(model.settings, recipe=recipe))
 
 
@@ -156,11 +168,18 @@ def _labels(fields: Fields, key: str, kind: Any = Label, least: int = 0) -> tupl
 
 def _schema(fields: Fields) -> Schema:
     levels = fields.section("levels")
+    covariates = _labels(fields, "covariates", str) if fields.has("covariates") else ()
     features = (
-        Feature(name, _labels(levels, name) if levels.has(name) else None)
+        Feature(name, _labels(levels, name) if levels.has(name) else None, name in covariates)
         for name in _labels(fields, "columns", str, 1)
     )
     schema = Schema(tuple(features), fields.value("named", bool), fields.value("numbered", bool))
+    if fields.has("derived_from"):
+        source = _schema(section := fields.section("derived_from"))
+        schema.require(source.names)
+        columns = source.select(list(map(source.names.index, schema.names)))[1]
+        steps = Transforms.restored(section, len(source.owners))
+        schema = replace(schema, derived=Derivation(source, Picking(steps, columns)))
     if not fields.has("among"):
         return schema
     width = fields.section("among").value("width", int)
@@ -209,6 +228,8 @@ def _settings(
         penalty=asked.optional("penalty", p, p),
         pooling=asked.value("pooling", str | int | float),
         flexible=_flexible(asked),
+        labels="certain" if asked.entries.get("labels") == "certain" else "auto",
+        ordered=asked.entries.get("ordered") is True,
     )
     options, notes = dict(fields.section("options").entries), _labels(fields, "notes", str)
     groups, estimator = fields.value("groups", int | None), fields.value("estimator", str | None)

@@ -63,7 +63,7 @@ def section(material: Material) -> Section:
         "passes through combinations that no row has. It describes the rule, not a cause."
     )
     parts.append(Note(note))
-    if found is not None and (study.ranking is None or study.selection is not None):
+    if found is not None and (study.profile is None or study.selection is not None):
         findings, title = [_finding(study, found)], "Which columns matter"
     else:
         findings, title = [], "What the rule leans on"

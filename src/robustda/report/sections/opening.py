@@ -26,6 +26,7 @@ def section(material: Material) -> Section:
         advice = "Those rows may be dirt, or a real part of their class. See the rows to check."
         findings.append(Finding(losses, advice))
     findings.append(_separation(study))
+    findings += [Finding(own.answer, own.evidence) for own in study.ablations.values()]
     if blanks := blanks_sentences(study.model):
         findings.append(Finding(*blanks))
     if study.source.sampled:

@@ -14,6 +14,8 @@ import numpy as np
 from robustda.data.transforms import Step, whole_rows
 from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.data.transforms.scales import ColumnScales, LogRatios
+from robustda.data.transforms.undetected import Undetected
+from robustda.data.transforms.valid_ranges import ValidRanges
 from robustda.model.model import Model
 from robustda.report.sheets.scoring.grid import Grid, NoRoom, at, span
 
@@ -43,6 +45,8 @@ class _Row(NamedTuple):
 def transformed(grid: Grid, model: Model, cells: list[int]) -> list[int]:
     """The Working columns of the cells as the rule uses them."""
     row = _Row(grid, list(cells), [model.schema.names[j] for j in model.schema.owners])
+    if model.schema.derived is not None:
+        raise NoRoom("its columns are worked out from whole rows")
     for step in model.transforms.steps:
         if type(step) not in FORMULAS:
             raise NoRoom(f"no formula does its transform {step.kind}")
@@ -66,6 +70,15 @@ def _missing_codes(row: _Row, step: MissingCodes) -> dict[int, int]:
         x = at(row.cells[j])
         formulas.append(f'IF(SUMPRODUCT(--({codes.whole}={x}))>0,"a code for not measured",{x})')
     return row.changed("measured", columns, formulas, True)
+
+
+def _valid_ranges(row: _Row, step: ValidRanges) -> dict[int, int]:
+    low, high = (row.grid.keep("valid range", bound) for bound in step.bounds)
+    formulas = (
+        f'IF(OR({x}<{low.at(i)},{x}>{high.at(i)}),"outside its valid range",{x})'
+        for i, x in enumerate(at(row.cells[j]) for j in step.columns)
+    )
+    return row.changed("valid", step.columns.tolist(), formulas, True)
 
 
 def _scales(row: _Row, step: ColumnScales) -> dict[int, int]:
@@ -102,6 +115,12 @@ def _normalised(row: _Row, step: whole_rows.Normalised) -> dict[int, int]:
     ratios = span(list(row.changed("ratio of", columns, formulas).values()))
     dilution = row.grid.one("dilution", f"IF(COUNT({ratios})>0,MEDIAN({ratios}),1)")
     return row.changed("normalised", columns, (f"{x}/{dilution}" for x in cells))
+
+
+def _by_total(row: _Row, step: whole_rows.ByTotal) -> dict[int, int]:
+    run, total = row.run(step.columns), row.grid.keep("usual total", [step.reference.sum()])
+    dilution = row.grid.one("dilution", f"IF(SUM({span(run)})>0,SUM({span(run)})/{total.at(0)},1)")
+    return row.changed("normalised", step.columns.tolist(), (f"{at(x)}/{dilution}" for x in run))
 
 
 def _despiked(row: _Row, step: whole_rows.Despiked) -> dict[int, int]:
@@ -142,10 +161,13 @@ def _filtered(row: _Row, step: whole_rows.SavitzkyGolay) -> dict[int, int]:
 
 FORMULAS: dict[type[Step], Callable[[_Row, Any], dict[int, int]]] = {
     MissingCodes: _missing_codes,
+    ValidRanges: _valid_ranges,
+    Undetected: lambda row, step: {},
     ColumnScales: _scales,
     LogRatios: _log_ratios,
     whole_rows.Logs: _logs,
     whole_rows.Normalised: _normalised,
+    whole_rows.ByTotal: _by_total,
     whole_rows.Despiked: _despiked,
     whole_rows.StandardNormalVariate: _standardised,
     whole_rows.SavitzkyGolay: _filtered,

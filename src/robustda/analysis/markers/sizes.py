@@ -1,4 +1,4 @@
-"""What a study says of its columns: how many a rule needs, and how sure the choice of them is."""
+"""How many columns a rule needs, and how sure the choice of them is."""
 
 from __future__ import annotations
 
@@ -7,17 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.analysis.ranking import LEVEL, Ranking
 from robustda.analysis.stepwise import Selection
 from robustda.analysis.validation.cross_validation import validate
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import quietly
 from robustda.data.dataset import Dataset
-from robustda.data.table import Label
 from robustda.model.recipe import Recipe
 from robustda.progress import track
-from robustda.text.tables import Column, ResultTable, names
+from robustda.text.tables import Column, ResultTable
 from robustda.text.words import counted, listed
 
 SIZES = (1, 2, 5, 10, 20, 50, 100, 200)
@@ -70,31 +68,6 @@ def disagreement(selection: Selection | None, found: Validation) -> str | None:
         if columns:
             sentences.append(f"{who} chose {listed(columns, 6)}.")
     return " ".join([*sentences, "The hit ratio is that of the procedure, not of this very list."])
-
-
-def verdict(ranking: Ranking) -> str:
-    rate = f"at a false discovery rate of {LEVEL:.0%}"
-    if not ranking.findings:
-        return f"No column differs between the classes {rate}."
-    verb = "differs" if ranking.findings == 1 else "differ"
-    total = counted(len(ranking.columns), "column")
-    return f"{ranking.findings:,} of {total} {verb} between the classes {rate}."
-
-
-def ranking_table(ranking: Ranking, classes: list[Label], most: int) -> ResultTable:
-    highest = ("" if k < 0 else classes[k] for k in ranking.highest[:most].tolist())
-    columns = (
-        Column("importance", ranking.importance[:most], "share"),
-        Column("stability", ranking.stability[:most], "share"),
-        Column("q-value", ranking.q_values[:most], "p"),
-        names("highest in", highest),
-    )
-    note = (
-        "Importance is the share of the variance of a column's ranks that lies between classes. "
-        "Stability is the share of random halves of the rows in which it is among the best "
-        f"{ranking.leading:,}. The q-value is the false discovery rate of the list down to it."
-    )
-    return ResultTable("Biomarkers", (names("column", ranking.columns[:most]),), columns, note)
 
 
 def size_table(results: list[SizeResult]) -> ResultTable:
