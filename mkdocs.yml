@@ -11,6 +11,7 @@ nav:
       - diagnose.md
       - studies.md
       - validation.md
+      - clinical.md
       - wide-tables.md
       - new-cases.md
       - explaining.md

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from robustda.analysis.simulation.scenarios import Scenario
     from robustda.errors import InputError
     from robustda.estimators.classical import FisherLDA, ReweightedLDA
+    from robustda.estimators.cohort import evaluate
     from robustda.estimators.evaluation import compare, rank_columns, select_columns, validate
     from robustda.estimators.flexible import RobustDA
     from robustda.estimators.loading import load
@@ -33,6 +34,7 @@ _HOMES = {
     "load": "estimators.loading",
     "run_study": "estimators.study",
     "validate": "estimators.evaluation",
+    "evaluate": "estimators.cohort",
     "compare": "estimators.evaluation",
     "rank_columns": "estimators.evaluation",
     "select_columns": "estimators.evaluation",
@@ -53,6 +55,7 @@ __all__ = [
     "RobustQDA",
     "Scenario",
     "compare",
+    "evaluate",
     "load",
     "methods",
     "plots",

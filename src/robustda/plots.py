@@ -33,6 +33,7 @@ from robustda.analysis.validation.overfitting import flattered_scores
 from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import CLASSICAL
 from robustda.core.blocks import Block
+from robustda.core.roc import Roc
 from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
 from robustda.data.schema import column_name, positions
@@ -40,7 +41,7 @@ from robustda.errors import InputError
 from robustda.estimators import inputs
 from robustda.estimators.base import Discriminant
 from robustda.model.model import Model
-from robustda.report.figures import explaining, outliers, performance, scores
+from robustda.report.figures import event, explaining, outliers, performance, scores
 from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.text.words import quote, quoted
 
@@ -241,8 +242,8 @@ def roc(estimator: Discriminant, X: ArrayLike, y: ArrayLike, *, ax: Axes | None 
             "An ROC curve needs a model of two classes, and rows of both. For more classes use "
             "confusion_matrix."
         )
-    odds = {model.settings.method: model.log_odds(block.values)}
-    performance.roc(ax := _axes(ax), model.classes[1], block.labels == 1, odds)
+    curve = Roc(model.log_odds(block.values), block.labels == 1, block.weights_or_ones)
+    event.roc(ax := _axes(ax), model.classes[1], {model.settings.method: curve})
     return ax
 
 

@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from robustda import FisherLDA, ReweightedLDA, RobustLDA, RobustQDA
 from robustda.analysis.validation import cross_validation as validation
-from robustda.analysis.validation import hit_ratios as hits
+from robustda.analysis.validation import intervals
 from robustda.core.blocks import Block
 from robustda.data.copies import copies
 from robustda.estimators.evaluation import compare, validate
@@ -23,7 +23,7 @@ def normal(n, p, gap=0.0, g=2, seed=0):
 
 
 def independent(n):
-    return hits.Tested(np.arange(n), np.zeros(n, int), np.arange(n), np.ones(n), 2)
+    return intervals.Tested(np.arange(n), np.zeros(n, int), np.arange(n), np.ones(n), 2)
 
 
 def test_folds_are_stratified_seeded_and_cover_each_row_once():

@@ -66,9 +66,9 @@ def test_predictions_follow_the_input(iris, model, predict, either_way):
 
 def test_every_row_is_kept(model, predict, either_way):
     text = "sl,sw,pl,pw\n" + "5.1,3.5,1.4,0.2\n" * 20 + ",,,\nlost,3,5.9,2.1\n,,,\n"
-    with pytest.warns(UserWarning, match="'lost' in row 22|1 row had no value") as notices:
+    with pytest.warns(UserWarning, match="'lost' in row 22|1 row had no value|shifted") as notices:
         found = predict(model, text)
-    assert len(notices) == 2
+    assert len(notices) == 3
     assert [row["sl"] for row in found[19:]] == ["5.1", "", "lost"]
     assert found[-1]["predicted"] == "virginica"
 

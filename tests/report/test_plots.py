@@ -8,7 +8,7 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import roc_auc_score
 
 from robustda import FisherLDA, RobustLDA, RobustQDA, plots
-from robustda.report.figures.performance import roc_curve
+from robustda.core.roc import Roc
 from robustda.report.figures.scene import POINTS, SUSPECTS
 from robustda.report.figures.scores import pair_scores
 
@@ -67,7 +67,9 @@ def test_roc_area_with_ties():
     rng = np.random.default_rng(0)
     positive = rng.random(300) < 0.3
     scores = (rng.normal(size=300) + positive).round()
-    assert roc_curve(positive, scores)[2] == pytest.approx(roc_auc_score(positive, scores))
+    assert Roc(scores, positive, np.ones(len(scores))).area == pytest.approx(
+        roc_auc_score(positive, scores)
+    )
 
 
 def test_a_large_table_is_sampled_without_losing_a_rare_class():

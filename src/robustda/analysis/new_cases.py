@@ -81,7 +81,7 @@ class Cases:
     """
 
     def __init__(self, assessor: Assessor, values: Floats) -> None:
-        self._assessor, self.model, self._given = assessor, assessor.model, values
+        self._assessor, self.model, self.given = assessor, assessor.model, values
         self._values = self.model.transforms.forward(values)
         blank, shaping = np.isnan(self._values), self.model.shaping
         blank = blank if len(shaping) == values.shape[1] else blank[:, shaping]
@@ -120,11 +120,11 @@ class Cases:
     @cached_property
     def scores(self) -> Floats:
         """Log posteriors under the training shares, up to a constant for each row."""
-        return self._assessor.neutral.block_scores(self._given)
+        return self._assessor.neutral.block_scores(self.given)
 
     def sets(self, level: float) -> Mask:
         """Empty only for a row that `diagnose` lists. Any other set holds the predicted class."""
-        model, given, sets = self.model, self._given, self._conformal(level)
+        model, given, sets = self.model, self.given, self._conformal(level)
         outside = unused_cells(model.limits, self._values)[0] & ~np.isnan(self._values)
         if len(rows := np.flatnonzero(row_counts(outside))):
             rest = self._assessor.cases(np.where(outside[rows], np.nan, given[rows]))

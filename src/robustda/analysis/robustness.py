@@ -14,13 +14,16 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.analysis.diagnosis.verdicts import Diagnosis
-from robustda.analysis.validation.hit_ratios import Score, Validation
+from robustda.analysis.measures.aim import Aim
+from robustda.analysis.measures.intervals import Measures
+from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.intervals import Difference
 from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
-from robustda.core.arrays import Floats
+from robustda.analysis.validation.score import Score
 from robustda.errors import InputError, muted
 from robustda.methods.classical import Classical
 from robustda.model.recipe import Recipe
+from robustda.text.tables import Finding
 
 # With enough rows any gap is more than noise. One of fewer points than this is called slight,
 # whether in the hit ratio or in 100 times the Brier score.
@@ -35,21 +38,18 @@ class _CalibratedControl(_Control):
     calibrated = True
 
 
-class Verdict(NamedTuple):
-    answer: str
-    evidence: str
-
-
 class _Gaps(NamedTuple):
     """How far one rule is ahead of another, and their Brier scores."""
 
-    hits: Difference
+    headline: Difference
     probabilities: Difference
     briers: tuple[float, float]
 
     @property
     def ahead(self) -> bool:
-        return clear(self.hits) > 0 or (clear(self.hits) == 0 and clear(self.probabilities) > 0)
+        return clear(self.headline) > 0 or (
+            clear(self.headline) == 0 and clear(self.probabilities) > 0
+        )
 
 
 def clear(gap: Difference) -> int:
@@ -57,19 +57,14 @@ def clear(gap: Difference) -> int:
     return int(np.sign(gap.points)) if gap.real and abs(gap.points) >= SLIGHT else 0
 
 
-def _errors(score: Score) -> Floats:
-    """Each row's Brier score, from 0 to 1."""
-    # Classes whose probabilities were not kept share what is left evenly.
-    others = score.tested.n_classes - score.probabilities.shape[1]
-    rest = (1 - score.probabilities.sum(axis=1)) ** 2 / others if others else 0.0
-    return (((score.probabilities - score.own) ** 2).sum(axis=1) + rest) / 2
-
-
-def _gaps(first: Score, second: Score) -> _Gaps:
-    tested, own, other = first.tested, _errors(first), _errors(second)
+def _gaps(first: Score, second: Score, aim: Aim) -> _Gaps:
+    tested, own, other = first.tested, first.squared_errors, second.squared_errors
     briers = [float(np.average(errors, weights=tested.weights)) for errors in (own, other)]
-    hits, probabilities = tested.difference(first.hits, second.hits), tested.difference(other, own)
-    return _Gaps(hits, probabilities, (briers[0], briers[1]))
+    headline, probabilities = (
+        Measures(first, aim).gap(Measures(second, aim)),
+        tested.difference(other, own),
+    )
+    return _Gaps(headline, probabilities, (briers[0], briers[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,32 +89,32 @@ class Contest:
     searched: bool
     retest: Callable[[dict[str, Recipe]], Validation]
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Finding:
         validation, name = self.validation, self.name
         if CLASSICAL not in validation.scores or name not in validation.scores:
             why = " ".join(validation.failures.get(each, "") for each in (CLASSICAL, name))
-            return Verdict("A robust and the classical rule could not be compared.", why.strip())
-        gaps = _gaps(validation.scores[name], validation.scores[CLASSICAL])
+            return Finding("A robust and the classical rule could not be compared.", why.strip())
+        gaps = _gaps(validation.scores[name], validation.scores[CLASSICAL], validation.aim)
         evidence = _evidence(validation, name, gaps)
-        if clear(gaps.hits) < 0:
-            return Verdict("The classical rule did better.", evidence)
-        if clear(gaps.hits) == 0 and clear(gaps.probabilities) < 0:
+        if clear(gaps.headline) < 0:
+            return Finding("The classical rule did better.", evidence)
+        if clear(gaps.headline) == 0 and clear(gaps.probabilities) < 0:
             answer = "Robustness did not help, and the classical probabilities were better."
-            return Verdict(answer, evidence)
+            return Finding(answer, evidence)
         if not gaps.ahead:
-            return Verdict("Robustness made no clear difference.", evidence)
+            return Finding("Robustness made no clear difference.", evidence)
         if (controlled := self._controlled()) is None:
-            return Verdict(f"Method {name} did better than the classical rule.", evidence)
+            return Finding(f"Method {name} did better than the classical rule.", evidence)
         explained = not controlled.ahead or not self.diagnosis.verdict.any()
-        if explained and (clear(gaps.hits) or not self._blunted()):
+        if explained and (clear(gaps.headline) or not self._blunted()):
             cause = (
                 "The gain is not from setting rows aside, but from the form, the shrinkage, the "
                 "calibration or the use of incomplete rows."
             )
-            return Verdict("Robustness made no clear difference.", f"{evidence} {cause}")
-        if clear(gaps.hits) and clear(controlled.hits):
-            return Verdict("Robustness mattered.", evidence)
-        return Verdict("Robustness mattered for the probabilities.", evidence)
+            return Finding("Robustness made no clear difference.", f"{evidence} {cause}")
+        if clear(gaps.headline) and clear(controlled.headline):
+            return Finding("Robustness mattered.", evidence)
+        return Finding("Robustness mattered for the probabilities.", evidence)
 
     def _blunted(self) -> bool:
         """Whether gross values left the classical rule too unsure. Calibration only masks that."""
@@ -143,7 +138,11 @@ class Contest:
             return None
         if "control" not in scores:
             return None
-        return _gaps(scores.get("robust", self.validation.scores[self.name]), scores["control"])
+        return _gaps(
+            scores.get("robust", self.validation.scores[self.name]),
+            scores["control"],
+            self.validation.aim,
+        )
 
 
 def _evidence(validation: Validation, name: str, gaps: _Gaps) -> str:

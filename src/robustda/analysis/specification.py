@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from robustda.analysis.clean_up import Changes
+from robustda.analysis.validation.hit_ratios import Strata
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.data.dataset import Dataset
@@ -83,6 +84,8 @@ class TestRows(NamedTuple):
     block: Block
     description: str
     counts: Floats | None
+    groups: Ints | None
+    strata: Strata | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +102,8 @@ class StudyData:
         Reads a separate table, as a model's training table was read.
     read_uncorrected
         Reads the rows in memory as they were before the corrections, with their numbers.
+    strata
+        A column of the rows in memory, for each value of which the measures are wanted.
     """
 
     whole: Dataset
@@ -108,3 +113,4 @@ class StudyData:
     unlabelled: Unlabelled | None = None
     read_test: Callable[[Model], TestRows] | None = None
     read_uncorrected: Callable[[], tuple[Dataset, Ints]] | None = None
+    strata: Strata | None = None

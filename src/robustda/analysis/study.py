@@ -21,7 +21,8 @@ from robustda.analysis.fitting import Fits, fit_all
 from robustda.analysis.markers.ablations import Ablation, Ablations
 from robustda.analysis.markers.profile import Profile
 from robustda.analysis.markers.sizes import SizeResult, by_size
-from robustda.analysis.robustness import Contest, Verdict
+from robustda.analysis.measures.findings import cohort_warnings, missed_classes
+from robustda.analysis.robustness import Contest
 from robustda.analysis.sparse import selecting_recipe
 from robustda.analysis.specification import Provenance, Specification, StudyData
 from robustda.analysis.stepwise import Selection
@@ -53,6 +54,7 @@ from robustda.model.codes import code_notices
 from robustda.model.fit import check_classes
 from robustda.model.model import Model
 from robustda.model.recipe import Recipe
+from robustda.text.tables import Finding
 from robustda.text.terminal import clip
 
 KEPT_FOLDS = 10
@@ -158,7 +160,9 @@ class Study:
     def validation(self) -> Validation:
         recipes = {name: self._recipes[name] for name in self.models} | self._other_form
         found = validate(self.candidates, recipes, replace(self.plan, kept_folds=self._kept_folds))
-        found = replace(found, failures=self._fits.failures | found.failures)
+        found = replace(
+            found, failures=self._fits.failures | found.failures, strata=self.given.strata
+        )
         return with_permutations(found, self.candidates, self.specification.recipe, self.plan)
 
     @property
@@ -214,6 +218,13 @@ class Study:
         """The models' results on a separate table."""
         read = self.given.read_test
         return None if read is None else assess(self.models, *read(self.model))
+
+    @cached_property
+    def warnings(self) -> list[Finding]:
+        """What the first lines must say before any figure is believed."""
+        missed = missed_classes(self.validation, self.model)
+        cohort = [] if self.test is None else cohort_warnings(self.test)
+        return [*filter(None, [missed]), *cohort, *(own.finding for own in self.ablations.values())]
 
     @cached_property
     def unknowns(self) -> Classified | None:
@@ -286,7 +297,7 @@ class Study:
         return self.other_form if self.richer and self.other_form else self.method
 
     @cached_property
-    def robustness(self) -> Verdict:
+    def robustness(self) -> Finding:
         recipe, retest = (
             self.specification.recipe,
             partial(validate, self.candidates, plan=self.plan),

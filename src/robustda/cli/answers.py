@@ -12,6 +12,7 @@ import polars as pl
 
 from robustda.analysis.diagnosis.suspects import diagnose
 from robustda.analysis.diagnosis.verdicts import VERDICTS, Diagnosis
+from robustda.analysis.drift import Tally, warn_of_drift
 from robustda.analysis.explanation.reasons import reasons
 from robustda.analysis.new_cases import Assessor, spelt_sets
 from robustda.core.arrays import Floats, Ints
@@ -26,16 +27,23 @@ if TYPE_CHECKING:
 
 #: Changes the added columns of the rows that follow that many others.
 Amend = Callable[[dict[str, Any], int], None]
+#: The input's columns and the added ones; the cells ignored; the empty rows; and what drift needs.
+_Answered = tuple[list[pl.Series], dict[str, Any], int, int, Tally]
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """What to say of each row. With a `level` that includes its prediction set."""
+    """What to say of each row. With a `level` that includes its prediction set.
+
+    Reasons are `towards` one class, if that is given. `watch` looks for drift in the whole table.
+    """
 
     model: Model
     details: bool = False
     level: float | None = None
     explain: bool = False
+    towards: int | None = None
+    watch: bool = False
 
     @cached_property
     def _assessor(self) -> Assessor:
@@ -49,7 +57,7 @@ class Answers:
         model, found = self.model, diagnose(self.model, values, every_class=True)
         columns = _called(model, found.predicted, found.probabilities) | _judged(found, slice(None))
         if self.explain:
-            decided = map(reasons(model, values).decided_by, range(len(values)))
+            decided = map(reasons(model, values, self.towards).decided_by, range(len(values)))
             columns["decided_by"] = pl.Series(list(decided), dtype=pl.String)
         if not self.details and self.level is None:
             return columns, found.left_out
@@ -71,9 +79,10 @@ class Answers:
     def names(self) -> list[str]:
         return list(self.columns(np.full((1, self.model.n_columns), np.nan))[0])
 
-    def _batch(self, brief: bool, batch: Batch) -> tuple[list[pl.Series], dict[str, Any], int, int]:
+    def _batch(self, brief: bool, whole: int, batch: Batch) -> _Answered:
         blank = int(np.isnan(batch.values).all(axis=1).sum())
-        return batch.columns, *self.columns(batch.values, brief), blank
+        tally = Tally.of(self.model, batch.values, whole) if self.watch else Tally()
+        return batch.columns, *self.columns(batch.values, brief), blank, tally
 
     def chunks(
         self, rows: NewRows, as_numbers: bool, amend: Amend | None = None
@@ -87,14 +96,15 @@ class Answers:
         if not rows.count:
             yield {name: [] for name in (*headings, *names)}
         done = impossible = blank = 0
-        for given, added, left_out, empty in rows.map(
-            partial(self._batch, not as_numbers), as_numbers
-        ):
+        job, seen = partial(self._batch, not as_numbers, rows.count), Tally()
+        for given, added, left_out, empty, tally in rows.map(job, as_numbers):
+            seen += tally
             if amend:
                 amend(added, done)
             done += len(added["predicted"])
             impossible, blank = impossible + left_out, blank + empty
             yield dict(zip(headings, given, strict=True)) | added
+        warn_of_drift(self.model, seen)
         if impossible:
             cells = counted(impossible, "cell")
             warn(

@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> str:
         counts = data.dataset.rows.counts
         notify([f"The methods are compared on a sample of {len(data.rows):,} rows."])
     known = Recipe(priors=protocol.priors, ranges=protocol.range, labels=protocol.labels)
+    known = replace(known, event=protocol.event, threshold=protocol.threshold)
     found = compare(
         replace(Dataset.of(data.features, data.labels, data.weights), groups=data.held.groups),
         methods,

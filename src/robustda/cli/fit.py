@@ -95,6 +95,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="test the whole procedure against N shuffles of the labels, such as 199",
     )
+    options.add_by_argument(validation)
     add_training_arguments(parser)
 
 

@@ -34,6 +34,7 @@ def fit_json(study: Study) -> dict[str, Any]:
         "choice": model.choice and model.choice.saved(),
         "quadratic": model.moments.quadratic,
         "priors": dict(zip(study.class_counts, model.priors, strict=True)),
+        "threshold": model.threshold,
         "prior_source": prior_source(model),
         "hit_ratio": {name: s.hit_ratio.percent for name, s in study.validation.scores.items()},
         "separation": study.least_separations,
@@ -53,6 +54,7 @@ def fit_json(study: Study) -> dict[str, Any]:
         "findings": [finding.record(study) for finding in shared_findings(study)],
         "suspects_caution": CAUTION,
         "unknowns": _records(study.unknowns.columns) if study.unknowns else [],
+        "warnings": [" ".join(finding) for finding in study.warnings],
         "notices": [*study.source.notices, *study.notices],
         "tables": study_summary(study).to_json(),
     }
@@ -74,8 +76,22 @@ def _records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _validation(found: Validation) -> dict[str, Any]:
+def measures_json(found: Validation) -> dict[str, Any]:
+    event, drift = found.aim.event, found.shifts()
+    strata = {
+        level: {"rows": len(own.tested.rows), "measures": own.to_dict()}
+        for level, own in found.by_stratum.items()
+    }
+    return {
+        "event": None if event is None else found.classes.tolist()[event],
+        "headline": found.aim.headline,
+        "measures": found.measured().to_dict(),
+        "by": strata or None,
+        "drift": drift and _records(drift.listed()),
+    }
 
+
+def _validation(found: Validation) -> dict[str, Any]:
     methods: dict[str, dict[str, Any]] = found.to_dict()
     for name, score in found.scores.items():
         methods[name] |= {
@@ -84,9 +100,10 @@ def _validation(found: Validation) -> dict[str, Any]:
             "confusion": score.confusion,
         }
         if score is not found.lead:
-            methods[name]["p_value"] = found.difference(found.lead.name, name).p_value
+            methods[name]["p_value"] = found.gap(found.lead.name, name).p_value
     return {
         "description": found.description,
+        **measures_json(found),
         "chance": found.chance,
         "sure_calls": {
             least: {"rows": c.rows, "rightly": c.rightly, "promised": c.promised}

@@ -13,6 +13,8 @@ from robustda.analysis.explanation import curves
 from robustda.analysis.explanation.reasons import evenly_drawn
 from robustda.analysis.form import blanks_sentences, form_sentences, subgroups
 from robustda.analysis.markers.sizes import disagreement
+from robustda.analysis.measures.findings import leading
+from robustda.analysis.measures.tables import strata_text
 from robustda.analysis.study import Study
 from robustda.analysis.unknowns import Classified
 from robustda.analysis.weighting import heavy_losses, prior_source
@@ -34,9 +36,9 @@ MOST_CARD_LINES = 300
 def fit_text(study: Study, written: Mapping[str, str]) -> str:
     parts = (
         _heading(study),
+        *(wrapped(" ".join(finding)) for finding in study.warnings),
         wrapped(heavy_losses(study)) or None,
         wrapped(" ".join(blanks_sentences(study.model))) or None,
-        *(wrapped(f"{own.answer} {own.evidence}") for own in study.ablations.values()),
         _classes(study),
         study.selection and study.selection.text(MOST_LINES),
         _disagreement(study),
@@ -50,7 +52,8 @@ def fit_text(study: Study, written: Mapping[str, str]) -> str:
         ),
         wrapped(" ".join(study.robustness)),
         wrapped(study.clean_up) or None,
-        study.test and study.test.text(),
+        study.test and study.test.text(contrast=False),
+        strata_text(study.test or study.validation, study.model),
         _suspects(study, "suspects" in written),
         study.unknowns and _unknowns(study.unknowns, "predictions" in written),
         written and wrapped(f"Wrote {', '.join(written.values())}."),
@@ -65,6 +68,9 @@ def _heading(study: Study) -> str:
         f"{counted(len(whole.schema.features), 'column')}, "
         f"{counted(len(whole.classes), 'class')} of {clip(source.target)}"
     )
+    heading += "\n" + wrapped(f"Held out: {leading(study.validation.measured(), study.model)}.")
+    if study.test is not None:
+        heading += "\n" + wrapped(f"Test rows: {leading(study.test.measured(), study.model)}.")
     if not source.sampled:
         return heading
     sample = f"The rule is fitted on all rows. A sample of {study.data.rows.n_rows:,} gives the "
@@ -110,6 +116,10 @@ def _form(study: Study) -> str | None:
 def _settings(model: Model) -> str:
     parts = [f"{model.form}, method {model.settings.method}", *model.scorer.settings()]
     parts.append(f"priors {prior_source(model)}")
+    if model.threshold is not None:
+        parts.append(
+            f"{clip(model.classes[model.event])} from a probability of {model.threshold:.3g}"
+        )
     return ", ".join(parts) + ("" if model.costs is None else ", costs as given")
 
 

@@ -20,6 +20,7 @@ from robustda.version import __version__
 COMMANDS = {
     "fit": "fit a rule to a labelled table, validate it, and find the rows to check",
     "predict": "classify the rows of a table with a saved rule",
+    "evaluate": "measure a saved rule on another labelled table",
     "proportions": "estimate the classes' shares in a new sample, with a saved rule",
     "compare": "rank the methods on a labelled table",
     "simulate": "run the paper's experiment on made-up data",

@@ -97,6 +97,31 @@ def _cost(entry: str) -> tuple[str, float]:
     return _valued(entry)
 
 
+def _threshold(text: str) -> float | str:
+    try:
+        return text if text == "youden" else share(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither youden nor a probability") from None
+
+
+def add_event_arguments(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--event", metavar="CLASS", help="the class to detect (default: the rarer of two)"
+    )
+    group.add_argument(
+        "--threshold",
+        type=_threshold,
+        metavar="P|youden",
+        help="predict the event from this probability; youden chooses it on held-out rows",
+    )
+
+
+def add_by_argument(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--by", metavar="COLUMN", help="also give the measures for each sex, site or period"
+    )
+
+
 def add_decision_arguments(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--priors",
@@ -111,6 +136,7 @@ def add_decision_arguments(group: argparse._ActionsContainer) -> None:
         metavar="TRUE:PREDICTED=5",
         help="the cost of a mistake; the others cost 1",
     )
+    add_event_arguments(group)
     group.add_argument(
         "--select",
         action="store_true",

@@ -58,13 +58,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         help="the valid values; others are listed and count as blank. Either end may be left open",
     )
     parser.add_argument("--labels", metavar="auto|certain", help="certain: no label is wrong")
-    add_join_arguments(parser)
-    parser.add_argument(
-        "--where",
-        action="append",
-        metavar="CONDITION",
-        help="use only the rows that meet it, such as kind!=QC, site=A,B or 'year>=2020'",
-    )
+    add_row_arguments(parser)
     parser.add_argument(
         "--corrections",
         action="append",
@@ -72,6 +66,16 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         help="a log of cells to correct and rows to exclude or keep, as --suspects begins it",
     )
     add_reading_arguments(parser)
+
+
+def add_row_arguments(parser: argparse.ArgumentParser) -> None:
+    add_join_arguments(parser)
+    parser.add_argument(
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help="use only the rows that meet it, such as kind!=QC, site=A,B or 'year>=2020'",
+    )
 
 
 def add_join_arguments(parser: argparse.ArgumentParser) -> None:

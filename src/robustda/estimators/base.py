@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 # A table up to this size is kept, so that `summary()` needs no arguments. It is never saved or
 # pickled.
 REMEMBERED_CELLS = 200_000
+#: The parameters that all the robust estimators pass to their recipes as they are.
+KNOWN = ("missing", "ranges", "labels", "event", "threshold")
 
 
 class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimator):
@@ -62,6 +64,8 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         Each column's share of the squared standardised canonical coefficients, in any units.
     missing_codes_ : dict of str to list of float
         By column, the values that stand for "not measured" and count as blank.
+    threshold_ : float or None
+        The probability from which the event is predicted, if one was asked for.
     encoded_names_ : ndarray of str, of shape (p,)
         The columns of `means_` and `coef_`. A text column has one for each level but its commonest.
     """
@@ -72,6 +76,9 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
 
     def _recipe(self) -> Recipe:
         raise NotImplementedError
+
+    def _known(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in KNOWN}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters and, if `deep`, a method object's options, such as `method__support`."""
@@ -215,6 +222,10 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         return self.model_.missing_codes
 
     @property
+    def threshold_(self) -> float | None:
+        return self.model_.threshold
+
+    @property
     def encoded_names_(self) -> NDArray[Any]:
         return np.array(self.model_.schema.encoded_names, dtype=object)
 
@@ -233,8 +244,13 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         values = inputs.new_values(X, model.schema, type(self).__name__)
         return call(model, values, self._takes_blanks)
 
+    def _in_memory(self, X: Any) -> Any:
+        if inputs.is_lazy(X):
+            raise InputError("This needs the rows in memory. Give X.compute(), or a sample of it.")
+        return inputs.new_values(X, self.model_.schema, type(self).__name__)
+
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class with the least expected cost: without `costs`, the most probable.
+        """The most probable class, unless `costs` or a `threshold` say otherwise.
 
         Parameters
         ----------

@@ -27,7 +27,7 @@ from robustda.estimators.base import Discriminant
 from robustda.heldout.splits import Scheme, check_whole
 from robustda.methods import Method
 from robustda.model.fit import check_classes
-from robustda.model.recipe import Costs, Flexible, Priors, Recipe
+from robustda.model.recipe import Costs, Flexible, Priors, Recipe, Threshold
 
 
 def validate(
@@ -44,6 +44,9 @@ def validate(
     select: bool = False,
     permutations: int = 0,
     order: Sequence[Label] | None = None,
+    event: Label | None = None,
+    threshold: Threshold = None,
+    by: ArrayLike | str | None = None,
     test: tuple[ArrayLike, ...] | None = None,
     seed: int = 0,
 ) -> Validation:
@@ -76,7 +79,11 @@ def validate(
         Run the whole procedure this many times more with shuffled labels, for `permutation_p`.
         With groups, they are shuffled by group.
     order : list of labels, optional
-        The classes' order, such as of grades, for the tables.
+        The classes' order, such as of grades, for the tables and the weighted kappa.
+    event, threshold : optional
+        As for `RobustLDA`, in the place of the estimator's own.
+    by : array of shape (n,) or column name, optional
+        Such as each row's sex or site, for `measures_by`.
     test : (X, y) or (X, y, sample_weight), optional
         Fit on all the rows and score these, in place of a scheme.
     seed : int, default=0
@@ -95,12 +102,15 @@ def validate(
     """
     (data, kept), recipe = inputs.dataset(X, y, sample_weight, groups), _recipe(estimator)
     data, recipe = inputs.in_order(data, recipe, order)
+    recipe = recipe if event is None else replace(recipe, event=event)
+    recipe = recipe if threshold is None else replace(recipe, threshold=threshold)
     how = Scheme.of(scheme, folds, repeats, split, seed)
     recipes = with_rivals(recipe, how.name)
     choosing = selecting_recipe(recipe, select)
     if test is None:
         plan = Plan(how, choosing, permutations=permutations)
-        found = cross_validation.validate(data, recipes, plan)
+        strata = inputs.strata(by, X, data.rows.n_rows if kept is None else len(kept))
+        found = replace(cross_validation.validate(data, recipes, plan), strata=strata)
         return _renumbered(with_permutations(found, data, recipe, plan), kept)
     if groups is not None or how.name != "cv" or folds is not None or permutations:
         raise InputError(
@@ -114,8 +124,8 @@ def validate(
     models, failures, notices, selection = fit_all(data, recipes, choosing, data)
     if selection is not None:
         values = selection.picking(data.schema)(values)
-    rows = Block(values, labels, weights).take(labels >= 0)
-    found = cross_validation.assess(models, rows, "test rows")
+    rows, strata = Block(values, labels, weights), inputs.strata(by, test[0], len(values))
+    found = cross_validation.assess(models, rows, "test rows", strata=strata)
     return replace(found, failures=failures, notes=notices)
 
 

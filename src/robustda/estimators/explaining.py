@@ -14,11 +14,11 @@ from robustda.core.arrays import Ints
 from robustda.core.blocks import Block
 from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
-from robustda.data.table import Categories
+from robustda.data.table import Categories, Label
 from robustda.errors import InputError, muted, warn
 from robustda.estimators import inputs
 from robustda.model.model import Model
-from robustda.model.recipe import Recipe
+from robustda.model.recipe import Recipe, class_place
 
 if TYPE_CHECKING:
     from robustda.analysis.explanation.reasons import Reasons
@@ -41,7 +41,7 @@ class ExplainingMixin:
     def _recipe(self) -> Recipe:
         raise NotImplementedError
 
-    def explain(self, X: ArrayLike) -> Reasons:
+    def explain(self, X: ArrayLike, towards: Label | None = None) -> Reasons:
         """The columns that decided each row, and those that matter over all the rows.
 
         A row's log odds, of its predicted class against the next likeliest, are shared out among
@@ -50,6 +50,9 @@ class ExplainingMixin:
         Parameters
         ----------
         X : array or frame of shape (n, p)
+        towards : label, optional
+            Share out every row's log odds of this class, so that a contribution keeps its sign
+            from row to row. Among several classes, they are its mean log odds against the others.
 
         Returns
         -------
@@ -66,7 +69,9 @@ class ExplainingMixin:
         """
         from robustda.analysis.explanation.reasons import reasons
 
-        found = reasons(self.model_, self._in_memory(X))
+        model = self.model_
+        place = None if towards is None else class_place("towards", model.classes.tolist(), towards)
+        found = reasons(model, self._in_memory(X), place)
         return replace(found, index=X.index) if isinstance(X, pd.DataFrame) else found
 
     def scorecard(self) -> pd.DataFrame:
@@ -196,9 +201,7 @@ class ExplainingMixin:
         return Report(study)
 
     def _in_memory(self, X: Any) -> Any:
-        if inputs.is_lazy(X):
-            raise InputError("This needs the rows in memory. Give X.compute(), or a sample of it.")
-        return inputs.new_values(X, self.model_.schema, type(self).__name__)
+        raise NotImplementedError
 
     def _given_rows(self, X: Any, y: Any, sample_weight: Any) -> Block:
         if X is not None and y is not None:

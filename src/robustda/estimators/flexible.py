@@ -5,8 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from robustda.data.table import Label
 from robustda.estimators.linear import LinearDiscriminant
-from robustda.model.recipe import AskedTransforms, Costs, Flexible, Missing, Priors, Ranges, Recipe
+from robustda.model.recipe import (
+    AskedTransforms,
+    Costs,
+    Flexible,
+    Missing,
+    Priors,
+    Ranges,
+    Recipe,
+    Threshold,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,10 +57,8 @@ class RobustDA(LinearDiscriminant):
         None takes the classes' shares. A sequence is in the order of `classes_`.
     costs : dict, default=None
         `{(true, predicted): cost}`. Other mistakes cost 1. Costs change `predict` alone.
-    missing : "auto", None, float, list of float or dict, default="auto"
-        The values that stand for "not measured", as for `RobustLDA`.
-    ranges, labels : optional
-        What is known of valid values and of wrong labels, as for `RobustLDA`.
+    missing, ranges, labels, event, threshold : optional
+        As for `RobustLDA`.
 
     Attributes
     ----------
@@ -100,6 +108,8 @@ class RobustDA(LinearDiscriminant):
         missing: Missing = "auto",
         ranges: Ranges = None,
         labels: str = "auto",
+        event: Label | None = None,
+        threshold: Threshold = None,
     ) -> None:
         self.form = form
         self.transforms = transforms
@@ -111,17 +121,17 @@ class RobustDA(LinearDiscriminant):
         self.missing = missing
         self.ranges = ranges
         self.labels = labels
+        self.event = event
+        self.threshold = threshold
 
     def _recipe(self) -> Recipe:
         flexible = Flexible(self.form, self.transforms, self.max_columns, self.blanks)
         return Recipe(
             priors=self.priors,
             costs=self.costs,
-            missing=self.missing,
             flexible=flexible,
-            ranges=self.ranges,
-            labels=self.labels,
             covariates=self.covariates,
+            **self._known(),
         )
 
     @property

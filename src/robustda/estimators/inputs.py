@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 
+from robustda.analysis.validation.hit_ratios import Strata
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
@@ -298,10 +299,24 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def group_codes(groups: Any, n_rows: int) -> Ints | None:
     """A number for each row's group, or -1 where its label is blank."""
-    if groups is None:
-        return None
-    with users_input("groups must have a label for each row: "):
-        labels = np.asarray(groups)
+    return None if groups is None else categories(groups, n_rows, "groups").codes
+
+
+def categories(given: Any, n_rows: int, name: str) -> Categories:
+    with users_input(f"{name} must have a label for each row: "):
+        labels = np.asarray(given)
     if labels.shape != (n_rows,):
-        raise InputError(f"groups has shape {labels.shape}, but X has {n_rows:,} rows.")
-    return pd.factorize(labels)[0]
+        raise InputError(f"{name} has shape {labels.shape}, but X has {n_rows:,} rows.")
+    codes, levels = pd.factorize(labels)
+    return Categories(codes, tuple(levels.tolist()))
+
+
+def strata(by: Any, X: Any, n_rows: int) -> Strata | None:
+    """`by` has a label for each row, or names a column of a frame."""
+    if by is None:
+        return None
+    if not isinstance(by, str):
+        return Strata(str(getattr(by, "name", None) or "by"), categories(by, n_rows, "by"))
+    if not frames.is_frame(X) or by not in (frames.column_names(X) or ()):
+        raise InputError(f"by names {by!r}, which is not a column of X. Give its values instead.")
+    return Strata(by, categories(X[by], n_rows, "by"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from robustda.estimators.base import Discriminant
+from robustda.estimators.base import KNOWN, Discriminant
 from robustda.estimators.classical import FisherLDA, ReweightedLDA
 from robustda.estimators.flexible import RobustDA
 from robustda.estimators.robust import RobustLDA, RobustQDA
@@ -52,7 +52,7 @@ def estimator_of(model: Model) -> Discriminant:
 def _estimator(settings: Settings) -> Discriminant:
     recipe = settings.recipe
     shared = {"priors": recipe.priors, "costs": recipe.costs}
-    known = {"missing": recipe.missing, "ranges": recipe.ranges, "labels": recipe.labels}
+    known = {name: getattr(recipe, name) for name in KNOWN}
     if recipe.flexible is not None:
         covariates = recipe.covariates or ()
         return RobustDA(covariates=covariates).set_params(

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from robustda.analysis import new_cases
+from robustda.analysis import new_cases, specimens
+from robustda.analysis.drift import Drift, Tally
 from robustda.analysis.proportions import ShareEvidence, evidence, mixing_of
 from robustda.core.arrays import Floats, Mask
 from robustda.errors import warn
@@ -18,13 +19,16 @@ from robustda.model.model import Model
 
 
 class NewCasesMixin:
-    """Prediction sets, typicality and the classes' shares. Every estimator has these."""
+    """Prediction sets, typicality, specimens, drift and shares. Every estimator has these."""
 
     @property
     def model_(self) -> Model:
         raise NotImplementedError
 
     def _run(self, call: Callable[..., NDArray[Any]], X: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _in_memory(self, X: Any) -> Any:
         raise NotImplementedError
 
     def predict_set(self, X: ArrayLike, level: float = 0.95) -> Mask:
@@ -79,6 +83,70 @@ class NewCasesMixin:
         array([[0.  , 0.46, 0.29]])
         """
         return self._run(new_cases.typicality, X)
+
+    def predict_groups(
+        self, X: ArrayLike, specimen: ArrayLike, level: float = 0.95
+    ) -> pd.DataFrame:
+        """One answer for each specimen, from the mean of its replicates' probabilities.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+        specimen : array of shape (n,)
+            A row with a blank here is a specimen of its own.
+        level : float, default=0.95
+            Of the replicates' prediction sets.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by specimen. `answer` is a class, "indeterminate" if its `set` has several, or
+            "none of these" if most replicates fit no class. It has `predicted` and `p_<class>` too,
+            the number of `replicates`, whether they `disagree`, and if so their `votes`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import RobustLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> RobustLDA().fit(X, y).predict_groups(X[[0, 1, 100]], ["a", "a", "b"])["answer"].tolist()
+        [0, 2]
+        """
+        new_cases.check_level(level)
+        values = self._in_memory(X)
+        names = inputs.categories(specimen, len(values), "specimen")
+        codes, named = specimens.specimen_codes(
+            [names.levels[k] if k >= 0 else None for k in names.codes.tolist()]
+        )
+        sums = specimens.replicate_sums(self.model_, values, codes, level)
+        index = pd.Index(named, name=getattr(specimen, "name", None) or "specimen")
+        return pd.DataFrame(specimens.specimen_answers(self.model_, sums), index)
+
+    def drift(self, X: ArrayLike) -> pd.DataFrame:
+        """Which columns of a batch are spread otherwise than in the training table.
+
+        A change in the classes' shares alone is not blamed on the columns.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n, p)
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by column, most shifted first, with the boolean `shifted`. `kind` is "values",
+            "blanks" or "levels", `shift` is the gap in a share of the rows, and `note` says where.
+            The `p_value` allows for the number of tests.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import RobustLDA
+        >>> X, y = load_iris(return_X_y=True)
+        >>> RobustLDA().fit(X, y).drift(X * [1, 10, 1, 1]).query("shifted").index.tolist()
+        ['x1']
+        """
+        return Drift.of(self.model_, Tally.of(self.model_, self._in_memory(X))).to_frame()
 
     def proportions(self, X: ArrayLike, level: float = 0.95) -> pd.DataFrame:
         """Estimate the classes' shares in the population that the rows of X were drawn from.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from numpy.typing import ArrayLike
 
+from robustda.data.table import Label
 from robustda.estimators.base import Discriminant
 from robustda.estimators.linear import LinearDiscriminant
 from robustda.methods import Method
-from robustda.model.recipe import Costs, Missing, Priors, Ranges, Recipe
+from robustda.model.recipe import Costs, Missing, Priors, Ranges, Recipe, Threshold
 
 
 class RobustLDA(LinearDiscriminant):
@@ -36,6 +37,12 @@ class RobustLDA(LinearDiscriminant):
         `diagnose` lists it. One inside counts, however extreme.
     labels : {"auto", "certain"}, default="auto"
         With "certain" no label is taken to be wrong, in the fit or by `diagnose`.
+    event : label, default=None
+        The class to detect. Of two it is by default the rarer, or that which is not 0, no or
+        control.
+    threshold : float or "youden", default=None
+        Predict the event from this probability, whatever the costs. "youden" takes the one with
+        the highest sensitivity plus specificity among held-out rows: see `threshold_`.
 
     Attributes
     ----------
@@ -65,6 +72,8 @@ class RobustLDA(LinearDiscriminant):
         missing: Missing = "auto",
         ranges: Ranges = None,
         labels: str = "auto",
+        event: Label | None = None,
+        threshold: Threshold = None,
     ) -> None:
         self.method = method
         self.shrinkage = shrinkage
@@ -74,6 +83,8 @@ class RobustLDA(LinearDiscriminant):
         self.missing = missing
         self.ranges = ranges
         self.labels = labels
+        self.event = event
+        self.threshold = threshold
 
     def _recipe(self) -> Recipe:
         options = self.priors, self.costs, self.shrinkage, self.penalty
@@ -81,9 +92,7 @@ class RobustLDA(LinearDiscriminant):
             self.method,
             False,
             *options,
-            missing=self.missing,
-            ranges=self.ranges,
-            labels=self.labels,
+            **self._known(),
         )
 
     @property
@@ -96,7 +105,7 @@ class RobustQDA(Discriminant):
 
     Parameters
     ----------
-    method, shrinkage, penalty, priors, costs, missing, ranges, labels : optional
+    method, shrinkage, penalty, priors, costs, missing, ranges, labels, event, threshold : optional
         As for `RobustLDA`. Shrinkage is towards the pooled diagonal, at each class's overall size.
     pooling : "auto" or float from 0 to 1, default="auto"
         Friedman's blend: 0 gives each class its own covariance, and 1 gives all the pooled one.
@@ -133,6 +142,8 @@ class RobustQDA(Discriminant):
         missing: Missing = "auto",
         ranges: Ranges = None,
         labels: str = "auto",
+        event: Label | None = None,
+        threshold: Threshold = None,
     ) -> None:
         self.method = method
         self.pooling = pooling
@@ -143,6 +154,8 @@ class RobustQDA(Discriminant):
         self.missing = missing
         self.ranges = ranges
         self.labels = labels
+        self.event = event
+        self.threshold = threshold
 
     def _recipe(self) -> Recipe:
         options = self.priors, self.costs, self.shrinkage, self.penalty, self.pooling
@@ -150,9 +163,7 @@ class RobustQDA(Discriminant):
             self.method,
             True,
             *options,
-            missing=self.missing,
-            ranges=self.ranges,
-            labels=self.labels,
+            **self._known(),
         )
 
     @property

@@ -29,6 +29,8 @@ class FileHabits:
     low: dict[str, float] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    group: str | None = None
+    group_by_stems: bool = False
 
     @staticmethod
     def of(source: Mapping[str, Any]) -> FileHabits:
@@ -36,7 +38,10 @@ class FileHabits:
         names = (entry.name for entry in fields(FileHabits))
         habits = FileHabits(**{name: source[name] for name in names if source.get(name)})
         if not (
-            _maps_to({"target": habits.target, "weights": habits.weights}, str | None)
+            _maps_to(
+                {"target": habits.target, "weights": habits.weights, "group": habits.group},
+                str | None,
+            )
             and habits.decimal in (None, *DECIMAL_MARKS.values())
             and isinstance(habits.dates, list)
             and _maps_to(habits.low, float | int)

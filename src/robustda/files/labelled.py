@@ -15,25 +15,22 @@ from robustda.core.rows import ArrayRows
 from robustda.data.dataset import Dataset
 from robustda.data.schema import Feature, Schema, category_feature
 from robustda.data.table import Categories, DataColumn, Label, Table
-from robustda.files.cells import may_be_blank
 from robustda.files.columns.as_typed import TypedColumns, read_typed
 from robustda.files.columns.conversion import Conversion, Days, Numbers
-from robustda.files.columns.design import are_replicates, subjects_of
+from robustda.files.columns.design import Grouping, guessed_grouping
 from robustda.files.columns.roles import (
     EMPTY,
     IDENTIFIER,
     NAMING_ROWS,
     ROW_NAMES,
-    repeats_within_classes,
 )
 from robustda.files.columns.scan import Scan
 from robustda.files.habits import FileHabits
 from robustda.files.kept_rows import KeptRows, Labelling
 from robustda.files.new_rows import NewRows
+from robustda.files.spelling import find_columns
 from robustda.files.streamed_rows import FileDataset, FileRows, PieceEncoding
 from robustda.model.model import Model
-from robustda.text.spelling import tidy_label
-from robustda.text.words import quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +68,7 @@ class Labelled(KeptRows):
         super().__init__(**vars(kept))
         self.labelling, self.notices, self.left_out = labelling, tuple(notices), left_out
         self.groups: Categories | None = None
-        self._group_column: str | None = None
-        self._by_stems = False
+        self.grouping: Grouping | None = None
         self._scan, self._conversion = scan, conversion
         self._names: dict[str, TypedColumns] = {}
 
@@ -110,7 +106,7 @@ class Labelled(KeptRows):
     @cached_property
     def unknowns(self) -> Unknowns:
         table, rows, lines = self.without_label
-        names = None if self.identifier is None else self._text_of(self.identifier, rows)
+        names = None if self.identifier is None else self.text_of(self.identifier, rows)
         return Unknowns(table.select(self.features.names), rows, lines, names, self.unlabelled)
 
     def every_row(self, model: Model) -> NewRows:
@@ -133,57 +129,34 @@ class Labelled(KeptRows):
 
     @property
     def identifiers(self) -> Categories | None:
-        return None if self.identifier is None else self._text_of(self.identifier, self.rows)
+        return None if self.identifier is None else self.text_of(self.identifier, self.rows)
 
-    def _text_of(self, name: str, rows: Ints) -> Categories:
+    def text_of(self, name: str, rows: Ints) -> Categories:
         if name not in self._names:
             self._names[name] = self.typed([name], np.union1d(self.rows, self.without_label.rows))
         (column,) = self._names[name].table.columns
         assert isinstance(column, Categories)
         return column[self._names[name].rows.searchsorted(rows)]
 
-    def group_by(self, name: str | None) -> None:
+    def group_by(self, name: str | None, by_stems: bool = False) -> None:
         """Take the groups from that column, or else from an identifier that repeats in a class."""
-        if name is not None:
-            self._group_column, self.groups = name, _tidied(self._text_of(name, self.rows))
-            return
-        most, notice = 0, tuple[str, ...]()
-        for name, reason in self.left_out.items():
-            if reason != IDENTIFIER and not (
-                reason == ROW_NAMES and self._scan.contents[name].words
-            ):
-                continue
-            column = self._text_of(name, self.rows)
-            if np.bincount(column.codes + 1)[1:].max(initial=0) < 2:
-                if not most and self._group_by_stems(name, column):
-                    notice = (
-                        f"The names in column {quote(name)}, such as {quote(column.levels[0])}, "
-                        "look like those of replicates. So the fit and its validation keep each "
-                        f"subject's rows together. --ignore it to treat all rows as separate "
-                        "cases, or choose another --group.",
-                    )
-                continue
-            groups = _tidied(column)
-            if (repeats := repeats_within_classes(groups.codes, self.labels.codes)) > most:
-                most, self._group_column, self.groups = repeats, name, groups
-                self._by_stems = False
-                notice = (
-                    f"Column {quote(name)} repeats within classes, so the fit and its "
-                    "validation keep the rows "
-                    "of each of its values together. --ignore it to treat all rows as separate "
-                    "cases, or choose another --group.",
-                )
-        self.notices += notice
+        if name is None:
+            names = [
+                name
+                for name, reason in self.left_out.items()
+                if reason == IDENTIFIER or (reason == ROW_NAMES and self._scan.contents[name].words)
+            ]
+            columns = {name: self.text_of(name, self.rows) for name in names}
+            self.grouping = guessed_grouping(columns, self.labels.codes, self.features)
+            self.notices += (self.grouping.notice,) if self.grouping else ()
+        else:
+            self.grouping = Grouping(name, by_stems)
+        if self.grouping:
+            self.groups = self.grouping.groups(self.text_of(self.grouping.column, self.rows))
 
-    def _group_by_stems(self, name: str, column: Categories) -> bool:
-        # A glance at a few names spares most tables the reading of them all.
-        if subjects_of(Categories(np.arange(0), column.levels[:100])) is None:
-            return False
-        groups = subjects_of(column)
-        if groups is None or not are_replicates(groups.codes, self.labels.codes, self.features):
-            return False
-        self._group_column, self.groups, self._by_stems = name, groups, True
-        return True
+    def column_named(self, name: str) -> str:
+        """As the file spells it."""
+        return find_columns([name], self._scan.source.names, self._scan.source.name)[0]
 
     @property
     def description(self) -> str:
@@ -206,6 +179,8 @@ class Labelled(KeptRows):
             {name: how.low for name, how in numbers.items() if how.low is not None},
             {name: how.unit for name, how in numbers.items() if how.unit},
             {name: labels[name] for name in used if name in labels},
+            self.grouping and self.grouping.column,
+            bool(self.grouping and self.grouping.by_stems),
         )
         return asdict(habits)
 
@@ -231,16 +206,16 @@ class Labelled(KeptRows):
     @cached_property
     def _all_groups(self) -> Ints | None:
         """Of every labelled row of a streamed table."""
-        if self._group_column is None:
+        if self.grouping is None:
             return None
         labels = self._conversion.select(self.labelling.names)
         rows = [
             part.start + 1 + self.labelling.counting(labels.load(part.piece), part.positions)
             for part in self.parts
         ]
-        (column,) = self.typed([self._group_column], np.concatenate(rows)).table.columns
+        (column,) = self.typed([self.grouping.column], np.concatenate(rows)).table.columns
         assert isinstance(column, Categories)
-        return ((self._by_stems and subjects_of(column)) or _tidied(column)).codes
+        return self.grouping.groups(column).codes
 
     def _is_complete(self, name: str) -> bool:
         if name in self.counts:
@@ -302,11 +277,3 @@ class Labelled(KeptRows):
         if rows is None:
             rows = self.rows if self.streamed else np.arange(1, self._scan.rows + 1)
         return read_typed(self._scan, names, rows, numbers)
-
-
-def _tidied(column: Categories) -> Categories:
-    """Join the spellings that cannot be told apart. NA and its like name no group."""
-    texts = ("" if may_be_blank(text := tidy_label(level)) else text for level in column.levels)
-    positions = {"": -1}
-    recode = [positions.setdefault(text, len(positions) - 1) for text in texts]
-    return Categories(np.array([*recode, -1])[column.codes], tuple(positions)[1:])

@@ -65,7 +65,11 @@ class _Batching:
         cells = piece.load(self.passed, set(self.passed)) if self.passed else None
         numbers = self.conversion.readings.keys() - self.conversion.labels
         # Numbers in text are parsed faster from the file. Stored ones need not be read twice.
-        if cells and all(cells.columns[name].dtype.is_numeric() for name in numbers):
+        if (
+            cells
+            and len(self.passed) > 1
+            and all(cells.columns[name].dtype.is_numeric() for name in numbers)
+        ):
             piece = HeldPiece(cells)
         by = self.by.load(piece) if self.by.names else Table((), ())
         return dict(cells.columns) if cells else {}, self.conversion.load(piece), by
@@ -102,7 +106,7 @@ class NewRows:
     by
         A column of labels to be read beside the model's.
     copy
-        Whether each batch has the input's columns as typed.
+        Whether each batch has the input's columns as typed, or the name of the one that it has.
     choice
         Any metadata to join.
     """
@@ -114,7 +118,7 @@ class NewRows:
         options: ReadOptions | None = None,
         *,
         by: str | None = None,
-        copy: bool = True,
+        copy: bool | str = True,
         choice: RowChoice | None = None,
     ) -> None:
         self._n_classes = len(model.classes)
@@ -123,8 +127,9 @@ class NewRows:
             path = (choice or RowChoice()).open(path, options, expected_columns(model))
         self.source = source = replace(path, options=replace(path.options, stream_above=0))
         grouping = find_columns([] if by is None else [by], source.names, source.name)
+        only = find_columns([copy] if isinstance(copy, str) else [], source.names, source.name)
         self.schema, regridding = regridded(model.schema, source.names)
-        self.names = self._match(needed := self.schema.needed, grouping)
+        self.names = self._match(needed := self.schema.needed, grouping + only)
         pairs = zip(self.names, needed.features, strict=True)
         labels = {name for name, feature in pairs if feature.levels is not None}
         spare = [name for name in source.unnamed if name not in self.names]
@@ -142,6 +147,8 @@ class NewRows:
             )
         empty = {n for n in spare if not scan.contents[n].numbers + scan.contents[n].words}
         self._passed = [name for name in source.names if copy and name not in empty]
+        if isinstance(copy, str):
+            self._passed = only
         self.count = scan.rows
         self.notices = [*source.notices, *regridding, *notices]
 
@@ -168,11 +175,11 @@ class NewRows:
 
     def map(self, job: Callable[[Batch], Result], as_numbers: bool = False) -> Iterator[Result]:
         """Do a job on each batch in order. `as_numbers` gives clean number features as floats."""
-        contents, source = self._scan.contents, self.source
+        contents, source, passed = self._scan.contents, self.source, set(self._passed)
         clean = {
             name
             for name, how in self._conversion.readings.items()
-            if self._passed and isinstance(how, Numbers) and contents[name].is_clean
+            if name in passed and isinstance(how, Numbers) and contents[name].is_clean
         }
         width = max(len(self.schema.needed.owners), self._n_classes)
         batching = _Batching(

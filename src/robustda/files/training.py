@@ -149,12 +149,16 @@ def read_test(
     options: ReadOptions | None = None,
     target: str | None = None,
     rows: RowChoice | None = None,
+    group: str | None = None,
 ) -> tuple[Labelled, Floats]:
-    """Rows to test a model on, with labels among its classes, and their encoded cells."""
+    """Rows to test a model on, with labels among its classes, and their encoded cells.
+
+    The columns of weights and of groups are by default the training table's, if this one has them.
+    """
     habits = FileHabits.of(model.source)
     target = target or habits.target
     if target is None:
-        raise InputError("The model does not say which column holds the labels. Name the target.")
+        raise InputError("The model does not say which column holds the labels. Give --target.")
     rows = rows or RowChoice()
     source = rows.open(path, options or ReadOptions(), expected_columns(model) | {target: False})
     schema, regridding = regridded(model.schema, source.names)
@@ -173,7 +177,12 @@ def read_test(
     conversion, kept = _keep(scan, readings, classes, labelling)
     notices = [*source.notices, *regridding, *_row_notices(scan, kept, labelling), *notices]
     kept.features = Table(schema.needed.names, kept.features.columns)
-    return Labelled(kept, labelling, notices, {}, scan, conversion), schema.encode(kept.features)
+    data = Labelled(kept, labelling, notices, {}, scan, conversion)
+    if group is not None:
+        data.group_by(data.column_named(group))
+    elif habits.group in source.names:
+        data.group_by(habits.group, habits.group_by_stems)
+    return data, schema.encode(kept.features)
 
 
 def _scan(

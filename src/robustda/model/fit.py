@@ -30,6 +30,7 @@ def fit(data: Dataset, recipe: Recipe) -> Model:
     method = recipe.checked_method(rows.n_classes, rows.in_memory)
     check_classes(data)
     recipe.prior_vector(labels), recipe.cost_matrix(labels)  # Refuse mistakes before the work.
+    recipe.event_among(labels, rows.counts)
     # Overflow and blanks show as columns without a finite estimate, which are then named.
     with one_blas_thread(rows.n_rows * rows.n_columns**2), np.errstate(all="ignore"):
         codes, data = without_codes(data, recipe)

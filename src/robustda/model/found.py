@@ -13,6 +13,8 @@ from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block
 from robustda.core.columns.limits import Limits
 from robustda.core.deferred import Deferred
+from robustda.core.roc import Roc
+from robustda.data.baseline import Baseline
 from robustda.data.dataset import Dataset
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.valid_ranges import ValidRanges
@@ -23,7 +25,7 @@ from robustda.model.absences import absence_shifts
 from robustda.model.checks.learning import learn_checks
 from robustda.model.choice import Choice
 from robustda.model.model import Model
-from robustda.model.recipe import Recipe
+from robustda.model.recipe import YOUDEN, Recipe
 from robustda.model.settings import Settings
 
 
@@ -64,9 +66,29 @@ class Found(NamedTuple):
         ).behind(Transforms(first.steps + self.transforms.steps))
         bare = replace(bare, absences=Deferred(partial(absence_shifts, bare, held_out)))
         checks = Deferred(partial(learn_checks, bare, held_out))
-        return replace(with_record(bare, held_out), checks=checks, held_out=held_out)
+        worth = (data.n_groups or data.rows.n_rows) / data.rows.n_rows
+        baseline = Deferred(partial(_baseline, bare, held_out.sample, worth))
+        return replace(
+            with_record(bare, held_out), checks=checks, held_out=held_out, baseline=baseline
+        )
+
+
+def _baseline(model: Model, sample: Block, worth: float) -> Baseline:
+    measured = model.transforms.as_measured().of_block(sample)
+    return Baseline.of(model.schema, measured, model.counts, worth)
 
 
 def with_record(model: Model, held_out: HeldOut) -> Model:
-    parts = held_out, model.posteriors, model.counts, len(model.shaping)
-    return replace(model, any_record=Deferred(partial(TrackRecord.of, *parts)))
+    """With what follows from the held-out rows' scores: the track record, and any threshold."""
+    parts, threshold = (
+        (held_out, model.posteriors, model.counts, len(model.shaping)),
+        model.settings.recipe.threshold,
+    )
+    if threshold == YOUDEN:
+        chances = model.chances(model.posteriors.scores(held_out.log_densities.copy()))
+        cut = Roc(chances[model.event], held_out.labels == model.event, held_out.worth).youden
+        threshold = min(max(cut, 1e-12), 1 - 1e-12)
+    record = Deferred(partial(TrackRecord.of, *parts))
+    return replace(
+        model, any_record=record, threshold=None if threshold is None else float(threshold)
+    )

@@ -22,6 +22,7 @@ from robustda.core.columns.limits import Limits
 from robustda.core.estimate import Estimate, Recorded, full_weight
 from robustda.core.softmax import log_softmax, softmax
 from robustda.core.threads import one_blas_thread
+from robustda.data.baseline import Baseline
 from robustda.data.schema import Schema
 from robustda.data.transforms import Transforms
 from robustda.data.transforms.missing_codes import MissingCodes
@@ -76,6 +77,8 @@ class Model:
     ----------
     counts
         The rows of each class, by sample weight, before any were set aside.
+    threshold
+        Any probability of the event from which that is predicted.
     limits
         The range of possible cells, for a model that leaves impossible ones out.
     shaping
@@ -93,6 +96,8 @@ class Model:
         called for, and are saved. A file of format version 1 has no record.
     absences
         Likewise: (classes, columns), what the scores gain where a column has no say.
+    baseline
+        Likewise: how the training table's cells were spread. Older files have none.
     """
 
     schema: Schema
@@ -112,6 +117,8 @@ class Model:
     any_record: Callable[[], TrackRecord | None] = _nothing
     checks: Callable[[], Checks] = _no_checks
     absences: Callable[[], Floats | None] = _nothing
+    baseline: Callable[[], Baseline | None] = _nothing
+    threshold: float | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"held_out": None}
@@ -162,6 +169,15 @@ class Model:
     @property
     def priors(self) -> Floats:
         return self.posteriors.priors
+
+    @cached_property
+    def event(self) -> int | None:
+        """The position of the class to detect, if there is one."""
+        return self.settings.recipe.event_among(self.classes.tolist(), self.counts)
+
+    @property
+    def takes_likeliest(self) -> bool:
+        return self.costs is None and self.threshold is None
 
     @property
     def n_columns(self) -> int:
@@ -254,11 +270,20 @@ class Model:
     def decide(self, scores: Floats) -> Ints:
         """The cheapest class for each column of (classes, rows) scores; the first on a tie."""
         posteriors = self.posteriors
-        if self.costs is None:
+        if self.takes_likeliest:
             # Only a user's priors can make the cap change a class.
             tilted = posteriors.caps and posteriors.tilts.any()
             return (posteriors.capped(scores) if tilted else scores).argmax(axis=0)
-        return (self.costs.T @ self.chances(scores)).argmin(axis=0)
+        return self.risks(self.chances(scores)).argmin(axis=0)
+
+    def risks(self, chances: Floats) -> Floats:
+        """(classes, rows): what speaks against each class. A threshold outranks costs."""
+        risks = -chances if self.costs is None else self.costs.T @ chances
+        if self.threshold is not None and self.event is not None:
+            risks[self.event] = np.inf
+            risks -= risks.min(axis=0)
+            risks[self.event] = self.threshold - chances[self.event] - 1e-300
+        return risks
 
     def as_used(self, values: Floats) -> tuple[Floats, Mask]:
         """The transformed rows, and the cells that the rule leaves out: blank or impossible."""

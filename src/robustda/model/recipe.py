@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from robustda.candidates import forms
 from robustda.core.arrays import Floats
-from robustda.data.schema import positions
+from robustda.data.schema import positions, spelling
 from robustda.data.table import Label
 from robustda.errors import InputError, users_input
 from robustda.methods import Method, as_method
@@ -23,11 +23,18 @@ Costs = Mapping[tuple[Any, Any], float] | None
 Codes = float | Sequence[float]
 Missing = str | Codes | Mapping[Any, Codes] | None
 Ranges = Mapping[Any, tuple[float | None, float | None]] | None
+Threshold = float | str | None
 AskedTransforms = str | Mapping[Any, str | None] | None
 #: Whether a blank may be evidence, never is, or is below a limit of detection.
 BLANKS = ("auto", "random", "low")
 #: Whether a label may be wrong, or none is.
 LABELS = ("auto", "certain")
+#: The threshold that is chosen from the held-out rows.
+YOUDEN = "youden"
+# Of two classes, one with such a name is not the event.
+NO_EVENT = frozenset(
+    {"0", "false", "no", "none", "negative", "neg", "control", "healthy", "normal"}
+)
 # A message names this many classes.
 NAMED_CLASSES = 12
 
@@ -77,6 +84,8 @@ class Recipe:
     ordered: bool = False
     covariates: Sequence[Any] = ()
     covariates_alone: bool = False
+    event: Label | None = None
+    threshold: Threshold = None
 
     @property
     def max_columns(self) -> int | None:
@@ -92,6 +101,11 @@ class Recipe:
         if isinstance(self.covariates, str):
             raise InputError(
                 f"covariates must be a list of columns, such as [{self.covariates!r}]."
+            )
+        fixed = isinstance(self.threshold, Real) and 0 < float(self.threshold) < 1
+        if not (fixed or self.threshold is None or str(self.threshold) == YOUDEN):
+            raise InputError(
+                f'threshold must lie between 0 and 1, or be "{YOUDEN}". It is {self.threshold!r}.'
             )
         _check_share("pooling", self.pooling)
         if self.shrinkage is not None:
@@ -150,6 +164,19 @@ class Recipe:
             raise InputError(f"priors must be 0 or more and sum to 1. They are {vector.tolist()}.")
         return vector / vector.sum()
 
+    def event_among(self, classes: Sequence[Label], counts: Floats) -> int | None:
+        """The class that is to be detected. Of two it is by default the rarer, or the second."""
+        if self.event is not None:
+            return class_place("event", classes, self.event)
+        if len(classes) == 2:
+            plain = [spelling(label).lower() in NO_EVENT for label in classes]
+            return plain.index(False) if sum(plain) == 1 else int(counts[1] <= counts[0])
+        if self.threshold is not None:
+            raise InputError(
+                "With more than two classes, a threshold needs an event. Name its class."
+            )
+        return None
+
     def cost_matrix(self, classes: Sequence[Label]) -> Floats | None:
         """The cost of each (true, predicted) pair, or None where all mistakes cost the same."""
         if self.costs is None:
@@ -205,6 +232,10 @@ def _places(option: str, classes: Sequence[Label], labels: Sequence[Label]) -> l
             f"The classes are {joined(map(repr, classes), NAMED_CLASSES)}."
         )
     return places
+
+
+def class_place(option: str, classes: Sequence[Label], label: Label) -> int:
+    return _places(option, classes, [label])[0]
 
 
 def class_order(classes: Sequence[Label], order: Sequence[Label]) -> list[int]:

@@ -9,13 +9,14 @@ from functools import cached_property
 from robustda.analysis.study import Study
 from robustda.report.material import Material
 from robustda.report.methods_text import Methods, study_methods
-from robustda.report.parts import Finding, Section
+from robustda.report.parts import Section
 from robustda.report.sections import (
     cases,
     classes,
     columns,
     hits,
     markers,
+    measures,
     opening,
     probabilities,
     reading,
@@ -25,6 +26,7 @@ from robustda.report.sections import (
     suspects,
     unknowns,
 )
+from robustda.text.tables import Finding
 
 #: Each gives None where it has nothing to say. The findings open the report in this order too.
 SECTIONS: tuple[Callable[[Material], Section | None], ...] = (
@@ -35,6 +37,8 @@ SECTIONS: tuple[Callable[[Material], Section | None], ...] = (
     rule.section,
     classes.section,
     unknowns.section,
+    measures.held_out,
+    measures.of_test_rows,
     hits.section,
     probabilities.section,
     columns.section,

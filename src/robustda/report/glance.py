@@ -15,7 +15,7 @@ from robustda.analysis.form import blanks_sentences, form_sentences
 from robustda.analysis.tables.summary import opening
 from robustda.core.blocks import Block
 from robustda.model.model import Model
-from robustda.report.parts import Finding
+from robustda.text.tables import Finding
 from robustda.text.terminal import harmless
 
 MOST_NUMBERS, LINE = 60, 90

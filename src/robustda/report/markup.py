@@ -12,8 +12,8 @@ from markupsafe import Markup
 from robustda.output import PathLike, whole_file
 from robustda.progress import track
 from robustda.report.drawing import Drawing, drawn
-from robustda.report.parts import Finding, Listing, Part, Plate, Section
-from robustda.text.tables import ResultTable
+from robustda.report.parts import Listing, Part, Plate, Section
+from robustda.text.tables import Finding, ResultTable
 from robustda.text.terminal import harmless
 from robustda.version import __version__
 

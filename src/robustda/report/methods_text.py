@@ -12,11 +12,17 @@ from robustda.analysis.study import Study
 from robustda.analysis.weighting import prior_source
 from robustda.core.rank import invertible
 from robustda.model.model import Model
+from robustda.model.recipe import YOUDEN
 from robustda.report.parts import Code, Note, Part, Section
 from robustda.text.words import counted, joined, percent
 from robustda.version import __version__
 
 MOST_NAMES = 12
+COMPARISONS = {
+    "hit_ratio": "McNemar's test",
+    "auc": "DeLong's test of their AUCs",
+    "expected_cost": "a paired test of their costs",
+}
 FLEXIBLE_GIST = "RobustDA, a robust fit that also chooses its transforms and its form"
 # By the words with which a paragraph cites them. Each method and each section brings its own.
 REFERENCES = {
@@ -204,7 +210,14 @@ def _decision(model: Model) -> Iterator[str]:
             "constant for each class."
         )
     yield f"The analysis used priors {prior_source(model)}."
-    if model.costs is not None:
+    if model.threshold is not None:
+        chosen = model.settings.recipe.threshold == YOUDEN
+        how = ", which maximised Youden's index among held-out observations" if chosen else ""
+        yield (
+            f"Class {model.classes[model.event]} was predicted from a probability of "
+            f"{model.threshold:.3g}{how}."
+        )
+    elif model.costs is not None:
         yield "Each observation went to the class of least expected cost, under the costs given."
 
 
@@ -215,5 +228,6 @@ def _validation(study: Study) -> Iterator[str]:
     yield (
         f"The hit ratio was estimated by {study.validation.description}{among}, with every choice "
         "made afresh without the held-out observations. Rules were compared on the same "
-        "observations, by McNemar's test and by their Brier scores."
+        "observations, by "
+        f"{COMPARISONS[study.validation.aim.headline]} and by their Brier scores."
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from robustda.text.tables import ResultTable
+from robustda.text.tables import Finding, ResultTable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,13 +15,6 @@ if TYPE_CHECKING:
 
 #: Sizes of figures in inches: two to a row, and one to a row.
 HALF, WHOLE = (4.2, 3.4), (7.6, 4.9)
-
-
-class Finding(NamedTuple):
-    """One of the answers with which a report opens."""
-
-    answer: str
-    evidence: str
 
 
 class Note(NamedTuple):

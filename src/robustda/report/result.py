@@ -17,8 +17,8 @@ from robustda.output import PathLike
 from robustda.report.contents import Contents
 from robustda.report.glance import paragraphs
 from robustda.report.page import write_report
-from robustda.report.parts import Finding
 from robustda.report.workbook import write_workbook
+from robustda.text.tables import Finding
 from robustda.text.terminal import Printable, wrapped
 
 

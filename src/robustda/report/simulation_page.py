@@ -16,8 +16,9 @@ from robustda.report.figures import performance, scores
 from robustda.report.figures.scene import SUSPECTS, Scene
 from robustda.report.markup import write_page
 from robustda.report.methods_text import FLEXIBLE_GIST, Methods, cited
-from robustda.report.parts import HALF, WHOLE, Finding, Note, Plate, Section
+from robustda.report.parts import HALF, WHOLE, Note, Plate, Section
 from robustda.report.privacy import public_command
+from robustda.text.tables import Finding
 from robustda.text.words import figure
 
 PAPERS_METHODS = ("classical", "reweighted")

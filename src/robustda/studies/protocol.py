@@ -68,6 +68,8 @@ class StudyProtocol(
     missing: Literal["auto", "none"] | list[float] | dict[str, list[float]] = "auto"
     priors: Literal["equal"] | dict[str, float] | None = None
     costs: dict[str, float] | None = None
+    event: str | int | None = None
+    threshold: float | Literal["youden"] | None = None
     select: bool = False
 
     validation: Literal["cv", "loo", "split"] = "cv"
@@ -78,6 +80,7 @@ class StudyProtocol(
     test: str | None = None
     test_where: str | None = None
     permutations: int = 0
+    by: str | None = None
 
     def __post_init__(self) -> None:
         for first, second in (("test", "test_where"), ("weights", "sampling_weights")):
@@ -139,7 +142,13 @@ class StudyProtocol(
             )
         missing = None if self.missing == "none" else self.missing
         recipe = Recipe(priors=self.priors, missing=missing, ranges=self.range, labels=self.labels)
-        recipe = replace(recipe, quadratic=self.quadratic, covariates=self.covariates)
+        recipe = replace(
+            recipe,
+            quadratic=self.quadratic,
+            covariates=self.covariates,
+            event=self.event,
+            threshold=self.threshold,
+        )
         plain = self._given(("method", "shrinkage", "pooling"))
         if not plain and not self.quadratic:
             transforms = None if self.transform == "none" else self.transform or "auto"

@@ -16,11 +16,15 @@ from robustda.analysis.specification import (
     Unlabelled,
 )
 from robustda.analysis.study import Study
+from robustda.analysis.validation.hit_ratios import Strata
 from robustda.core.arrays import Ints
 from robustda.core.blocks import Block
 from robustda.data.dataset import Dataset
 from robustda.errors import notify
+from robustda.files.columns.design import tidied
 from robustda.files.labelled import Labelled
+from robustda.files.options import ReadOptions
+from robustda.files.rows.choice import RowChoice
 from robustda.files.spelling import find_columns
 from robustda.files.training import read_test, read_training
 from robustda.model.model import Model
@@ -77,6 +81,7 @@ def open_study(
         unlabelled,
         partial(_test_rows, protocol, workers) if protocol.test or protocol.test_where else None,
         partial(_uncorrected, protocol, workers),
+        _strata(data, protocol.by),
     )
     costs, ordered = protocol.costs_among(data.labels.levels), data.labelling.ordered
     covariates = find_columns(protocol.covariates, data.features.names, "The table as it is used")
@@ -114,15 +119,34 @@ def _test_rows(protocol: StudyProtocol, workers: Workers | None, model: Model) -
     path, choice = protocol.test or protocol.data, replace(protocol.rows(), testing=True)
     if protocol.test:
         choice = replace(choice, corrections=())
-    test, values = read_test(path, model, protocol.reading(workers), rows=choice)
+    found = read_cohort(path, model, protocol.reading(workers), choice, by=protocol.by)
+    where = f" with {protocol.test_where}" if protocol.test_where else ""
+    return found._replace(description=found.description + where)
+
+
+def read_cohort(
+    path: str,
+    model: Model,
+    options: ReadOptions,
+    choice: RowChoice,
+    target: str | None = None,
+    group: str | None = None,
+    by: str | None = None,
+) -> TestRows:
+    """Read labelled rows for a model, with a warning for each notice."""
+    test, values = read_test(path, model, options, target, choice, group)
     notify(test.notices)
     block = Block(values, test.labels.codes, test.weights)
-    rows = f"{counted(len(block), 'row')} of {path}"
-    if protocol.test_where:
-        rows += f" with {protocol.test_where}"
-    if test.streamed:
-        rows = f"a sample of {rows}"
-    return TestRows(block, rows, test.totals.counts)
+    rows = f"{'a sample of ' * test.streamed}{counted(len(block), 'row')} of {path}"
+    groups = None if test.groups is None else test.groups.codes
+    return TestRows(block, rows, test.totals.counts, groups, _strata(test, by))
+
+
+def _strata(data: Labelled, by: str | None) -> Strata | None:
+    if by is None:
+        return None
+    name = data.column_named(by)
+    return Strata(name, tidied(data.text_of(name, data.rows)))
 
 
 def _uncorrected(protocol: StudyProtocol, workers: Workers | None) -> tuple[Dataset, Ints]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,13 @@ PAGE_WIDTH = 112
 WRAPPED_HEADING = 14
 # What a terminal or a notebook shows of a long table. Its frame has the rest.
 WHOLE_ROWS, SHOWN_ROWS, SHOWN_COLUMNS = 100, 20, 40
+
+
+class Finding(NamedTuple):
+    """One of the answers with which a report opens."""
+
+    answer: str
+    evidence: str
 
 
 @dataclass(frozen=True, eq=False)

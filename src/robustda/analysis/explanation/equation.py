@@ -83,7 +83,14 @@ def how_to_choose(model: Model, cutoff: float | None, digits: int) -> str:
     classes = model.classes.tolist()
     if len(classes) > 2:
         best = "with the largest score" if model.costs is None else "of least expected cost"
-        return f"The class {best} is chosen. Each probability is proportional to exp(score)."
+        choice = f"The class {best} is chosen."
+        if model.threshold is not None:
+            event = classes[model.event or 0]
+            choice = (
+                f"Choose {event} if its probability is {model.threshold:.3g} or more, and else the "
+                f"other class {best}."
+            )
+        return f"{choice} Each probability is proportional to exp(score)."
     odds = f"The sum is the log odds of {classes[1]} against {classes[0]}."
     if cutoff is None:
         return odds
@@ -128,6 +135,9 @@ def reach(model: Model) -> Floats:
 
 def cutoff_between(model: Model, first: int, second: int) -> float | None:
     """The log odds of the second class above which it is the cheaper call, if there are any."""
+    if model.threshold is not None and model.event in (first, second):
+        log_odds = math.log(model.threshold / (1 - model.threshold))
+        return None if len(model.classes) > 2 else log_odds if model.event == second else -log_odds
     costs = 1 - np.eye(len(model.classes)) if model.costs is None else model.costs
     stakes = (
         costs[first, second] - costs[first, first],

@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete
@@ -45,7 +46,8 @@ class Reasons(Printable):
     Attributes
     ----------
     contributions : DataFrame of shape (n, columns)
-        Positive where a cell speaks for the predicted class, and 0 where it is left out.
+        Positive where a cell speaks for the predicted class, or for the one that was asked for, and
+        0 where it is left out.
     decisions : DataFrame
         For each row: `predicted`, the class it is set `against`, their `log_odds`, the `start`
         to which the contributions add to make those, and the columns it was `decided_by`.
@@ -69,6 +71,7 @@ class Reasons(Printable):
     against: Ints
     log_odds: Floats
     credits: Floats
+    towards: int | None = None
     index: Sequence[Any] | None = None
 
     @cached_property
@@ -86,16 +89,23 @@ class Reasons(Printable):
     def _names(self) -> list[str]:
         return told_apart(self.model.schema.names, 48)
 
+    @cached_property
+    def _rivals(self) -> NDArray[Any]:
+        if self.against.min(initial=0) < 0:
+            return np.full(len(self.against), "the rest", dtype=object)
+        return self.model.classes[self.against]
+
     def leading(self, most: int) -> str:
         """The columns that matter most, with their shares, as a list in words."""
         order, names = self.ranking[:most], self.model.schema.names
         return joined((f"{names[j]} ({percent(self.shares[j], 0)})" for j in order), most)
 
     def decided_by(self, row: int) -> str:
-        """The columns that spoke most for the predicted class of the row at that position."""
+        """The columns that spoke most for the predicted class, or either way for a fixed one."""
         credits = self.credits[row]
-        order = np.argsort(-credits, kind="stable")[:NAMED]
-        named = [j for j in order if credits[j] > max(MINOR * credits.max(), 0)]
+        sizes = credits if self.towards is None else np.abs(credits)
+        order = np.argsort(-sizes, kind="stable")[:NAMED]
+        named = [j for j in order if sizes[j] > max(MINOR * sizes.max(), 0)]
         return ", ".join(f"{self._names[j]} {_signed(credits[j])}" for j in named) or "no column"
 
     @property
@@ -110,7 +120,7 @@ class Reasons(Printable):
 
         columns = {
             "predicted": self.model.classes[self.predicted],
-            "against": self.model.classes[self.against],
+            "against": self._rivals,
             "log_odds": self.log_odds,
             "start": self.log_odds - self.credits.sum(axis=1),
             "decided_by": [self.decided_by(row) for row in range(len(self.credits))],
@@ -128,9 +138,10 @@ class Reasons(Printable):
         classes, n = self.model.classes.tolist(), len(self.credits)
         lines = [f"Share of the evidence: {self.leading(8)}."]
         for i in range(min(n, SHOWN_ROWS)):
+            own = classes[self.predicted[i] if self.towards is None else self.towards]
             lines.append(
-                f"Row {i if self.index is None else self.index[i]}: {classes[self.predicted[i]]} "
-                f"against {classes[self.against[i]]}, log odds {_signed(self.log_odds[i])}, by "
+                f"Row {i if self.index is None else self.index[i]}: {own} "
+                f"against {self._rivals[i]}, log odds {_signed(self.log_odds[i])}, by "
                 f"{self.decided_by(i)}."
             )
         if n > SHOWN_ROWS:
@@ -167,31 +178,41 @@ def typical_reasons(model: Model, block: Block) -> Reasons:
     return reasons(model, block.values[evenly_drawn(block.labels, affordable_rows(model, TYPICAL))])
 
 
-def reasons(model: Model, values: Floats) -> Reasons:
-    """Explain encoded rows in the user's units."""
-    bare, (n, p) = untransformed(model), values.shape
+def reasons(model: Model, values: Floats, towards: int | None = None) -> Reasons:
+    """Explain encoded rows in the user's units: their predicted class, or else that one."""
+    (n, p), g = values.shape, len(model.classes)
     with one_blas_thread(n * p * p), np.errstate(all="ignore"):
-        cells, index = used_cells(model, values), np.arange(n)
         values = np.ascontiguousarray(values, dtype=float)
         scores = np.concatenate(over_slices(lambda at: [model.block_scores(values[at])], n, p), 1)
-        predicted = model.decide(scores)
-        rivals = scores.clip(-1e300)
-        rivals[predicted, index] = -np.inf
-        against = rivals.argmax(axis=0)
-        if not model.scorer.is_normal:
-            credits = _walked(bare, cells, predicted, against)
-        else:
-            credits = np.empty((n, len(model.schema.features)))
-            for at in block_slices(n, p):
-                credits[at] = _from_slopes(bare, cells[at], predicted[at], against[at])
-        log_odds = scores[predicted, index] - scores[against, index]
-        if model.limits is not None:
-            # What a row's doubted cells add to the rest is shared among them.
-            rows, columns, _ = model.limits.doubted(*model.as_used(values))
-            rest, each = bare.block_scores(cells[rows]), np.arange(len(rows))
-            added = log_odds[rows] - rest[predicted[rows], each] + rest[against[rows], each]
-            credits[rows, model.schema.owners[columns]] = added / np.bincount(rows)[rows]
-    return Reasons(model, predicted, against, log_odds, np.nan_to_num(credits, copy=False))
+        predicted, rivals = model.decide(scores), scores.clip(-1e300)
+        rivals[predicted, np.arange(n)] = -np.inf
+        pairs = [(predicted, against := rivals.argmax(axis=0))]
+        if towards is not None:
+            pairs = [(np.full(n, towards), np.full(n, k)) for k in range(g) if k != towards]
+            against = pairs[0][1] if g == 2 else np.full(n, -1)
+        log_odds, credits = np.zeros(n), np.zeros((n, len(model.schema.features)))
+        for first, second in pairs:
+            gaps = scores[first, np.arange(n)] - scores[second, np.arange(n)]
+            log_odds += gaps / len(pairs)
+            credits += _credits(model, values, first, second, gaps) / len(pairs)
+    return Reasons(model, predicted, against, log_odds, credits, towards)
+
+
+def _credits(model: Model, values: Floats, first: Ints, second: Ints, log_odds: Floats) -> Floats:
+    bare, cells, (n, p) = untransformed(model), used_cells(model, values), values.shape
+    if not model.scorer.is_normal:
+        credits = _walked(bare, cells, first, second)
+    else:
+        credits = np.empty((n, len(model.schema.features)))
+        for at in block_slices(n, p):
+            credits[at] = _from_slopes(bare, cells[at], first[at], second[at])
+    if model.limits is not None:
+        # What a row's doubted cells add to the rest is shared among them.
+        rows, columns, _ = model.limits.doubted(*model.as_used(values))
+        rest, each = bare.block_scores(cells[rows]), np.arange(len(rows))
+        added = log_odds[rows] - rest[first[rows], each] + rest[second[rows], each]
+        credits[rows, model.schema.owners[columns]] = added / np.bincount(rows)[rows]
+    return np.nan_to_num(credits, copy=False)
 
 
 def _from_slopes(model: Model, cells: Floats, first: Ints, second: Ints) -> Floats:

@@ -14,6 +14,7 @@ from robustda.data.dataset import Dataset
 from robustda.data.transforms.preprocessing import acts_on_rows
 from robustda.errors import InputError
 from robustda.model.recipe import Flexible, Recipe
+from robustda.text.tables import Finding
 from robustda.text.words import figure, listed, p_equals
 
 
@@ -23,8 +24,7 @@ class Ablation(NamedTuple):
     with_it: float
     without: float
     p_value: float
-    answer: str
-    evidence: str
+    finding: Finding
 
     def record(self) -> dict[str, float]:
         return {"with": self.with_it, "without": self.without, "p_value": self.p_value}
@@ -62,7 +62,7 @@ class Ablations(NamedTuple):
                 "This rule may use it. If it is dilution and not biology, fit with --transform "
                 "normalise+log."
             )
-        return Ablation(with_it, without, p_value, profile.total_sentence(), evidence)
+        return Ablation(with_it, without, p_value, Finding(profile.total_sentence(), evidence))
 
     def of_markers(self, covariates: list[str]) -> Ablation | None:
         """What the other columns add to the covariates."""
@@ -78,7 +78,9 @@ class Ablations(NamedTuple):
             f"The hit ratio is {figure(own)}% with them, and {figure(alone)}% with "
             f"{listed(covariates)} alone ({p_equals(p_value)})."
         )
-        return Ablation(own, alone, p_value, f"The other columns {adds} the covariates.", evidence)
+        return Ablation(
+            own, alone, p_value, Finding(f"The other columns {adds} the covariates.", evidence)
+        )
 
     def _tried(self, recipe: Recipe) -> tuple[float, float, float] | None:
         """Both hit ratios on the same folds, and the gap's p-value."""

@@ -183,6 +183,7 @@ def refit(model: Model, block: Block, method: str) -> Model:
     given = model.settings.recipe
     recipe = Recipe(method, given.quadratic, given.priors, given.costs, pooling=given.pooling)
     recipe = replace(recipe, missing=given.missing, ranges=given.ranges, labels=given.labels)
+    recipe = replace(recipe, event=given.event, threshold=given.threshold)
     counts = _counts(model, block)
     if not counts.all():
         raise InputError(f"Class {model.classes.tolist()[counts.argmin()]!r} has no rows here.")

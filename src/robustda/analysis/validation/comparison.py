@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from robustda.analysis.measures.intervals import WORDS
 from robustda.analysis.validation.cross_validation import validate
 from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.intervals import NOISE_LEVEL
@@ -46,25 +47,30 @@ class Comparison(Printable):
 
     @property
     def best(self) -> str:
-        """The name of the method with the highest hit ratio."""
+        """The name of the method that is best by the headline measure."""
         return self.validation.lead.name
 
     @cached_property
     def p_values(self) -> dict[str, float]:
         """For each method's gap to the best, adjusted by Holm's rule for the number of gaps."""
         others = list(self.validation.scores)[1:]
-        plain = np.array([self.validation.difference(self.best, name).p_value for name in others])
+        plain = np.array([self.validation.gap(self.best, name).p_value for name in others])
         order, adjusted = np.argsort(plain), np.empty(len(plain))
         adjusted[order] = np.maximum.accumulate(plain[order] * np.arange(len(plain), 0, -1))
         return {self.best: 1.0} | dict(zip(others, np.minimum(adjusted, 1).tolist(), strict=True))
 
     def to_dict(self) -> dict[str, dict[str, Any]]:
-        """Each method's percentage, its gap to the best, and the seconds that a fit took."""
+        """Each method's percentage, its gap to the best, and the seconds that a fit took.
+
+        With costs or a rare class, the gap is in 100 times the `expected_cost` or the `auc`.
+        """
+        found, headline = self.validation, self.validation.aim.headline
         return {
-            name: {
+            name: {headline: found.measured(name)[headline].estimate}
+            | {
                 "hit_ratio": score.hit_ratio.percent,
                 "standard_error": score.hit_ratio.standard_error,
-                "behind": self.validation.hit_ratio - score.hit_ratio.percent,
+                "behind": found.gap(self.best, name).points,
                 "p_value": self.p_values[name],
                 "within_noise": self.p_values[name] >= NOISE_LEVEL,
                 "seconds": score.seconds,
@@ -79,15 +85,28 @@ class Comparison(Printable):
         return pd.DataFrame.from_dict(self.to_dict(), orient="index").rename_axis("method")
 
     def __str__(self) -> str:
-        rows, found = [["method", "hit ratio", "s.e.", "fit, ms", "behind", ""]], self.validation
+        found, headline = self.validation, self.validation.aim.headline
+        plain = headline == "hit_ratio"
+        first = ["hit ratio", "s.e."] if plain else [WORDS[headline], "hit ratio, %"]
+        rows = [["method", *first, "fit, ms", "behind", ""]]
         for name, row in self.to_dict().items():
             verdict = "within noise" if row["within_noise"] else "worse"
-            gap = ["", "best"] if name == self.best else [figure(row["behind"]), verdict]
-            numbers = row["hit_ratio"], row["standard_error"], 1000 * row["seconds"]
-            rows.append([name, *map(figure, numbers), *gap])
-        rows.append(["chance", figure(found.chance), "", "", "", ""])
+            behind = figure(row["behind"]) if plain else figure(row["behind"] / 100, 3)
+            gap = ["", "best"] if name == self.best else [behind, verdict]
+            second = row["standard_error" if plain else "hit_ratio"]
+            rows.append(
+                [
+                    name,
+                    figure(row[headline], 1 if plain else 3),
+                    figure(second),
+                    figure(1000 * row["seconds"]),
+                    *gap,
+                ]
+            )
+        chance = figure(found.chance) if plain else figure(found.headline_by_chance, 3)
+        rows.append(["chance", chance, "", "", "", ""])
         notes = [*found.notes, *found.omissions]
-        heading = f"Hit ratio, % ({found.description})"
+        heading = f"{found.title} ({found.description})"
         return "\n".join([heading, aligned(rows, {0, 5}), *(wrapped(n, "  ") for n in notes)])
 
 
@@ -107,5 +126,7 @@ def compare(
     """Rank the methods, or all of them. Those given by name take `base`'s other options."""
     recipes = named(every_method(len(data.classes)) if methods is None else methods, base)
     found = validate(data, recipes, plan, detailed=False)
-    ranked = sorted(found.scores.items(), key=lambda pair: -round(pair[1].hit_ratio.percent, 9))
+    ranked = sorted(
+        found.scores.items(), key=lambda pair: round(found.gap(found.lead.name, pair[0]).points, 9)
+    )
     return Comparison(replace(found, scores=dict(ranked)))

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from robustda.analysis.diagnosis.suspects import sound_rows
+from robustda.analysis.drift import drift_of
+from robustda.analysis.measures.aim import Aim
 from robustda.analysis.validation.fold_answers import FoldAnswers
 from robustda.analysis.validation.fold_runner import FoldRunner
-from robustda.analysis.validation.hit_ratios import Validation
+from robustda.analysis.validation.hit_ratios import Strata, Validation
 from robustda.analysis.validation.intervals import Tested
 from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import (
     quietly,
 )
-from robustda.core.arrays import Floats, Mask
+from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import row_counts
 from robustda.core.blocks import Block
+from robustda.core.deferred import Deferred
 from robustda.core.rows import ArrayRows
 from robustda.data.copies import as_cases
 from robustda.data.dataset import Dataset
@@ -53,7 +57,16 @@ def validate(
         splits = replace(splits, tests=tests)
     rows, ends = np.concatenate(splits.tests), np.cumsum([len(test) for test in splits.tests])
     units = rows if splits.units is None else splits.units[rows]
-    runner = FoldRunner(data, recipes, plan, block.labels[rows], detailed)
+    counts = data.rows.counts if plan.counts is None else plan.counts
+    aim = Aim.of(next(iter(recipes.values())), data.classes.tolist(), counts, counts)
+    if aim.event is not None:
+        # The rarer class of one fold need not be that of the table.
+        event = data.classes.tolist()[aim.event]
+        recipes = {
+            name: r if r.event is not None else replace(r, event=event)
+            for name, r in recipes.items()
+        }
+    runner = FoldRunner(data, recipes, plan, block.labels[rows], detailed, aim.headline == "auc")
     runner.check()
     if plan.scheme.name == "loo" and data.groups is None and plan.select is None:
         for name in runner.recipes:
@@ -71,12 +84,16 @@ def validate(
     return Validation(
         data.classes,
         splits.description,
-        {name: runner.answers[name].score(name, tested, runner.ok) for name in runner.recipes},
+        {
+            name: runner.answers[name].score(name, tested, Deferred.of(runner.ok))
+            for name in runner.recipes
+        },
         runner.failures,
         _notes(data, plan, splits, selected) + _unmeasured(measured),
         selected if plan.select else None,
         _shared_priors([recipes[name] for name in runner.recipes], data.classes.tolist()),
         folds=runner.kept,
+        aim=aim,
     )
 
 
@@ -139,23 +156,45 @@ def _notes(
 
 
 def assess(
-    models: Mapping[str, Model], test: Block, description: str, counts: Floats | None = None
+    models: Mapping[str, Model],
+    test: Block,
+    description: str,
+    counts: Floats | None = None,
+    groups: Ints | None = None,
+    strata: Strata | None = None,
 ) -> Validation:
-    """Score fitted models, the chosen one first, on a separate table."""
-    lead = next(iter(models.values()))
+    """Score fitted models, the chosen one first, on a separate table. Labels of -1 are none."""
+    lead, given = next(iter(models.values())), test.values
     g, scores = len(lead.classes), {}
-    if not len(test):
+    test = Block(test.values, test.labels, test.weights)
+    if not (labelled := test.labels >= 0).any():
         raise InputError("No test row has one of the model's classes as its label.")
-    measured = _measured(lead.transforms.forward(test.values))
-    positions, weights = np.flatnonzero(measured), _weights(test, counts)[measured]
-    test, rows = test.take(positions), np.arange(len(positions))
-    tested = Tested(positions, test.labels, rows, weights, g)
-    ok = sound_rows(lead, test.values)
+    test = test if labelled.all() else test.take(labelled)
+    test = test if groups is not None else as_cases(test)
+    measured = _measured(lead.transforms.of_codes().forward(test.values))
+    weights = _weights(test, counts)[measured]
+    test = test if measured.all() else test.take(measured)
+    units = rows = np.arange(len(test))
+    if groups is not None:
+        own = groups[test.index]
+        units = np.where(own < 0, groups.max() + 1 + rows, own)
+    tested = Tested(test.index, test.labels, units, weights, g)
+    ok = Deferred(partial(sound_rows, lead, test.values))
     for name, model in models.items():
         answers = FoldAnswers(test.labels, g, detailed=True)
         with quietly():
             answers.ask(model, test.values, rows, np.arange(g))
         scores[name] = answers.score(name, tested, ok)
-    recipes = (model.settings.recipe for model in models.values())
-    priors = _shared_priors(recipes, lead.classes.tolist())
-    return Validation(lead.classes, description, scores, notes=_unmeasured(measured), priors=priors)
+    recipes, classes = [model.settings.recipe for model in models.values()], lead.classes.tolist()
+    return Validation(
+        lead.classes,
+        description,
+        scores,
+        notes=_unmeasured(measured),
+        priors=_shared_priors(recipes, classes),
+        aim=Aim.of(
+            recipes[0], classes, lead.counts, np.bincount(test.labels, weights, g).astype(float)
+        ),
+        strata=strata,
+        shifts=Deferred(partial(drift_of, lead, given)),
+    )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from robustda.analysis.validation.held_out_scores import places_among_classes
-from robustda.analysis.validation.hit_ratios import Score
 from robustda.analysis.validation.intervals import Tested
+from robustda.analysis.validation.score import Score
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.classes import MOST_SCORES
 from robustda.model.model import Model
@@ -39,6 +41,8 @@ class FoldAnswers:
             order[np.arange(len(places)), self.labels[places]] = -np.inf
             kept = self.columns[places] = order.argpartition(KEPT_CLASSES)[:, :KEPT_CLASSES]
             self.probabilities[places] = np.take_along_axis(every, kept, axis=1)
+        elif len(self.probabilities) and len(classes) == self.n_classes:
+            self.probabilities[places] = probabilities
         elif len(self.probabilities):
             self.probabilities[np.ix_(places, classes)] = probabilities
 
@@ -51,7 +55,7 @@ class FoldAnswers:
             self.among_classes[places] = 0.0
             self.among_classes[np.ix_(places, classes)] = places_among_classes(model, values)
 
-    def score(self, name: str, tested: Tested, ok: Mask) -> Score:
+    def score(self, name: str, tested: Tested, ok: Callable[[], Mask]) -> Score:
         seconds = float(np.median(self.seconds or [np.nan]))
         return Score(
             name,

@@ -26,7 +26,7 @@ from robustda.data.dataset import Dataset
 from robustda.errors import InputError
 from robustda.model.checks.judge import MISFIT
 from robustda.model.fit import fit
-from robustda.model.recipe import Recipe
+from robustda.model.recipe import YOUDEN, Recipe
 
 # A row this far out when left out spans a direction alone, where the closed form loses its digits.
 CLOSED_FORM_REACH = 1e6
@@ -36,12 +36,21 @@ class FoldRunner:
     """Keeps the answers of the rules that are still running, and why the others failed."""
 
     def __init__(
-        self, data: Dataset, recipes: Mapping[str, Recipe], plan: Plan, labels: Ints, detailed: bool
+        self,
+        data: Dataset,
+        recipes: Mapping[str, Recipe],
+        plan: Plan,
+        labels: Ints,
+        detailed: bool,
+        ranked: bool,
     ) -> None:
+        """`ranked` keeps the probabilities, even if the answers are not `detailed`."""
         self.data, self.plan, self.recipes = data, plan, dict(recipes)
         n_tests = len(labels)
         self.lead = next(iter(recipes)) if detailed else None
-        self.answers = {name: FoldAnswers(labels, len(data.classes), detailed) for name in recipes}
+        self.answers = {
+            name: FoldAnswers(labels, len(data.classes), detailed or ranked) for name in recipes
+        }
         if detailed and crowded(data):
             for answers in self.answers.values():
                 answers.among_classes = np.full((n_tests, len(data.classes)), np.nan)
@@ -77,6 +86,8 @@ class FoldRunner:
         classes = self.data.classes.tolist()
         priors, costs = recipe.prior_vector(classes), recipe.cost_matrix(classes)
         priors = self.priors if priors is None else priors
+        if recipe.event_among(classes, self.data.rows.counts) not in present.tolist():
+            recipe = replace(recipe, event=None, threshold=None)
         if priors is not None:
             total = priors[present].sum()
             recipe = replace(recipe, priors=priors[present] / total if total else None)
@@ -123,7 +134,9 @@ class FoldRunner:
         start = perf_counter()
         recipe = self.for_classes(recipe, present)
         model = fit(*within_limit(training, recipe))
-        if self.lead or recipe.priors is not None or recipe.costs is not None:
+        if self.lead or any(
+            own is not None for own in (recipe.priors, recipe.costs, recipe.threshold)
+        ):
             model = tempered(model, training, recipe)
         values = own_columns(model, training.schema, values)
         answers.seconds.append(perf_counter() - start)
@@ -137,7 +150,7 @@ class FoldRunner:
         """The classical linear rule's leave-one-out answers, wherever they equal a refit's."""
         recipe, every = self.recipes[name], np.arange(len(self.data.classes))
         plain = not (recipe.quadratic or recipe.shrinkage or recipe.penalty is not None)
-        plain = plain and self.data.block.weights is None
+        plain = plain and self.data.block.weights is None and recipe.threshold != YOUDEN
         if recipe.checked_method().robust or not plain or self.blanks:
             return
         model, block = fit(self.data, self.for_classes(recipe, every)), self.data.block.take(rows)

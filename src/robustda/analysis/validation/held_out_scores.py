@@ -57,7 +57,11 @@ class HeldOutScores:
     def model(self) -> Model:
         classes, g = self._model.classes, len(self._model.classes)
         rows = ArrayRows(self.block.values, self._labels, g, self._weights)
-        recipe = Recipe("classical", priors=self._model.priors, missing=None)
+        model = self._model
+        event = None if model.event is None else classes.tolist()[model.event]
+        recipe = Recipe(
+            "classical", priors=model.priors, missing=None, event=event, threshold=model.threshold
+        )
         with muted():
             found = fit(Dataset(Schema.unnamed(g - 1), classes, rows), recipe)
         return replace(found, costs=self._model.costs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,114 +11,48 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robustda.analysis.validation.intervals import Difference, Ratio, Tested
+from robustda.analysis.drift import Drift
+from robustda.analysis.measures.aim import Aim
+from robustda.analysis.measures.intervals import WORDS, Measures, shown
+from robustda.analysis.validation.intervals import Difference
 from robustda.analysis.validation.rivals import CLASSICAL, PAPERS
+from robustda.analysis.validation.score import Score
 from robustda.analysis.validation.shuffling import Permutations
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.deferred import Deferred
+from robustda.data.table import Categories, Label
 from robustda.errors import InputError
 from robustda.model.model import Model
 from robustda.text.terminal import Printable, aligned, wrapped
-from robustda.text.words import figure, listed, p_equals
+from robustda.text.words import figure, listed, p_equals, quote
 
 if TYPE_CHECKING:
     import pandas as pd
 
+MOST_STRATA = 100
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Score:
-    """What one method said of the tested rows.
 
-    Attributes
-    ----------
-    name : str
-    predicted : ndarray of shape (tested,)
-        Positions in the classes.
-    probabilities : ndarray of shape (tested, g)
-        Empty in a comparison. With hundreds of classes and many rows, a row has only those of its
-        likeliest classes and of its own, and `columns` says which they are.
-    seconds : float
-        The median time of a fit.
-    places : ndarray of shape (tested, g), or None
-        With many columns for the rows: where each row fell, as a mix of the classes' centres.
-    columns : ndarray of the shape of `probabilities`, or None
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from robustda import FisherLDA, validate
-    >>> validate(FisherLDA(), *load_iris(return_X_y=True)).lead.probabilities.shape
-    (150, 3)
-    """
+@dataclass(frozen=True, eq=False)
+class Strata:
+    """A column, such as of sites, with a value for each row of the data."""
 
     name: str
-    tested: Tested
-    ok: Mask
-    predicted: Ints
-    probabilities: Floats
-    seconds: float
-    places: Floats | None = None
-    columns: Ints | None = None
+    values: Categories
 
-    def __repr__(self) -> str:
-        return f"Score({self.name!r}, {self.hit_ratio})"
-
-    @property
-    def hits(self) -> Mask:
-        return np.asarray(self.predicted == self.tested.labels)
-
-    @property
-    def own(self) -> Mask:
-        """Which of the probabilities are those of each row's label."""
-        classes = np.arange(self.tested.n_classes) if self.columns is None else self.columns
-        return np.asarray(classes == self.tested.labels[:, None])
-
-    @cached_property
-    def likeliest_hits(self) -> Mask:
-        """Whether the likeliest class, whatever the costs, is the row's label."""
-        return self.own[np.arange(len(self.predicted)), self.probabilities.argmax(axis=1)]
-
-    @cached_property
-    def hit_ratio(self) -> Ratio:
-        return self.tested.ratio(self.hits)
-
-    @cached_property
-    def ok_hit_ratio(self) -> Ratio | None:
-        """Over the rows that looked sound to the fold's model, which did not see their labels."""
-        return self.tested.ratio(self.hits, self.ok) if self.ok.any() else None
-
-    @cached_property
-    def _margins(self) -> tuple[Floats, Floats, Floats]:
-        """By class, the weight of its hits, of its rows, and of the rows that were put in it."""
-        labels, weights, g = self.tested.labels, self.tested.weights, self.tested.n_classes
-        right, true = np.bincount(labels, weights * self.hits, g), np.bincount(labels, weights, g)
-        return (
-            right.astype(float),
-            true.astype(float),
-            np.bincount(self.predicted, weights, g).astype(float),
-        )
-
-    @property
-    def confusion(self) -> Ints:
-        """Counts by true class (rows) and predicted class (columns)."""
-        g = self.tested.n_classes
-        cells = self.tested.labels.astype(np.intp) * g + self.predicted
-        return np.bincount(cells, minlength=g * g).reshape(g, g)
-
-    @cached_property
-    def sensitivity(self) -> Floats:
-        """The percentage of each class's rows that were put in it."""
-        right, true, _ = self._margins
-        return _percent(right, true)
-
-    @cached_property
-    def specificity(self) -> Floats:
-        """The percentage of the other classes' rows that were kept out of each class."""
-        right, true, called = self._margins
-        return 100 - _percent(called - right, true.sum() - true)
+    def __post_init__(self) -> None:
+        if (count := len(np.unique(self.values.codes))) > MOST_STRATA:
+            raise InputError(
+                f"The measures can be given for at most {MOST_STRATA} values, and "
+                f"{quote(self.name)} has {count:,}. Group them into bands first."
+            )
 
 
-def _percent(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
-    return 100 * part / np.where(whole > 1e-9, whole, np.nan)
+def _natural(level: Label) -> tuple[float, str]:
+    """Numbers in their order, even as text."""
+    try:
+        return float(level), ""
+    except ValueError:
+        return math.inf, str(level)
 
 
 class KeptFold(NamedTuple):
@@ -171,6 +105,47 @@ class Validation(Printable):
     priors: Floats | None = None
     permutations: Permutations | None = None
     folds: Sequence[KeptFold] = ()
+    aim: Aim = field(default_factory=Aim)
+    strata: Strata | None = None
+    shifts: Callable[[], Drift | None] = field(default_factory=lambda: Deferred.of(None))
+
+    @property
+    def measures(self) -> pd.DataFrame:
+        """The chosen method's, by measure: `estimate`, `low` and `high`. Shares run from 0 to 1."""
+        return self.measured().to_frame()
+
+    @property
+    def measures_by(self) -> pd.DataFrame | None:
+        """The same for each value of `by`, if that was given."""
+        import pandas as pd
+
+        frames = {level: own.to_frame() for level, own in self.by_stratum.items()}
+        return pd.concat(frames, names=[self.strata.name]) if self.strata else None
+
+    @property
+    def drift(self) -> pd.DataFrame | None:
+        """For test rows, the columns that have shifted from the training table."""
+        found = self.shifts()
+        return found and found.to_frame()
+
+    def measured(self, method: str | None = None) -> Measures:
+        name = self.score(method).name
+        return self._measures.setdefault(name, Measures(self.score(method), self.aim))
+
+    @cached_property
+    def _measures(self) -> dict[str, Measures]:
+        return {}
+
+    @cached_property
+    def by_stratum(self) -> dict[Label, Measures]:
+        if self.strata is None:
+            return {}
+        codes, levels = self.strata.values.codes[self.rows], (*self.strata.values.levels, "(blank)")
+        present = sorted(np.unique(codes).tolist(), key=lambda k: (k < 0, _natural(levels[k])))
+        return {
+            levels[k]: Measures(self.lead.among(np.flatnonzero(codes == k)), self.aim)
+            for k in present
+        }
 
     @property
     def permutation_p(self) -> float | None:
@@ -213,6 +188,14 @@ class Validation(Printable):
         return float(100 * sizes[np.isclose(priors, priors.max())].mean() / sizes.sum())
 
     @property
+    def headline_by_chance(self) -> float:
+        """The best that can be had without the columns, on the scale of `measures`."""
+        if self.aim.costs is None:
+            return 0.5 if self.aim.by_auc else self.chance / 100
+        sizes = self.lead.margins[1]
+        return float((sizes @ self.aim.costs).min() / sizes.sum())
+
+    @property
     def chance_rule(self) -> str:
         """What `chance` is the hit ratio of, in words."""
         if self.priors is None:
@@ -250,17 +233,29 @@ class Validation(Printable):
         """The first method's hit ratio less the second's, with McNemar's test."""
         return self.lead.tested.difference(self.score(first).hits, self.score(second).hits)
 
+    def gap(self, first: str, second: str) -> Difference:
+        """How far the first method is ahead, in 100 times the headline measure."""
+        return self.measured(first).gap(self.measured(second))
+
     def versus(self, first: str, second: str) -> str:
-        """Two methods' hit ratios and their gap, to end a sentence."""
-        gap = self.difference(first, second)
-        own, other = (figure(self.score(name).hit_ratio.percent) for name in (first, second))
+        """Two methods' headline measures and their gap, to end a sentence."""
+        gap, name = self.gap(first, second), self.aim.headline
+        own, other = (
+            shown(name, self.measured(method)[name].estimate) for method in (first, second)
+        )
+        both = (
+            f"{own} against {other}"
+            if name == "hit_ratio"
+            else f"an {WORDS[name]} of {own} against {other}"
+        )
         if own == other:
-            return f"{own}% against {other}%, so they do equally well"
-        p_value = p_equals(gap.p_value)
+            return f"{both}, so they do equally well"
         verdict = "more than noise" if gap.real else "within noise"
-        # The gap is that of the rounded ratios, so that the reader's own subtraction agrees.
-        size = figure(abs(float(own) - float(other)))
-        return f"{own}% against {other}%, a gap of {size} points that is {verdict} ({p_value})"
+        size = ""
+        if name == "hit_ratio":
+            # The gap is that of the rounded ratios, so that the reader's own subtraction agrees.
+            size = f" of {figure(abs(float(own[:-1]) - float(other[:-1])))} points"
+        return f"{both}, a gap{size} that is {verdict} ({p_equals(gap.p_value)})"
 
     def contrast(self, first: str, second: str) -> str:
         """The difference between two methods, as a sentence."""
@@ -311,21 +306,14 @@ class Validation(Printable):
         contrast: bool = True,
         held_out: bool = False,
     ) -> str:
-        """The table of hit ratios, and what it shows."""
-        rows = [["method", "all rows", "95% interval", "ok rows"]]
-        for name, found in self.to_dict().items():
-            interval = f"{figure(found['low'])} to {figure(found['high'])}"
-            rows.append([name, figure(found["hit_ratio"]), interval, figure(found["ok_hit_ratio"])])
-        rows.append(["chance", figure(self.chance), "", ""])
+        """The table of the headline measure, and what it shows."""
+        headline, lead, notes = self.aim.headline, self.lead.name, list(self.notes)
+        rows = self._hit_ratio_rows() if headline == "hit_ratio" else self._headline_rows()
         if separations:
-            shown = {"method": "separation"} | {k: figure(v, 2) for k, v in separations.items()}
-            rows = [[*row, shown.get(row[0], "")] for row in rows]
-        lead, notes = self.lead.name, list(self.notes)
-        if separations:
-            pair = "the centres" if len(self.classes) == 2 else "the two closest centres"
-            rows_used = " of held-out rows" if held_out else ""
-            notes.insert(0, f"separation: the Mahalanobis distance between {pair}{rows_used}.")
-        if not self.ok.all():
+            title = "held-out separation" if held_out else "separation"
+            apart = {"method": title} | {k: figure(v, 2) for k, v in separations.items()}
+            rows = [[*row, apart.get(row[0], "")] for row in rows]
+        if headline == "hit_ratio" and not self.ok.all():
             share = figure(100 * self.ok.mean())
             notes.insert(0, f"ok rows: the {share}% that look sound without their labels.")
         rivals = [name for name in (CLASSICAL, PAPERS) if name in self.scores and name != lead]
@@ -334,8 +322,41 @@ class Validation(Printable):
         notes += self.omissions
         if self.permutations is not None:
             notes.append(self.permutations.sentence)
-        heading = f"Hit ratio, % ({self.description})"
+        heading = f"{self.title} ({self.description})"
         return "\n".join([wrapped(heading), aligned(rows), *(wrapped(n, "  ") for n in notes)])
+
+    @property
+    def title(self) -> str:
+        return {"hit_ratio": "Hit ratio, %", "auc": "AUC", "expected_cost": "Expected cost"}[
+            self.aim.headline
+        ]
+
+    def _hit_ratio_rows(self) -> list[list[str]]:
+        rows = [["method", "all rows", "95% interval", "ok rows"]]
+        for name, found in self.to_dict().items():
+            interval = f"{figure(found['low'])} to {figure(found['high'])}"
+            rows.append([name, figure(found["hit_ratio"]), interval, figure(found["ok_hit_ratio"])])
+        return [*rows, ["chance", figure(self.chance), "", ""]]
+
+    def _headline_rows(self) -> list[list[str]]:
+        headline = self.aim.headline
+        rows = [["method", WORDS[headline], "95% interval", "balanced hit ratio", "hit ratio"]]
+        for name in self.scores:
+            own = self.measured(name)
+            estimate, low, high = (figure(value, 3) for value in own[headline])
+            ratios = (shown(key, own[key].estimate) for key in ("balanced_hit_ratio", "hit_ratio"))
+            rows.append([name, estimate, f"{low} to {high}", *ratios])
+        even = 100 / np.count_nonzero(self.lead.margins[1])
+        return [
+            *rows,
+            [
+                "chance",
+                figure(self.headline_by_chance, 3),
+                "",
+                f"{figure(even)}%",
+                f"{figure(self.chance)}%",
+            ],
+        ]
 
     def __str__(self) -> str:
         return self.text()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,32 @@ class Difference(NamedTuple):
         return self.p_value < NOISE_LEVEL
 
 
+class Error(NamedTuple):
+    """An estimate's variance, the units behind it, and as many equal ones as they are worth."""
+
+    variance: float
+    units: int
+    effective_units: float
+
+    @property
+    def critical(self) -> float:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(max(self.units - 1, 1), 0.975))
+
+    @property
+    def reach(self) -> float:
+        """Half the width of a symmetric 95% interval."""
+        return self.critical * math.sqrt(self.variance)
+
+    def size_for(self, share: float) -> float:
+        """The independent rows that give a share this variance. With none, a unit counts once."""
+        spread = share * (1 - share)
+        return (
+            spread / self.variance if min(self.variance, spread) > 1e-20 else self.effective_units
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Tested:
     """The rows that were tested. Those of one unit are not independent of each other."""
@@ -46,24 +73,35 @@ class Tested:
     weights: Floats
     n_classes: int
 
+    @cached_property
+    def alone(self) -> bool:
+        """Whether each row is a unit of its own."""
+        return bool(np.bincount(self.units).max(initial=0) <= 1)
+
+    def by_unit(self, values: Floats) -> Floats:
+        return values if self.alone else np.bincount(self.units, values).astype(float)
+
+    def error(self, influence: Floats, weights: Floats | None = None) -> Error:
+        """Of an estimate that each row moves by its `influence`, among the rows with weight."""
+        sizes, moves = (
+            self.by_unit(self.weights if weights is None else weights),
+            self.by_unit(influence),
+        )
+        units = int(np.count_nonzero(sizes))
+        variance = float(moves @ moves) * units / max(units - 1, 1)
+        return Error(variance, units, float(sizes.sum() ** 2 / (sizes @ sizes + 1e-300)))
+
     def ratio(self, hits: Mask, among: Mask | None = None) -> Ratio:
         """Wilson's interval on the effective number of rows (Korn and Graubard, 1998)."""
-        from scipy.special import stdtrit
-
         weights = self.weights if among is None else self.weights * among
-        sizes = np.bincount(self.units, weights)
-        total, units = float(sizes.sum()), int(np.count_nonzero(sizes))
-        rows = int(np.count_nonzero(np.bincount(self.rows, weights)))
+        rows = int(np.count_nonzero(weights if self.alone else np.bincount(self.rows, weights)))
         if not rows:
             return Ratio(math.nan, math.nan, math.nan, math.nan, 0)
-        share = min(float(np.bincount(self.units, weights * hits).sum() / total), 1.0)
-        errors = np.bincount(self.units, weights * (hits - share)) / total
-        variance = float(errors @ errors) * units / max(units - 1, 1)
-        # With no spread to measure, each unit counts once.
-        n = share * (1 - share) / variance if variance > 1e-20 else total**2 / (sizes @ sizes)
-        n = min(float(n), rows)
-        k = float(stdtrit(max(units - 1, 1), 0.975)) ** 2 / n
-        low, high = map(float, wilson(share, k))
+        total = float(weights.sum())
+        share = min(float(weights @ hits) / total, 1.0)
+        error = self.error(weights * (hits - share) / total, weights)
+        n = min(error.size_for(share), rows)
+        low, high = map(float, wilson(share, error.critical**2 / n))
         return Ratio(
             100 * share, 100 * math.sqrt(share * (1 - share) / n), 100 * low, 100 * high, rows
         )

@@ -9,9 +9,10 @@ import numpy as np
 
 from robustda.analysis.validation.cross_validation import validate
 from robustda.analysis.validation.held_out_scores import HeldOutScores, crowded
-from robustda.analysis.validation.hit_ratios import Score, Validation
+from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.plan import Plan
 from robustda.analysis.validation.rivals import quietly
+from robustda.analysis.validation.score import Score
 from robustda.core.arrays import Floats
 from robustda.data.dataset import Dataset
 from robustda.heldout.splits import Scheme

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustda.analysis.validation.hit_ratios import Score, Validation
+from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.validation.intervals import Ratio
+from robustda.analysis.validation.score import Score
 from robustda.core.arrays import Floats, Mask
 from robustda.text.tables import Column, ResultTable, names
 from robustda.text.words import figure

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from robustda.core.arrays import Floats
@@ -14,7 +15,7 @@ from robustda.data.transforms.scales import ColumnScales, LogRatios
 from robustda.data.transforms.step import Step
 from robustda.data.transforms.undetected import Undetected
 from robustda.data.transforms.valid_ranges import ValidRanges
-from robustda.data.transforms.whole_rows import RUN_STEPS
+from robustda.data.transforms.whole_rows import RUN_STEPS, Normalised
 from robustda.errors import InputError
 
 S = TypeVar("S", bound=Step)
@@ -72,6 +73,11 @@ class Transforms:
     def of_codes(self) -> Transforms:
         """The steps that make missing-value codes and invalid cells blank, which come first."""
         return Transforms(tuple(s for s in self.steps if isinstance(s, MissingCodes | ValidRanges)))
+
+    def as_measured(self) -> Transforms:
+        """Those, and any normalising that follows them: dilution says nothing to such a rule."""
+        kinds = MissingCodes, ValidRanges, Normalised
+        return Transforms(tuple(takewhile(lambda step: isinstance(step, kinds), self.steps)))
 
     def of_single_columns(self) -> Transforms:
         """These if they are only logs and roots, which can be undone cell by cell. Else none."""

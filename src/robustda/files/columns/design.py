@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from robustda.core.arrays import Ints
 from robustda.data.table import Categories, DataColumn, Table
+from robustda.files.cells import may_be_blank
+from robustda.files.columns.roles import repeats_within_classes
+from robustda.text.spelling import tidy_label
 from robustda.text.words import quote
 
 # Such as 309_1, S12-b or "mouse 7 rep2".
@@ -19,6 +24,52 @@ SUBJECTS, BATCHES, BATCH_ROWS = 3, 2, 3
 ALIKE = 0.8
 # So many columns are looked at. In a table of counts, none has more than so many values.
 LOOKED_AT, CROSSED = 50, 30
+
+
+class Grouping(NamedTuple):
+    """The column that says which rows belong together: as it is, or less replicates' numbers."""
+
+    column: str
+    by_stems: bool = False
+    notice: str = ""
+
+    def groups(self, cells: Categories) -> Categories:
+        return (self.by_stems and subjects_of(cells)) or tidied(cells)
+
+
+def guessed_grouping(
+    identifiers: Mapping[str, Categories], labels: Ints, features: Table
+) -> Grouping | None:
+    """The identifier that repeats most within the classes, or else one that names replicates."""
+    most, found = 0, None
+    remedy = "together. --ignore it to treat all rows as separate cases, or choose another --group."
+    for name, cells in identifiers.items():
+        if np.bincount(cells.codes + 1)[1:].max(initial=0) > 1:
+            if (repeats := repeats_within_classes(tidied(cells).codes, labels)) > most:
+                notice = (
+                    f"Column {quote(name)} repeats within classes, so the fit and its validation "
+                    f"keep the rows of each of its values {remedy}"
+                )
+                most, found = repeats, Grouping(name, False, notice)
+        # A glance at a few names spares most tables the reading of them all.
+        elif not most and subjects_of(Categories(np.arange(0), cells.levels[:100])) is not None:
+            groups = subjects_of(cells)
+            if groups is not None and are_replicates(groups.codes, labels, features):
+                notice = (
+                    f"The names in column {quote(name)}, such as {quote(cells.levels[0])}, look "
+                    "like those of replicates. So the fit and its validation keep each subject's "
+                    f"rows {remedy}"
+                )
+                found = Grouping(name, True, notice)
+    return found
+
+
+def tidied(column: Categories) -> Categories:
+    """Join the spellings that cannot be told apart. NA and its like name no group."""
+    texts = ("" if may_be_blank(text := tidy_label(level)) else text for level in column.levels)
+    positions = {"": -1}
+    recode = [positions.setdefault(text, len(positions) - 1) for text in texts]
+    return Categories(np.array([*recode, -1])[column.codes], tuple(positions)[1:])
 
 
 def subjects_of(names: Categories) -> Categories | None:

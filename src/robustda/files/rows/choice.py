@@ -84,7 +84,7 @@ class RowChoice:
         words = joined(each.text if side else f"not {each.text}" for each, side in wanted)
         if not kept:
             raise InputError(f"No row of {name} has {words}.")
-        use = "The test" if self.testing else "The fit"
+        use = "The test" if self.testing else "The analysis"
         return f"{use} takes {kept:,} of the {counted(rows, 'row')} of {name}: {words}."
 
     def _meeting(self, source: Source, condition: Condition) -> list[Mask]:

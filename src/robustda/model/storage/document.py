@@ -16,6 +16,7 @@ from robustda.core.columns.limits import Limits
 from robustda.core.deferred import Deferred
 from robustda.core.densities import QuadraticDensities
 from robustda.core.threads import one_blas_thread
+from robustda.data.baseline import Baseline
 from robustda.data.fields import Fields
 from robustda.data.saved_scatters import ScatterReader, ScatterWriter, estimate_from, one_or_each
 from robustda.data.schema import Derivation, Feature, Picking, Schema, column_name
@@ -50,6 +51,8 @@ def document_of(model: Model) -> dict[str, Any]:
             "missing": "auto" if isinstance(recipe.missing, str) else "given",
             "labels": recipe.labels,
             "ordered": recipe.ordered,
+            "event": recipe.event,
+            "threshold": recipe.threshold,
             "penalty": None if recipe.penalty is None else np.asarray(recipe.penalty, dtype=float),
         },
         "groups": settings.groups,
@@ -67,6 +70,7 @@ def document_of(model: Model) -> dict[str, Any]:
         "cap": model.posteriors.cap and model.posteriors.cap._asdict(),
         "absences": model.absences(),
         "costs": model.costs,
+        "threshold": model.threshold,
         "transforms": model.transforms.saved(),
         "centres": normal.centres,
         "scatters": written(normal.scatters),
@@ -77,6 +81,7 @@ def document_of(model: Model) -> dict[str, Any]:
         "choice": None if model.choice is None else model.choice.saved(),
         "limits": limits and limits.__getstate__(),
         "record": record and record.saved(),
+        "baseline": (baseline := model.baseline()) and baseline.saved(),
         "checks": checks_fields(model.checks()),
         "source": model.source,
     }
@@ -131,6 +136,9 @@ def model_from(fields: Fields) -> Model:
     with one_blas_thread(p**3):
         scorer = kind.restored(own, fit)
     record = TrackRecord.restored(fields.section("record"), g) if fields.has("record") else None
+    baseline = (
+        Baseline.restored(fields.section("baseline"), schema) if fields.has("baseline") else None
+    )
     temperature = fields.number("temperature", 1e-300)
     cap = _cap(fields.section("cap"), g) if fields.has("cap") else None
     model = Model(
@@ -147,6 +155,8 @@ def model_from(fields: Fields) -> Model:
         choice=Choice.restored(fields.section("choice")) if fields.has("choice") else None,
         source=dict(fields.section("source").entries),
         any_record=Deferred.of(record),
+        baseline=Deferred.of(baseline),
+        threshold=fields.number("threshold", 0) if fields.has("threshold") else None,
         absences=Deferred.of(fields.array("absences", g, p) if fields.has("absences") else None),
     )
     model = replace(model, checks=Deferred.of(checks_from(fields.section("checks"), model)))
@@ -230,7 +240,10 @@ def _settings(
         flexible=_flexible(asked),
         labels="certain" if asked.entries.get("labels") == "certain" else "auto",
         ordered=asked.entries.get("ordered") is True,
+        event=asked.value("event", Label) if asked.has("event") else None,
+        threshold=asked.value("threshold", str | float) if asked.has("threshold") else None,
     )
+    recipe.event_among(labels, priors)  # It must be a class.
     options, notes = dict(fields.section("options").entries), _labels(fields, "notes", str)
     groups, estimator = fields.value("groups", int | None), fields.value("estimator", str | None)
     return Settings(recipe, method, options, groups, notes, estimator)

@@ -11,7 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from robustda.analysis.tables.effects import column_shares
-from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.arrays import Floats, Ints
 from robustda.model.model import Model
 from robustda.report.figures.style import (
     COLOURS,
@@ -29,8 +29,6 @@ from robustda.text.words import counted
 BARS = 15
 # Up to this many classes, each has its name and each cell its count.
 NAMED_CLASSES = 40
-CURVE_POINTS = 400
-DASHES = ("-", "--", ":", "-.")
 # With more classes than this, a square of the confusion matrix shows the largest of several.
 MOST_SQUARES = 250
 
@@ -91,31 +89,6 @@ def contributions(ax: Axes, model: Model) -> None:
     some = f"Leading {len(order)} of {counted(len(alone), 'column')}"
     dress(ax, "Variance between classes, %", some if len(order) < len(alone) else "")
     legend(ax, entries)
-
-
-def roc_curve(positive: Mask, scores: Floats) -> tuple[Floats, Floats, float]:
-    """False and true positive rates at each distinct score, and the area under them."""
-    order = np.argsort(-scores)
-    ordered = scores[order]
-    last = np.r_[ordered[1:] != ordered[:-1], True]
-    false, true = (np.r_[0, kind[order].cumsum()[last]] for kind in (~positive, positive))
-    false, true = false / max(false[-1], 1), true / max(true[-1], 1)
-    return false, true, float(np.trapezoid(true, false))
-
-
-def roc(ax: Axes, name: object, positive: Mask, scores: Mapping[str, Floats]) -> None:
-    """A curve for each rule's scores of the positive class, which has that name."""
-    entries: list[tuple[Artist, str]] = []
-    for k, (rule, values) in enumerate(scores.items()):
-        false, true, area = roc_curve(positive, values)
-        kept = np.unique((false + true).searchsorted(np.linspace(0, 2, CURVE_POINTS)))
-        kept = kept[kept < len(true)] if len(true) > CURVE_POINTS else np.arange(len(true))
-        (line,) = ax.plot(false[kept], true[kept], DASHES[k % 4], c=colour(k), lw=1.5, zorder=9 - k)
-        entries.append((line, f"{rule}, area {area:.3f}"))
-    ax.plot([0, 1], [0, 1], color=FAINT, lw=0.8, zorder=0)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    dress(ax, "1 - specificity", f"Sensitivity for {short([name])[0]}")
-    legend(ax, entries, loc="lower right")
 
 
 def breakdown(ax: Axes, shares: Floats, curves: Mapping[str, Floats], reference: str) -> None:

@@ -187,8 +187,8 @@ def _regions(ax: Axes, model: Model, flat: Estimate, spans: list[Span]) -> None:
     x, y = np.meshgrid(*(np.linspace(*span.limits, GRID) for span in spans))
     merit = normal_densities(flat).log_densities(np.c_[x.ravel(), y.ravel()])
     merit = model.posteriors.scores(merit).clip(-1e300)
-    if model.costs is not None:
-        risks = model.costs.T @ softmax(merit)
+    if not model.takes_likeliest:
+        risks = model.risks(softmax(merit))
         merit = -np.log((risks - min(risks.min(), 0)).clip(1e-300))
     runner_up, best = np.sort(merit, axis=0)[-2:]
     for k in np.unique(merit.argmax(axis=0)).tolist():

@@ -10,7 +10,8 @@ from robustda.analysis.explanation.reasons import evenly_drawn
 from robustda.analysis.study import Study
 from robustda.report.figures import explaining
 from robustda.report.material import Material
-from robustda.report.parts import HALF, Finding, Note, Part, Plate, Section
+from robustda.report.parts import HALF, Note, Part, Plate, Section
+from robustda.text.tables import Finding
 from robustda.text.words import counted, joined
 
 NAMED, DRAWN = 3, 5

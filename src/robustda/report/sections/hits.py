@@ -9,13 +9,12 @@ import numpy as np
 from robustda.analysis.study import Study
 from robustda.analysis.tables.case_tables import confused_pairs
 from robustda.analysis.validation.hit_ratios import Validation
-from robustda.analysis.validation.rivals import CLASSICAL
 from robustda.analysis.weighting import weights_sentence
 from robustda.report.figures import performance
 from robustda.report.material import Material
 from robustda.report.methods_text import FLEXIBLE_GIST
-from robustda.report.parts import HALF, WHOLE, Finding, Part, Plate, Section
-from robustda.text.tables import Column, ResultTable, names
+from robustda.report.parts import HALF, WHOLE, Part, Plate, Section
+from robustda.text.tables import Column, Finding, ResultTable, names
 
 #: The tables of the summary that stand here, by how their names start.
 TABLES = ("hit_ratios", "held_out_", "test_")
@@ -28,7 +27,7 @@ def section(material: Material) -> Section:
     tables = [table for key, table in material.summary.tables.items() if key.startswith(TABLES)]
     parts: list[Part] = [
         tables[0].noted(*_glossary(study).values()),
-        *_plates(study.validation),
+        confusion_plate(study.validation),
         *tables[1:],
     ]
     if len(study.model.classes) > FEW_CLASSES:
@@ -73,20 +72,9 @@ def _confused(validation: Validation) -> list[ResultTable]:
     return [ResultTable("The pairs of classes most often confused", stub, columns)]
 
 
-def _plates(validation: Validation) -> list[Plate]:
-    classes, held_out = validation.classes.tolist(), f"Held-out rows, by {validation.description}."
+def confusion_plate(validation: Validation) -> Plate:
+    classes = validation.classes.tolist()
     matrix = partial(performance.confusion, classes=classes, counts=validation.lead.confusion)
     size = HALF if len(classes) <= 10 else (WHOLE[0], 6.6)
-    caption = f"{held_out} Shading is by share of the true class."
-    plates = [Plate("Confusion matrix", caption, matrix, size)]
-    if len(classes) == 2:
-        # The difference of logarithms keeps the order of rows whose probability rounds to 1.
-        odds = {
-            name: np.diff(np.log(score.probabilities.clip(1e-300)))[:, 0]
-            for name, score in validation.scores.items()
-            if name in (validation.lead.name, CLASSICAL)
-        }
-        positive = validation.labels == 1
-        curve = partial(performance.roc, name=classes[1], positive=positive, scores=odds)
-        plates.append(Plate("ROC curve", held_out, curve))
-    return plates
+    caption = f"By {validation.description}. Shading is by share of the true class."
+    return Plate("Confusion matrix", caption, matrix, size)

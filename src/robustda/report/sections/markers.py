@@ -17,7 +17,8 @@ from robustda.data.transforms.whole_rows import RunStep
 from robustda.report.figures import markers
 from robustda.report.figures.scene import Scene
 from robustda.report.material import Material
-from robustda.report.parts import HALF, WHOLE, Finding, Note, Part, Plate, Section
+from robustda.report.parts import HALF, WHOLE, Note, Part, Plate, Section
+from robustda.text.tables import Finding
 from robustda.text.words import joined, listed
 
 # The table has every finding, within these lengths.

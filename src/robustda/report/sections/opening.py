@@ -5,12 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from robustda.analysis.form import blanks_sentences
+from robustda.analysis.measures.findings import leading
+from robustda.analysis.measures.intervals import WORDS
 from robustda.analysis.study import Study
 from robustda.analysis.tables.case_tables import confused_pairs
 from robustda.analysis.tables.effects import closest_pair
+from robustda.analysis.validation.hit_ratios import Validation
 from robustda.analysis.weighting import heavy_losses
 from robustda.report.material import Material
-from robustda.report.parts import Finding, Section
+from robustda.report.parts import Section
+from robustda.text.tables import Finding
 from robustda.text.words import counted, figure, joined, percent
 
 # Words for the share of the chance rate's mistakes that the rule avoids.
@@ -25,8 +29,7 @@ def section(material: Material) -> Section:
     if losses := heavy_losses(study):
         advice = "Those rows may be dirt, or a real part of their class. See the rows to check."
         findings.append(Finding(losses, advice))
-    findings.append(_separation(study))
-    findings += [Finding(own.answer, own.evidence) for own in study.ablations.values()]
+    findings += [_separation(study), *study.warnings]
     if blanks := blanks_sentences(study.model):
         findings.append(Finding(*blanks))
     if study.source.sampled:
@@ -40,29 +43,46 @@ def _separation(study: Study) -> Finding:
     validation, model = study.validation, study.model
     ratio, chance = validation.lead.hit_ratio, validation.chance
     names = [str(label) for label in model.classes.tolist()]
-    evidence = [
-        f"The rule puts {figure(ratio.percent)}% of held-out rows in the right class (95% "
-        f"interval {figure(ratio.low)} to {figure(ratio.high)}; {validation.description}). "
-        f"{validation.chance_rule.capitalize()} gives {figure(chance)}%."
-    ]
-    if study.test is not None:
-        evidence.append(f"On the test file it gets {figure(study.test.hit_ratio)}%.")
-    if ratio.low <= chance:
-        answer = f"The rule is not clearly better than {validation.chance_rule}."
+    if validation.aim.headline == "hit_ratio":
+        evidence = [
+            f"The rule puts {figure(ratio.percent)}% of held-out rows in the right class (95% "
+            f"interval {figure(ratio.low)} to {figure(ratio.high)}; {validation.description}). "
+            f"{validation.chance_rule.capitalize()} gives {figure(chance)}%."
+        ]
     else:
-        gain = (ratio.percent - chance) / (100 - chance)
+        evidence = [
+            f"Held-out rows give {leading(validation.measured(), model)}, with 95% intervals "
+            f"({validation.description}). Without the columns, the "
+            f"{WORDS[validation.aim.headline]} would be {figure(validation.headline_by_chance, 3)}."
+        ]
+    if study.test is not None:
+        evidence.append(f"The test rows give {leading(study.test.measured(), model)}.")
+    if (gain := _gain(validation)) is None:
+        rival = (
+            validation.chance_rule
+            if validation.aim.headline == "hit_ratio"
+            else "ignoring the columns"
+        )
+        answer = f"The rule is not clearly better than {rival}."
+    else:
         answer = f"The classes separate {next(word for least, word in GRADES if gain >= least)}."
         evidence += _hardest(study, names)
     if validation.permutations is not None:
         evidence.append(validation.permutations.sentence)
     found = validation.lead.sensitivity
-    if np.nanmin(found) < ratio.percent - LAGGING:
+    if 0 < np.nanmin(found) < ratio.percent - LAGGING:
         k = int(np.nanargmin(found))
-        if found[k]:
-            evidence.append(f"Only {percent(found[k] / 100)} of class {names[k]} are recognised.")
-        else:
-            evidence.append(f"No row of class {names[k]} is recognised.")
+        evidence.append(f"Only {percent(found[k] / 100)} of class {names[k]} are recognised.")
     return Finding(answer, " ".join(evidence))
+
+
+def _gain(validation: Validation) -> float | None:
+    """The share of the way from chance to no mistakes. None if the interval reaches chance."""
+    name, chance = validation.aim.headline, validation.headline_by_chance
+    estimate, low, high = validation.measured()[name]
+    if name == "expected_cost":
+        return 1 - estimate / chance if high < chance else None
+    return (estimate - chance) / (1 - chance) if low > chance else None
 
 
 def _hardest(study: Study, names: list[str]) -> list[str]:

@@ -15,8 +15,8 @@ from robustda.analysis.weighting import prior_source
 from robustda.model.model import Model
 from robustda.report.figures import explaining
 from robustda.report.material import Material
-from robustda.report.parts import HALF, Finding, Note, Part, Plate, Section, Sums
-from robustda.text.tables import Column, ResultTable, names
+from robustda.report.parts import HALF, Note, Part, Plate, Section, Sums
+from robustda.text.tables import Column, Finding, ResultTable, names
 from robustda.text.words import counted, joined
 
 # A rule of more numbers than the first is a table only, and past the second it is folded away.
@@ -111,7 +111,7 @@ def _findings(study: Study) -> list[Finding]:
     validation, other, model = study.validation, study.other_form, study.model
     if other is None:
         return []
-    gap = validation.difference(other, study.method)
+    gap = validation.gap(other, study.method)
     if study.richer:
         changed = transformed(model)
         uses = ", then ".join(preprocessing(model)) or joined(changed, 5)
@@ -130,7 +130,7 @@ def _findings(study: Study) -> list[Finding]:
     quadratic, chosen = model.moments.quadratic, model.settings.recipe.flexible is not None
     verdict = {1: "do better", -1: "do worse", 0: "not do clearly better"}[clear(gap)]
     shape = "one covariance for all classes" if quadratic else "a covariance for each class"
-    evidence = [f"With {shape}, the hit ratio is {validation.versus(other, study.method)}."]
+    evidence = [f"With {shape}, it gets {validation.versus(other, study.method)}."]
     if clear(gap) > 0:
         remedy = "without --quadratic" if quadratic else "with --quadratic"
         evidence.append(f"Fit again {'with --form quadratic' if chosen else remedy}.")

@@ -13,8 +13,8 @@ from robustda.analysis.tables.case_tables import FROM_OWN
 from robustda.report.figures import outliers
 from robustda.report.markup import LISTED_ROWS
 from robustda.report.material import Material
-from robustda.report.parts import Finding, Listing, Part, Plate, Section
-from robustda.text.tables import Column, ResultTable, names
+from robustda.report.parts import Listing, Part, Plate, Section
+from robustda.text.tables import Column, Finding, ResultTable, names
 from robustda.text.words import counted, joined, percent
 
 KINDS = {

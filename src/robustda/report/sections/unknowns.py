@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from robustda.report.material import Material
-from robustda.report.parts import Finding, Listing, Section
+from robustda.report.parts import Listing, Section
+from robustda.text.tables import Finding
 from robustda.text.terminal import clip
 from robustda.text.words import counted, joined
 

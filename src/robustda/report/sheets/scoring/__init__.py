@@ -74,6 +74,12 @@ def _results(grid: Grid, model: Model, cells: list[int]) -> list[str]:
         ]
         costs = (f"SUMPRODUCT({span(odds)},{line.whole})" for line in lines)
         best, merits = "MIN", grid.work("cost of", labels, costs)
+    if model.threshold is not None:
+        event, sign = model.event or 0, "-" if best == "MAX" else ""
+        cut = grid.keep("threshold", [model.threshold]).at(0)
+        called = f"IF({at(odds[event])}/SUM({span(odds)})>={cut},-1E+300,1E+300)"
+        risks = (called if k == event else f"{sign}{at(own)}" for k, own in enumerate(merits))
+        best, merits = "MIN", grid.work("risk of", labels, risks)
     state, among = f"Working!{grid.state}", f"Working!{span(merits)}"
     results = [f"INDEX({grid.keep('class', labels).whole},1,MATCH({best}({among}),{among},0))"]
     results += [f"Working!{at(own)}/SUM(Working!{span(odds)})" for own in odds]
