@@ -16,6 +16,7 @@ nav:
       - new-cases.md
       - explaining.md
       - report.md
+      - exports.md
       - scale.md
   - Statistics:
       - fit.md

@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -19,3 +22,33 @@ def draw():
         return centres[y] + (1 - rho) ** 0.5 * own + rho**0.5 * shared, y
 
     return make
+
+
+@pytest.fixture(scope="session")
+def office(tmp_path_factory):
+    """Converts files with LibreOffice, and gives the folder that holds the results."""
+    program = shutil.which("soffice") or shutil.which("libreoffice")
+    if program is None:
+        pytest.skip("LibreOffice is not installed")
+    folder = tmp_path_factory.mktemp("office")
+
+    def convert(kind, *paths):
+        profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+        command = [program, profile, "--headless", "--convert-to", kind, "--outdir", folder]
+        subprocess.run([*command, *paths], check=True, capture_output=True)
+        return folder
+
+    return convert
+
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=QUIET)

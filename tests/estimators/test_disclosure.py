@@ -67,6 +67,6 @@ def test_a_class_of_one_row_is_named(draw, tmp_path):
 def test_a_mixture_keeps_no_covariance_of_a_lone_level(draw):
     X, y = table(draw)
     model = RobustDA("mixture").fit(X, y)
-    blend, lone = model.model_.scorer.blend(), list(model.encoded_names_).index("site=rare")
+    blend, lone = model.model_.scorer.blend, list(model.encoded_names_).index("site=rare")
     assert lone not in blend.columns
     assert blend.points is None or not blend.points[:, lone].any()

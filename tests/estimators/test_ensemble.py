@@ -30,7 +30,9 @@ def model():
 
 
 def trees_of(model):
-    (voting,) = filter(None, (voice.scorer.voting() for voice in model.model_.scorer.mean().voices))
+    (voting,) = (
+        v.scorer.voting for v in model.model_.scorer.mean.voices if v.scorer.kind == "trees"
+    )
     return voting
 
 

@@ -172,7 +172,7 @@ def test_a_faulty_row_is_named(iris, read, number, row, problem):
         ("x,klass\n1,a\n", "no column 'class'. Did you mean 'klass'"),
         ("x,Class,CLASS\n1,a,b\n", "could be any of"),
         ("x,class\n1,\n2,\n", "No row"),
-        (gzip.compress(b"x,class\n1,a\n")[:-9], "damaged gzip"),
+        (gzip.compress(b"x,class\n1,a\n", mtime=0)[:-9], "damaged gzip"),
         (b"PAR1\x15 cut off", "damaged Parquet"),
         (b"PK\x03\x04 cut off", "cannot be read as a workbook"),
         (b"$FL2 cut off", "cannot be read as an SPSS file"),

@@ -1,5 +1,3 @@
-import shutil
-import subprocess
 from types import SimpleNamespace
 
 import matplotlib
@@ -51,20 +49,3 @@ def flowers(studied):
     names = ["<b>x</b>", "=1+1", "$a_b$", "漢字"]
     labels = np.array(["</script><i>", "<r>&\x07</r>", r"_$\oops$"])[y]
     return studied(dict(zip(names, X.T, strict=True)), labels)
-
-
-@pytest.fixture(scope="session")
-def office(tmp_path_factory):
-    """Converts files with LibreOffice, and gives the folder that holds the results."""
-    program = shutil.which("soffice") or shutil.which("libreoffice")
-    if program is None:
-        pytest.skip("LibreOffice is not installed")
-    folder = tmp_path_factory.mktemp("office")
-
-    def convert(kind, *paths):
-        profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-        command = [program, profile, "--headless", "--convert-to", kind, "--outdir", folder]
-        subprocess.run([*command, *paths], check=True, capture_output=True)
-        return folder
-
-    return convert

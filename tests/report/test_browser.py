@@ -1,7 +1,6 @@
 """The report in headless Chromium: pointing, saving, copying, sorting, phones, keys and paper."""
 
 import re
-import shutil
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
@@ -12,18 +11,7 @@ from PIL import Image
 from robustda.errors import muted
 from robustda.report.page import write_report
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 ODF = {name: f"urn:oasis:names:tc:opendocument:xmlns:{name}:1.0" for name in ("table", "text")}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture(scope="module")

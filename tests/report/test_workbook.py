@@ -3,8 +3,8 @@
 import openpyxl
 import pytest
 
+from robustda.export import formulas
 from robustda.report.sheets import data
-from robustda.report.sheets.scoring import grid
 from robustda.report.workbook import write_workbook
 
 
@@ -32,13 +32,13 @@ def test_suspect_cells_are_highlighted(book):
 
 
 def test_coefficients_keep_every_digit(book, flowers):
-    rows = [row for row in book["Rule"].values if str(row[0]).startswith("coefficients")]
-    assert [list(row[1:5]) for row in rows] == flowers[0].model.functions.coefficients.tolist()
+    rows = [list(row[1:5]) for row in book["Rule"].values if row[0] == "weights"]
+    assert rows[:3] == flowers[0].model.scorer.coefficients.tolist()
 
 
 def test_past_its_limits_it_keeps_the_suspects_and_says_so(flowers, tmp_path, monkeypatch):
     monkeypatch.setattr(data, "DATA_CELLS", 13 * 12)
-    monkeypatch.setattr(grid, "MOST_NUMBERS", 10)
+    monkeypatch.setattr(formulas, "MOST_NUMBERS", 10)
     write_workbook(flowers[0], tmp_path / "w.xlsx", flowers[1])
     book = openpyxl.load_workbook(tmp_path / "w.xlsx")
     lines = list(book["Data"].values)

@@ -15,8 +15,6 @@ from robustda.cleaning.screen import Reading
 from robustda.core.arrays import Floats, Ints
 from robustda.core.curves import Curves
 from robustda.core.densities import Densities
-from robustda.core.forest import Forest, TreeInputs
-from robustda.core.mixtures.blend import Blend
 from robustda.data.fields import Fields
 from robustda.data.transforms import Transforms
 from robustda.heldout.folds import Fold, gathered
@@ -40,30 +38,8 @@ class Points(NamedTuple):
     undone: Transforms
 
 
-class Voting(NamedTuple):
-    """A class's score is the log of its votes over its share, plus the floor."""
-
-    inputs: TreeInputs
-    forest: Forest
-    shares: Floats
-    floor: float
-
-
-class Voice(NamedTuple):
-    scorer: Scorer
-    weight: float
-    temperature: float
-
-
-class Mean(NamedTuple):
-    """Of several rules' probabilities, each under these shares of the classes."""
-
-    voices: tuple[Voice, ...]
-    log_shares: Floats
-
-
 class Scorer(Densities):
-    """Gives the classes' scores, saves itself and describes itself.
+    """Gives the classes' scores, saves itself, describes itself and writes itself out.
 
     Its distances and expected cells are those of the classes as normal clouds, unless it has a
     geometry of its own.
@@ -96,20 +72,8 @@ class Scorer(Densities):
         """If the scores are linear: their coefficients, and their (classes, 1) values at zero."""
         return None
 
-    def blend(self) -> Blend | None:
-        """The scores as a sum of mixtures, if a spreadsheet can work them out so."""
-        return None
-
     def points(self) -> Points | None:
         """The scores as a sum of curves, if they are one."""
-        return None
-
-    def voting(self) -> Voting | None:
-        """The scores as the votes of trees, if they are those."""
-        return None
-
-    def mean(self) -> Mean | None:
-        """The scores as a mean of other rules', if they are one."""
         return None
 
     def telling_blanks(self) -> Ints:

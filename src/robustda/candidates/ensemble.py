@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from robustda.candidates.additive import Additive
-from robustda.candidates.base import Candidate, Mean, Part, Scorer, Tuned, Voice
+from robustda.candidates.base import Candidate, Part, Scorer, Tuned
 from robustda.candidates.clouds import NormalFit
 from robustda.candidates.mixture import Mixture
 from robustda.candidates.normal import Linear
@@ -20,6 +20,7 @@ from robustda.candidates.trees import Trees
 from robustda.cleaning.screen import Reading
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.densities import Densities
+from robustda.core.expression import Cells, Expression, lifted, softmax_of
 from robustda.core.softmax import softmax
 from robustda.data.fields import Fields
 from robustda.errors import InputError
@@ -35,6 +36,19 @@ MOST_CLASSES = 50
 MEMBERS: list[type[Candidate]] = [Mixture, Ridge, Linear, Additive, Trees]
 
 
+class Voice(NamedTuple):
+    scorer: Scorer
+    weight: float
+    temperature: float
+
+
+class Mean(NamedTuple):
+    """Of several rules' probabilities, each under these shares of the classes."""
+
+    voices: tuple[Voice, ...]
+    log_shares: Floats
+
+
 class EnsembleScorer(Scorer):
     """Its first member gives the geometry, even if it has no weight."""
 
@@ -43,13 +57,10 @@ class EnsembleScorer(Scorer):
     source = "after Wolpert, 1992"
 
     def __init__(self, mean: Mean) -> None:
-        self._mean, self._first = mean, mean.voices[0].scorer
+        self.mean, self._first = mean, mean.voices[0].scorer
         super().__init__(self._first.fit)
         self._voices = [voice for voice in mean.voices if voice.weight]
         self.width = max(voice.scorer.width for voice in mean.voices)
-
-    def mean(self) -> Mean:
-        return self._mean
 
     def log_densities(self, values: Floats) -> Floats:
         return self._averaged([voice.scorer.log_densities(values) for voice in self._voices])
@@ -57,10 +68,18 @@ class EnsembleScorer(Scorer):
     def partial_log_densities(self, values: Floats, blank: Mask) -> Floats:
         return self._averaged([v.scorer.partial_log_densities(values, blank) for v in self._voices])
 
+    def expressed(self, cells: Cells) -> Expression:
+        log_shares = self.mean.log_shares
+        chances = (
+            softmax_of(scorer.expressed(cells) / temperature + log_shares) * weight
+            for scorer, weight, temperature in self._voices
+        )
+        return sum(chances, lifted(1e-300)).log() - log_shares
+
     def _averaged(self, sets: list[Floats]) -> Floats:
         tempered = [gaps_of(own) / v.temperature for own, v in zip(sets, self._voices, strict=True)]
         weights = np.array([voice.weight for voice in self._voices])
-        return _log_mean(tempered, weights, self._mean.log_shares)
+        return _log_mean(tempered, weights, self.mean.log_shares)
 
     def distances(self, values: Floats, blank: Mask | None = None) -> Floats:
         return self._first.distances(values, blank)
@@ -69,7 +88,7 @@ class EnsembleScorer(Scorer):
         return self._first.with_slack(slack)
 
     def parts(self) -> list[Part]:
-        return self._first.parts() if self._mean.voices[0].weight else []
+        return self._first.parts() if self.mean.voices[0].weight else []
 
     def telling_blanks(self) -> Ints:
         return max((voice.scorer.telling_blanks() for voice in self._voices), key=len)
@@ -91,9 +110,9 @@ class EnsembleScorer(Scorer):
     def saved(self) -> dict[str, Any]:
         members = [
             {"kind": scorer.kind, "weight": weight, "temperature": temperature} | scorer.saved()
-            for scorer, weight, temperature in self._mean.voices
+            for scorer, weight, temperature in self.mean.voices
         ]
-        return {"log_shares": self._mean.log_shares, "members": members}
+        return {"log_shares": self.mean.log_shares, "members": members}
 
     @classmethod
     def restored(cls, fields: Fields, fit: NormalFit) -> Self:
@@ -181,7 +200,7 @@ class Ensemble(Candidate):
 
     def distances(self, data: Training, scorer: Scorer) -> Floats:
         assert isinstance(scorer, EnsembleScorer)
-        return self.members[0][0].distances(data, scorer.mean().voices[0].scorer)
+        return self.members[0][0].distances(data, scorer.mean.voices[0].scorer)
 
 
 def _weights(tempered: list[Floats], evidence: Evidence, thrifty: bool) -> Floats:

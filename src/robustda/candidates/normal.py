@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from robustda.candidates.base import Candidate, Scorer, Tuned
 from robustda.candidates.clouds import CloudRule, NormalFit
 from robustda.candidates.source import Shape
@@ -15,8 +13,6 @@ from robustda.candidates.tuning import Tuning
 from robustda.cleaning.screen import Reading
 from robustda.core.arrays import Floats
 from robustda.core.densities import LinearDensities, QuadraticDensities
-from robustda.core.mixtures.blend import Blend, Member
-from robustda.core.mixtures.components import Components
 
 
 class LinearScorer(Scorer, LinearDensities):
@@ -35,11 +31,6 @@ class QuadraticScorer(Scorer, QuadraticDensities):
     kind = form = "quadratic"
     gist = "a normal shape for each class"
     is_normal = True
-
-    def blend(self) -> Blend:
-        (g, p), normal = self.normal.centres.shape, self.normal
-        alone = Components(np.arange(g), np.ones(g), normal.centres, normal.scatters, None)
-        return Blend(np.arange(p), (Member(1.0, alone, False),))
 
     def settings(self) -> list[str]:
         return [*_shrinkage(self.fit), f"pooling {self.fit.pooling:.2g}"]

@@ -118,6 +118,7 @@ def _check_files(
     args: argparse.Namespace, protocol: StudyProtocol, outputs: dict[str, str]
 ) -> None:
     from robustda.files.writing import check_format
+    from robustda.model.storage import check_model_name
     from robustda.studies.study_file import check_repeatable
 
     options.check_files(outputs, protocol.files())
@@ -126,6 +127,7 @@ def _check_files(
         options.check_files({k: v for k, v in outputs.items() if k != "save_study"}, [args.study])
     if args.save_study:
         check_repeatable(protocol)
+    check_model_name(args.model)
     check_format(args.suspects)
     check_format(args.predictions)
     if args.workbook and not args.workbook.lower().endswith(".xlsx"):

@@ -22,6 +22,7 @@ COMMANDS = {
     "predict": "classify the rows of a table with a saved rule",
     "evaluate": "measure a saved rule on another labelled table",
     "proportions": "estimate the classes' shares in a new sample, with a saved rule",
+    "export": "write a saved rule as a calculator, JavaScript, SQL or a spreadsheet",
     "compare": "rank the methods on a labelled table",
     "simulate": "run the paper's experiment on made-up data",
 }

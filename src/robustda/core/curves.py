@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.expression import Cells, Expression, broken_lines, joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,3 +73,17 @@ class Curves:
         ramps = knots.ramps(np.where(unused, -np.inf, values))
         scores = self.rises @ ramps + firsts @ ~unused.T[knots.columns[knots.firsts]]
         return scores + self.blanks @ np.isnan(values).T + self.constants[:, None]
+
+    def expressed(self, cells: Cells) -> Expression:
+        """Less the first class's scores, which halves the work for two classes."""
+        columns, points = self.knots.columns[self.knots.firsts], self.points - self.points[0]
+        knots, run = np.split(self.knots.values, self.knots.firsts[1:]), cells.run(columns)
+        sums = [
+            run.in_use(broken_lines(run.values, knots, np.split(own, self.knots.firsts[1:]))).sum()
+            for own in points[1:]
+            if len(columns)
+        ]
+        scores = joined([0, *sums]) + (self.constants - self.constants[0])
+        blanks = self.blanks - self.blanks[0]
+        telling = np.flatnonzero(blanks.any(axis=0))
+        return scores + blanks[:, telling] @ cells.blank[telling] if len(telling) else scores

@@ -6,6 +6,7 @@ Results are laid out (classes, rows), so that sums over a few classes run along 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,8 @@ from robustda.core.arrays import Floats, Mask
 from robustda.core.blanks import complete, marginal_gains
 from robustda.core.distances import class_distances
 from robustda.core.estimate import Estimate
+from robustda.core.expression import Cells, Expression, Inexpressible, joined, marginal, only_if
+from robustda.core.scatter import Scatter
 
 # While the origin adds less than this to a score, rows are not centred first: that saves a pass
 # over them, and costs under five of the sixteen digits.
@@ -21,6 +24,8 @@ NEAR_ORIGIN = 1e5
 # Rows further than this many deviations are moved in along their direction, so that no square
 # overflows. Their posteriors are 0 and 1 long before.
 HORIZON = 1e60
+# An export writes out the whitening matrix of at most this many columns.
+MOST_WHITENED = 2000
 
 
 class Densities(ABC):
@@ -46,6 +51,10 @@ class Densities(ABC):
     @abstractmethod
     def partial_log_densities(self, values: Floats, blank: Mask) -> Floats:
         """From the cells that are not blank."""
+
+    @abstractmethod
+    def expressed(self, cells: Cells) -> Expression:
+        """The log densities of one row, from the cells in use, for the exports."""
 
     def distances(self, values: Floats, blank: Mask | None = None) -> Floats:
         """Squared Mahalanobis distances from each class, on the cells that are not blank."""
@@ -105,6 +114,23 @@ class LinearDensities(Densities):
         gains = marginal_gains(self.normal.pooled, residuals, blank, self.coefficients)
         return self.coefficients @ residuals.T + self.at_origin + 0.5 * gains
 
+    def expressed(self, cells: Cells) -> Expression:
+        residuals, scatter = cells.values - self.origin, self.normal.pooled
+        whole = self.coefficients @ cells.in_use(residuals) + self.at_origin[:, 0]
+        if (unused := cells.unused) is None:
+            return whole
+        gaps: Floats = self.normal.centres - self.origin
+        if self.normal.axes is not None:
+            gaps = scatter.times(self.coefficients)
+        constants = self.at_origin[:, 0] + 0.5 * np.vecdot(self.coefficients, gaps)
+        return only_if(
+            unused.any(),
+            lambda: (
+                constants - marginal(scatter, unused, [residuals - gap for gap in gaps])[:-1] / 2
+            ),
+            whole,
+        )
+
 
 class QuadraticDensities(Densities):
     def __init__(self, normal: Estimate) -> None:
@@ -122,6 +148,22 @@ class QuadraticDensities(Densities):
             rows = complete(scatter, residuals - (centre - self.origin), blank)
             penalties.append(scatter.distances(rows.residuals) - rows.log_determinants)
         return self._at_centres - 0.5 * np.array(penalties)
+
+    def expressed(self, cells: Cells) -> Expression:
+        measures = [measured(scatter, cells, [centre]) for centre, scatter in self._classes]
+        return joined([own.sum() for own in measures]) / -2
+
+
+def measured(scatter: Scatter, cells: Cells, centres: Sequence[Floats] | Floats) -> Expression:
+    """One row's squared distance from each centre, and then the scatter's log determinant."""
+    gaps, unused = [cells.values - centre for centre in centres], cells.unused
+    if unused is not None:
+        return marginal(scatter, unused, gaps)
+    if gaps[0].size > MOST_WHITENED:
+        raise Inexpressible(f"it has a shape in over {MOST_WHITENED:,} columns")
+    root = scatter.whiten(np.eye(gaps[0].size)).T
+    whitened = [root @ gap for gap in gaps]
+    return joined([*((own * own).sum() for own in whitened), scatter.log_determinant])
 
 
 def normal_densities(estimate: Estimate) -> Densities:

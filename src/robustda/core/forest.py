@@ -9,6 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blocks import block_slices
+from robustda.core.expression import Cells, Expression, joined, lifted
 from robustda.core.mixtures.normal_scores import NormalScores
 
 # Rows that have reached a leaf are taken out of the walk after this many steps.
@@ -77,6 +78,30 @@ class Forest:
             votes[at] = self.shares.take(self.leaves(rows[at]), axis=0).mean(axis=0)
         return votes.T
 
+    def expressed(self, features: Expression) -> Expression:
+        """`votes` of one row, whose features are not yet rounded to whole numbers."""
+        columns, thresholds, children = map(lifted, self.steps)
+        depths, owners, level = (
+            np.zeros(self.trees, dtype=int),
+            np.arange(self.trees),
+            np.arange(self.trees),
+        )
+        while (split := self.features[level] >= 0).any():
+            level, owners = (
+                np.add.outer(self.steps[2][level[split]], [0, 1]).ravel(),
+                owners[split].repeat(2),
+            )
+            depths[owners] += 1
+        # The deepest trees come first, so that those which have ended can be left behind.
+        nodes, ended = lifted(np.argsort(-depths, kind="stable")), list[Expression]()
+        for depth in range(depths.max()):
+            if (count := int(np.count_nonzero(depths > depth))) < nodes.size:
+                nodes, ended = nodes[:count], [nodes[count:], *ended]
+            further = features.at(columns.at(nodes)) > thresholds.at(nodes) + 0.5
+            nodes = (children.at(nodes) + further).named("node of a tree")
+        leaves = lifted(self.leaf_numbers).at(joined([nodes, *ended])).named("leaf")
+        return joined([lifted(own).at(leaves).sum() for own in self.shares.T]) / self.trees
+
 
 @dataclass(frozen=True, eq=False)
 class TreeInputs:
@@ -93,7 +118,15 @@ class TreeInputs:
         scores, blanks = np.split(features, [len(self.columns)], axis=1)
         np.rint(SCORE_STEPS * self.ranks.forward(values.take(self.columns, axis=1)), out=scores)
         if unused.any():
-            middles = np.rint(SCORE_STEPS * self.ranks.scores[:, self.ranks.scores.shape[1] // 2])
-            np.copyto(scores, middles, where=unused.take(self.columns, axis=1))
+            np.copyto(scores, self._middles, where=unused.take(self.columns, axis=1))
         blanks[:] = np.isnan(values.take(self.blanks, axis=1))
         return features
+
+    @property
+    def _middles(self) -> Floats:
+        return np.rint(SCORE_STEPS * self.ranks.scores[:, self.ranks.scores.shape[1] // 2])
+
+    def expressed(self, cells: Cells) -> Expression:
+        run = cells.run(self.columns)
+        scores = run.in_use(self.ranks.expressed(run.values) * SCORE_STEPS, self._middles)
+        return joined([scores, cells.blank[self.blanks]]) if len(self.blanks) else scores

@@ -10,6 +10,7 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints
 from robustda.core.blocks import Block, block_slices
 from robustda.core.classes import MANY_CLASSES
+from robustda.core.columns.spread import LARGEST
 from robustda.data.fields import Fields
 from robustda.data.schema import Schema
 from robustda.text.digits import rounded
@@ -31,6 +32,8 @@ class Baseline:
         (classes, traits) and (classes,). With very many classes, they are all one.
     shares, worth
         The classes' shares of the whole table, and the independent rows that a row counts for.
+    ranges
+        (2, encoded columns): those of the cells that the rule uses, rounded outwards.
     """
 
     schema: Schema
@@ -40,9 +43,13 @@ class Baseline:
     sizes: Floats
     shares: Floats
     worth: float
+    ranges: Floats
 
     @staticmethod
-    def of(schema: Schema, sample: Block, class_counts: Floats, worth: float) -> Baseline:
+    def of(
+        schema: Schema, sample: Block, class_counts: Floats, worth: float, used: Floats
+    ) -> Baseline:
+        """`used` has the sample's cells as they were given, less those that the rule leaves out."""
         cells, labels = _by_feature(schema, sample.values), sample.labels
         if len(class_counts) > MANY_CLASSES:
             labels, class_counts = 0 * labels, np.ones(1)
@@ -50,7 +57,9 @@ class Baseline:
         g, shares = len(class_counts), class_counts / class_counts.sum()
         counts = np.array([_tally(schema, features, marks, cells[labels == k]) for k in range(g)])
         sizes = np.bincount(labels, minlength=g).astype(float)
-        return Baseline(schema, features, marks, counts, sizes, shares, round(worth, 4))
+        return Baseline(
+            schema, features, marks, counts, sizes, shares, round(worth, 4), _ranges(used)
+        )
 
     def tally(self, values: Floats) -> Floats:
         """How many of those encoded rows have each trait."""
@@ -58,7 +67,12 @@ class Baseline:
 
     def saved(self) -> dict[str, Any]:
         whole = {name: getattr(self, name).astype(int) for name in ("features", "counts", "sizes")}
-        return whole | {"marks": self.marks, "shares": self.shares, "worth": self.worth}
+        return whole | {
+            "marks": self.marks,
+            "shares": self.shares,
+            "worth": self.worth,
+            "ranges": self.ranges,
+        }
 
     @staticmethod
     def restored(fields: Fields, schema: Schema) -> Baseline:
@@ -74,6 +88,7 @@ class Baseline:
             sizes,
             fields.array("shares", len(sizes), least=0),
             fields.number("worth", 0),
+            fields.array("ranges", 2, len(schema.owners)),
         )
 
 
@@ -84,6 +99,17 @@ def _by_feature(schema: Schema, values: Floats) -> Floats:
     starts = schema.owners.searchsorted(np.arange(len(schema.features)))
     numbers = np.arange(len(schema.owners)) - starts[schema.owners] + 1.0
     return np.add.reduceat(values * numbers, starts, axis=1)
+
+
+def _ranges(cells: Floats) -> Floats:
+    low, high = np.nan_to_num([np.fmin.reduce(cells), np.fmax.reduce(cells)]).clip(
+        -LARGEST, LARGEST
+    )
+    sizes = np.minimum(high - low, np.abs([low, high]))
+    steps = 10 ** (np.floor(np.log10(np.where(sizes > 1e-100, sizes, 1))) - 2)
+    return rounded(
+        np.array([np.floor(low / steps[0] + 1e-9), np.ceil(high / steps[1] - 1e-9)]) * steps, 14
+    )
 
 
 def _has_levels(schema: Schema) -> np.ndarray:

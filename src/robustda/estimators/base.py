@@ -457,6 +457,29 @@ class Discriminant(NewCasesMixin, ExplainingMixin, ClassifierMixin, BaseEstimato
         ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("robustda."))
         save_model(replace(model, settings=replace(model.settings, estimator=ours.__name__)), path)
 
+    def export(self, path: PathLike) -> None:
+        """Write the rule for use without Python. It gives the probabilities of `predict_proba`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Ending in .html for a calculator, .js for a module, .sql for a query, or .xlsx.
+
+        Raises
+        ------
+        InputError
+            If that format cannot hold this rule. The first two hold any.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from robustda import RobustLDA
+        >>> RobustLDA().fit(*load_iris(return_X_y=True, as_frame=True)).export("rule.html")
+        """
+        from robustda.export import export_model
+
+        export_model(self.model_, path)
+
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if inputs.is_lazy(state.get("row_weights_")):  # Its graph may hold the training rows.

@@ -13,6 +13,7 @@ from robustda.core import chi2
 from robustda.core.arrays import Floats
 from robustda.core.classes import MANY_CLASSES
 from robustda.core.columns.spread import NORMAL_MAD, lower_median
+from robustda.core.expression import BOUNDLESS, Expression, where
 from robustda.core.softmax import one_against_rest, softmax
 from robustda.heldout.calibration import (
     SHIFT_DEVIATION,
@@ -105,6 +106,16 @@ class Posteriors:
         if self.cap is None or not self.caps:
             return scores
         return _with_cap(scores - self.tilts, self.cap.log_odds) + self.tilts
+
+    def expressed_cap(self, scores: Expression) -> Expression:
+        """`capped` of one row."""
+        if self.cap is None or not self.caps:
+            return scores
+        even = scores - self.tilts[:, 0]
+        top, best = even.max(), even.argmax().equals(np.arange(scores.size))
+        most = where(best, -BOUNDLESS, even).max() + self.cap.log_odds
+        highest = most + ((top - most).at_least(0) + 1).log() * RISE
+        return (even.at_most(highest) + self.tilts[:, 0]).named("capped score")
 
     def warmed(self, factor: float) -> Posteriors:
         """With all log odds divided by the factor, so that no row changes class."""

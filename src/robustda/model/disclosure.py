@@ -37,7 +37,7 @@ def disclosures(model: Model) -> list[str]:
         names = quoted(schema.names[j] for j in sorted(features))
         found.append(f"a row that is alone with its value of {names}")
     return [
-        f"The model file gives away {what}: it can be worked out from the means and covariances. "
+        f"The file gives away {what}: it can be worked out from the means and covariances. "
         "Share the file only as you would the data."
         for what in found
     ]

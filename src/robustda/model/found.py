@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from robustda.candidates.base import Scorer
 from robustda.cleaning.fading import over_valid_ranges
 from robustda.core.arrays import Floats, Ints
@@ -75,7 +77,8 @@ class Found(NamedTuple):
 
 def _baseline(model: Model, sample: Block, worth: float) -> Baseline:
     measured = model.transforms.as_measured().of_block(sample)
-    return Baseline.of(model.schema, measured, model.counts, worth)
+    used = np.where(model.as_used(sample.values)[1], np.nan, sample.values)
+    return Baseline.of(model.schema, measured, model.counts, worth, used)
 
 
 def with_record(model: Model, held_out: HeldOut) -> Model:

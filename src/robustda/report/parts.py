@@ -11,7 +11,6 @@ from robustda.text.tables import Finding, ResultTable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from robustda.report.sheets.cells import Sheet
 
 #: Sizes of figures in inches: two to a row, and one to a row.
 HALF, WHOLE = (4.2, 3.4), (7.6, 4.9)
@@ -95,12 +94,3 @@ class Section:
     methods: Sequence[str] = ()
     references: Sequence[str] = ()
     folded: bool = True
-
-
-class Tab(NamedTuple):
-    """A sheet of the workbook, with its line on the Answer sheet. `last` puts it at the end."""
-
-    name: str
-    guide: str
-    write: Callable[[Sheet], None]
-    last: bool = False

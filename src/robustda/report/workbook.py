@@ -6,18 +6,35 @@ from collections.abc import Callable, Sequence
 
 from robustda.analysis.form import form_sentences
 from robustda.analysis.study import Study
+from robustda.core.expression import Inexpressible
+from robustda.export import REMEDY
+from robustda.export.spreadsheet import scoring_tabs
 from robustda.output import PathLike, whole_file
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
-from robustda.report.parts import Tab
 from robustda.report.privacy import without_folders
-from robustda.report.sheets import data, scoring, tables
-from robustda.report.sheets.cells import Book, Sheet
+from robustda.report.sheets import data, tables
+from robustda.text.sheets import Book, Sheet, Tab
 from robustda.text.spreadsheet import new_workbook
+
+
+def _scoring_tabs(contents: Contents, typed: Typed) -> list[Tab]:
+    try:
+        return scoring_tabs(contents.study.model)[0]
+    except Inexpressible as error:
+        why = f"This rule does not fit a spreadsheet, since {error}. {REMEDY}"
+
+    def write(sheet: Sheet) -> None:
+        sheet.widths([100])
+        sheet.native.set_row(0, 120)
+        sheet.write(0, 0, [why], "paragraph")
+
+    return [Tab("Score", why, write)]
+
 
 #: Each gives its sheets, or none. They follow the Answer sheet in this order.
 SHEETS: tuple[Callable[[Contents, Typed], list[Tab]], ...] = (
-    scoring.tabs,
+    _scoring_tabs,
     tables.tabs,
     data.tabs,
 )

@@ -10,6 +10,7 @@ from robustda.candidates.base import Points, Scorer
 from robustda.candidates.clouds import NormalFit
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.curves import Curves, Knots
+from robustda.core.expression import Cells, Expression
 from robustda.data.fields import Fields
 from robustda.data.transforms import Transforms
 from robustda.errors import InputError
@@ -34,6 +35,12 @@ class AdditiveScorer(Scorer):
 
     def partial_log_densities(self, values: Floats, blank: Mask) -> Floats:
         return self._points.curves.scores(self._points.undone.inverse(values), blank)
+
+    def expressed(self, cells: Cells) -> Expression:
+        if self._points.undone.steps:
+            assert cells.unscaled is not None
+            cells = cells._replace(values=cells.unscaled)
+        return self._points.curves.expressed(cells)
 
     def telling_blanks(self) -> Ints:
         sizes = np.ptp(self._points.curves.blanks, axis=0)

@@ -11,6 +11,7 @@ from robustda.candidates.base import Part, Scorer
 from robustda.candidates.clouds import NormalFit
 from robustda.core.arrays import Floats, Mask
 from robustda.core.densities import Densities
+from robustda.core.expression import Cells, Expression
 from robustda.core.mixtures.blend import Blend, Member
 from robustda.core.mixtures.components import Components
 from robustda.core.mixtures.normal_scores import NormalScores
@@ -30,36 +31,36 @@ class MixtureScorer(Scorer):
 
     def __init__(self, fit: NormalFit, blend: Blend) -> None:
         super().__init__(fit)
-        self._blend, self._main = blend, blend.members[0].components
+        self.blend, self._main = blend, blend.members[0].components
         per_column = 3 if blend.splines is None else 3 + STRETCHES
         most = max(len(member.components.owners) for member in blend.members)
         self.width = per_column * len(blend.columns) + most
 
-    def blend(self) -> Blend:
-        return self._blend
-
     def log_densities(self, values: Floats) -> Floats:
-        return self._blend.scores(values, None)
+        return self.blend.scores(values, None)
 
     def partial_log_densities(self, values: Floats, blank: Mask) -> Floats:
-        return self._blend.scores(self.origin + self.residuals(values, blank), blank)
+        return self.blend.scores(self.origin + self.residuals(values, blank), blank)
+
+    def expressed(self, cells: Cells) -> Expression:
+        return self.blend.expressed(cells)
 
     def distances(self, values: Floats, blank: Mask | None = None) -> Floats:
         """From the nearest component of each class."""
-        own = self._blend.own
+        own = self.blend.own
         found = self._main.measure(own(values), None if blank is None else own(blank))[0]
         return np.minimum.reduceat(found, [part.start for part in self._main.slices])
 
     def with_slack(self, slack: Floats) -> Densities:
         if not slack.any():
             return self
-        first, *others = self._blend.members
-        first = first._replace(components=self._main.with_slack(slack[self._blend.columns]))
-        return MixtureScorer(self.fit, replace(self._blend, members=(first, *others)))
+        first, *others = self.blend.members
+        first = first._replace(components=self._main.with_slack(slack[self.blend.columns]))
+        return MixtureScorer(self.fit, replace(self.blend, members=(first, *others)))
 
     def parts(self) -> list[Part]:
         """Of the member with subgroups that carries most weight."""
-        blend, g = self._blend, len(self.normal.centres)
+        blend, g = self.blend, len(self.normal.centres)
         divided = [m for m in blend.members if len(m.components.owners) > g and m.weight]
         shaped = [member for member in divided if len(member.components.scatters) > 1]
         if not divided:
@@ -84,13 +85,13 @@ class MixtureScorer(Scorer):
         return found
 
     def remarks(self) -> list[str]:
-        if self._blend.ranks is None:
+        if self.blend.ranks is None:
             return []
-        smooth = "" if self._blend.splines is None else ", with splines for what the shapes miss"
+        smooth = "" if self.blend.splines is None else ", with splines for what the shapes miss"
         return [f"Part of the blend works on the columns' ranks{smooth}."]
 
     def methods(self) -> list[str]:
-        members = [member for member in self._blend.members if member.weight]
+        members = [member for member in self.blend.members if member.weight]
         most = max((np.bincount(member.components.owners).max() for member in members), default=1)
         shapes = sorted(
             "normal" if freedom is None else f"Student's t with {freedom:g} degrees of freedom"
@@ -105,13 +106,13 @@ class MixtureScorer(Scorer):
             sentences.append(
                 f"The variables' normal scores took the place of their values in {ranked} of these."
             )
-        if self._blend.splines is not None:
+        if self.blend.splines is not None:
             sentences.append(
                 "To this was added a ridge regression of the classes on piecewise linear functions "
                 "of the normal scores and on products of such functions (after Hastie, Tibshirani "
                 "and Buja, 1994)."
             )
-        if self._blend.points is not None:
+        if self.blend.points is not None:
             sentences.append("Rare levels added their log odds, shrunk by empirical Bayes.")
         sentences.append(
             "The components' covariances were blended with the pooled one (Friedman, 1989), and "
@@ -124,7 +125,7 @@ class MixtureScorer(Scorer):
         return sentences
 
     def saved(self) -> dict[str, Any]:
-        blend = self._blend
+        blend = self.blend
         members = [
             {
                 "weight": weight,

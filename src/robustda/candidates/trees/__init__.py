@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from robustda.candidates.base import Candidate, Scorer, Voting
+from robustda.candidates.base import Candidate, Scorer
 from robustda.candidates.training import Training
 from robustda.candidates.trees.growing import grown
-from robustda.candidates.trees.scorer import TreesScorer
+from robustda.candidates.trees.scorer import TreesScorer, Voting
 from robustda.core.arrays import Floats, Ints
 from robustda.core.forest import Forest, TreeInputs
 from robustda.core.mixtures.normal_scores import NormalScores

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from robustda.candidates.base import Scorer, Voting
+from robustda.candidates.base import Scorer
 from robustda.candidates.clouds import NormalFit
 from robustda.candidates.mixture.scorer import normal_scores_from
 from robustda.core.arrays import Floats, Mask
+from robustda.core.expression import Cells, Expression
 from robustda.core.forest import Forest, TreeInputs
 from robustda.data.fields import Fields
 from robustda.errors import InputError
@@ -18,34 +19,44 @@ from robustda.errors import InputError
 SHARE_PARTS = 100
 
 
+class Voting(NamedTuple):
+    """A class's score is the log of its votes over its share, plus the floor."""
+
+    inputs: TreeInputs
+    forest: Forest
+    shares: Floats
+    floor: float
+
+
 class TreesScorer(Scorer):
     kind = form = "trees"
     gist = "the votes of extremely randomised trees"
 
     def __init__(self, fit: NormalFit, voting: Voting) -> None:
         super().__init__(fit)
-        self._voting = voting
+        self.voting = voting
         self.width += voting.forest.trees
-
-    def voting(self) -> Voting:
-        return self._voting
 
     def log_densities(self, values: Floats) -> Floats:
         return self.partial_log_densities(values, np.isnan(values))
 
     def partial_log_densities(self, values: Floats, blank: Mask) -> Floats:
-        inputs, forest, shares, floor = self._voting
+        inputs, forest, shares, floor = self.voting
         return np.log(forest.votes(inputs.of(values, blank)) / shares[:, None] + floor)
+
+    def expressed(self, cells: Cells) -> Expression:
+        inputs, forest, shares, floor = self.voting
+        return (forest.expressed(inputs.expressed(cells)) / shares + floor).log()
 
     def methods(self) -> list[str]:
         return [
-            f"The {self._voting.forest.trees} trees were extremely randomised ones (Geurts, Ernst "
+            f"The {self.voting.forest.trees} trees were extremely randomised ones (Geurts, Ernst "
             "and Wehenkel, 2006) on the variables' normal scores, each grown on three quarters of "
             "the observations, with at least two in a leaf."
         ]
 
     def saved(self) -> dict[str, Any]:
-        inputs, forest, shares, floor = self._voting
+        inputs, forest, shares, floor = self.voting
         parts = np.rint(forest.shares * SHARE_PARTS).astype(int).ravel()
         held = np.flatnonzero(parts)
         return {

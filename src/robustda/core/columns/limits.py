@@ -133,13 +133,14 @@ class Limits:
         rows = (counts >= FAR_CELLS).nonzero()[0]
         if self.usual is None or not len(rows):
             return rows[:0]
-        cells, counts, (low, high) = values.take(rows, axis=0), counts[rows], self._reach
+        cells, counts, (low, high) = values.take(rows, axis=0), counts[rows], self.reach
         unusual = row_counts((cells < self.usual[0]) | (cells > self.usual[1]))
         far = unusual - counts >= FAR_SHARE * (len(low) - counts)
         return rows[far & ((cells >= low) & (cells <= high)).all(axis=1)]
 
     @cached_property
-    def _reach(self) -> tuple[Floats, Floats]:
+    def reach(self) -> tuple[Floats, Floats]:
+        """Past this, a cell is a code or in another unit, however far the rest of its row is."""
         room = FAR_WIDTHS * (self.high - self.low)
         return (self.low - room).clip(-(LARGEST**0.5)), (self.high + room).clip(max=LARGEST**0.5)
 

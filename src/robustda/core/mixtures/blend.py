@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.expression import Cells, Expression, lifted
 from robustda.core.mixtures.components import Components
 from robustda.core.mixtures.normal_scores import NormalScores
 from robustda.core.mixtures.splines import Splines
@@ -55,3 +56,19 @@ class Blend:
         if self.points is not None:
             total += self.points @ (given if gaps is None else np.where(gaps, 0.0, given)).T
         return total
+
+    def expressed(self, cells: Cells) -> Expression:
+        run = cells.run(self.columns)
+        scores = (
+            run if self.ranks is None else run._replace(values=self.ranks.expressed(run.values))
+        )
+        terms = [
+            components.expressed(scores if ranked else run) * weight
+            for weight, components, ranked in self.members
+            if weight
+        ]
+        if self.splines is not None:
+            terms.append(self.splines.expressed(scores))
+        if self.points is not None:
+            terms.append(self.points @ cells.in_use(cells.values))
+        return sum(terms, lifted(np.zeros(len(self.members[0].components.slices))))

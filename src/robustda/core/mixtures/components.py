@@ -10,6 +10,8 @@ import numpy as np
 from robustda.core.arrays import Floats, Ints, Mask
 from robustda.core.blanks import complete, row_counts
 from robustda.core.columns.spread import class_slices
+from robustda.core.densities import measured
+from robustda.core.expression import Cells, Expression, joined, lifted, log_sum_of
 from robustda.core.scatter import Scatter
 
 
@@ -105,6 +107,22 @@ class Components:
         if len(terms) == len(self.slices):
             return terms
         return np.array([log_sum(terms[own]) for own in self.slices])
+
+    def expressed(self, cells: Cells) -> Expression:
+        """`log_densities` of one row."""
+        if len(self.scatters) == 1:
+            found = measured(self.scatters[0], cells, self.centres)
+            distances, volumes = found[:-1], found[-1]
+        else:
+            each = [
+                measured(s, cells, [c]) for s, c in zip(self.scatters, self.centres, strict=True)
+            ]
+            distances, volumes = (joined([own[k] for own in each]) for k in (0, 1))
+        if self.freedom is not None:
+            seen = cells.values.size if cells.unused is None else (~cells.unused).sum()
+            distances = (distances + self.freedom).log() * (lifted(seen) + self.freedom)
+        terms = (np.log(self.shares) - (distances + volumes) / 2).named("part of a class")
+        return joined([log_sum_of(terms[own]) for own in self.slices])
 
     def _distances(self, values: Floats) -> Floats:
         rows = np.ones((values.shape[1] + 1, len(values)))

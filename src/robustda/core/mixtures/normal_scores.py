@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustda.core.arrays import Floats
+from robustda.core.expression import Expression, broken_lines
 
 # More follow a column's shape more closely, and also the chance gaps in a sample.
 KNOTS = 17
@@ -36,6 +37,9 @@ class NormalScores:
 
     def forward(self, values: Floats) -> Floats:
         return _through(values, self.knots, self.scores)
+
+    def expressed(self, values: Expression) -> Expression:
+        return broken_lines(values, list(self.knots), list(self.scores)).named("normal score")
 
     def inverse(self, scores: Floats) -> Floats:
         return _through(scores, self.scores, self.knots)

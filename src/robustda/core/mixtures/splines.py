@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustda.core.arrays import Floats, Mask
+from robustda.core.expression import Cells, Expression, joined
 
 # The lines bend at these normal scores: about the 12th, 27th, 50th, 73rd and 88th percentiles.
 BENDS = (-1.2, -0.6, 0.0, 0.6, 1.2)
@@ -61,3 +62,14 @@ class Splines:
         for score, products in zip(scores, self.products, strict=True):
             score += np.einsum("ji,ji->i", products @ patterns, patterns)
         return scores
+
+    def expressed(self, normal_scores: Cells) -> Expression:
+        count = normal_scores.values.size
+        run = normal_scores.run(np.tile(np.arange(count), STRETCHES))
+        low, high = np.repeat(_EDGES[:-1], count), np.repeat(_EDGES[1:], count)
+        found = run.in_use(run.values.at_least(low).at_most(high) - self.means)
+        scores = self.slopes @ found + self.constants
+        if not len(self.patterns):
+            return scores
+        patterns = self.patterns @ found
+        return scores + joined([((own @ patterns) * patterns).sum() for own in self.products])

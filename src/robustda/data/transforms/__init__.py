@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from robustda.core.arrays import Floats
 from robustda.core.blocks import Block
+from robustda.core.expression import Cells
 from robustda.data.fields import Fields
 from robustda.data.transforms.missing_codes import MissingCodes
 from robustda.data.transforms.scales import ColumnScales, LogRatios
@@ -55,6 +56,11 @@ class Transforms:
             values = step.forward(values)
         return values
 
+    def expressed(self, cells: Cells) -> Cells:
+        for step in self.steps:
+            cells = step.expressed(cells)
+        return cells
+
     def of_block(self, block: Block) -> Block:
         return block.with_values(self.forward(block.values))
 
@@ -78,6 +84,11 @@ class Transforms:
         """Those, and any normalising that follows them: dilution says nothing to such a rule."""
         kinds = MissingCodes, ValidRanges, Normalised
         return Transforms(tuple(takewhile(lambda step: isinstance(step, kinds), self.steps)))
+
+    def split_at_scales(self) -> tuple[Transforms, Transforms]:
+        """The steps before any last logs and roots of single columns, and those."""
+        first = len(self.steps) - bool(self.steps and isinstance(self.steps[-1], ColumnScales))
+        return Transforms(self.steps[:first]), Transforms(self.steps[first:])
 
     def of_single_columns(self) -> Transforms:
         """These if they are only logs and roots, which can be undone cell by cell. Else none."""

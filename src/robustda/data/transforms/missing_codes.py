@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.expression import Cells
 from robustda.data.fields import Fields
 from robustda.data.transforms.step import Step
 
@@ -46,6 +47,15 @@ class MissingCodes(Step):
             if coded.any():
                 values = np.where(coded, np.nan, values)
         return values
+
+    def expressed(self, cells: Cells) -> Cells:
+        for columns, codes in self._layers:
+            own, single = cells.values[columns], codes.clip(-1e38, 1e38).astype(np.float32)
+            coded = own.equals(codes)
+            cells = cells.blanked(
+                columns, coded if (single == codes).all() else coded | own.equals(single)
+            )
+        return cells
 
     def by_column(self, names: Sequence[str]) -> dict[str, list[float]]:
         found: dict[str, list[float]] = {}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints
+from robustda.core.expression import Cells, where
 from robustda.data.fields import Fields
 from robustda.data.transforms.step import Step
 from robustda.errors import InputError
@@ -78,6 +79,20 @@ class ColumnScales(Step):
             changed[:, j] = scale.inverse(values[:, j])
         return changed
 
+    def expressed(self, cells: Cells) -> Cells:
+        for root in {scale.root for scale in self.scales.values()}:
+            own = {j: scale for j, scale in self.scales.items() if scale.root == root}
+            sign, shift, floor, run = np.transpose(
+                [[s.sign, s.shift, s.floor, s.run or s.floor] for s in own.values()]
+            )
+            inner = cells.values[list(own)] * sign + shift
+            if root:
+                outer = inner.at_least(0).sqrt() + inner.at_most(0) / floor**0.5
+            else:
+                outer = inner.at_least(floor).log() + (inner - floor).at_most(0) / run
+            cells = cells.changed(list(own), (outer * sign).named("transformed"))
+        return cells
+
     def formula(self, column: int, name: str) -> str:
         return self.scales[column].formula(name) if column in self.scales else name
 
@@ -124,6 +139,13 @@ class LogRatios(Step):
         changed = values.copy()
         changed[:, self.columns] += self.usual.mean() if given is None else self._levels(given)
         return changed
+
+    def expressed(self, cells: Cells) -> Cells:
+        run = cells.run(self.columns)
+        level = where(run.blank, 0, run.values - self.usual).sum() / (~run.blank).sum().at_least(1)
+        return cells.changed(
+            self.columns, (run.values - (level + self.usual.mean())).named("log-ratio")
+        )
 
     def formula(self, column: int, name: str) -> str:
         return name.replace("log(", "clr(", 1) if column in self._members else name

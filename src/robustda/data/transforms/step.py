@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 from robustda.core.arrays import Floats
+from robustda.core.expression import Cells
 from robustda.data.fields import Fields
 
 
@@ -25,6 +26,10 @@ class Step(ABC):
         A step that loses something, such as a row's level, takes that from the `given` rows.
         """
         return values
+
+    @abstractmethod
+    def expressed(self, cells: Cells) -> Cells:
+        """`forward` of one row, for the exports."""
 
     def formula(self, column: int, name: str) -> str:
         """What becomes of a column of that name, such as "log(name)"."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.columns.spread import column_medians
+from robustda.core.expression import Cells, where
 from robustda.data.fields import Fields
 from robustda.data.transforms.step import Step
 
@@ -36,6 +37,11 @@ class Undetected(Step):
         line = np.full(values.shape[1], np.nan)
         line[self.columns] = self.fills
         return np.where(np.isnan(values), line, values)
+
+    def expressed(self, cells: Cells) -> Cells:
+        run = cells.run(self.columns)
+        filled = cells.changed(self.columns, where(run.blank, self.fills, run.values))
+        return filled._replace(blank=cells.blank.with_values(self.columns, 0))
 
     def saved(self) -> dict[str, Any]:
         return {"columns": self.columns, "fills": self.fills}

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from robustda.core.arrays import Floats, Ints, Mask
+from robustda.core.expression import Cells
 from robustda.data.fields import Fields
 from robustda.data.transforms.step import Step
 
@@ -25,9 +26,13 @@ class ValidRanges(Step):
     columns: Ints
     bounds: Floats
 
+    @property
+    def _widened(self) -> Floats:
+        """A value at a bound such as 0.1 may have been held in single precision."""
+        return self.bounds + [[-1e-7], [1e-7]] * np.abs(self.bounds)
+
     def outside(self, values: Floats) -> Mask:
-        # A value at a bound such as 0.1 may have been held in single precision.
-        low, high = self.bounds + [[-1e-7], [1e-7]] * np.abs(self.bounds)
+        low, high = self._widened
         cells, found = values[:, self.columns], np.zeros(values.shape, dtype=bool)
         found[:, self.columns] = (cells < low) | (cells > high)
         return found
@@ -35,6 +40,10 @@ class ValidRanges(Step):
     def forward(self, values: Floats) -> Floats:
         outside = self.outside(values)
         return np.where(outside, np.nan, values) if outside.any() else values
+
+    def expressed(self, cells: Cells) -> Cells:
+        own, (low, high) = cells.values[self.columns], self._widened
+        return cells.blanked(self.columns, (own < low) | (own > high))
 
     def by_column(self, names: Sequence[str]) -> dict[str, tuple[float | None, float | None]]:
         """With None for an open end."""

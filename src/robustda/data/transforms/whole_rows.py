@@ -11,7 +11,9 @@ import numpy as np
 
 from robustda.core.arrays import Floats, Ints
 from robustda.core.columns.spread import LARGEST, middle
+from robustda.core.expression import Cells, Expression, each, lifted, only_if, where
 from robustda.data.fields import Fields
+from robustda.data.transforms.bridging import bridged, expressed_bridged
 from robustda.data.transforms.step import Step
 from robustda.errors import InputError
 
@@ -19,8 +21,6 @@ from robustda.errors import InputError
 MOST_SPIKES = 0.1
 # A spike is measured against the median of this many neighbours, so it can be three cells wide.
 SPIKE_WINDOW = 7
-# Across a longer gap than this a cubic may swing wide, so it is bridged by a straight line.
-SHORT_GAP = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +102,11 @@ class Logs(RunStep):
     def changed(self, run: Floats) -> Floats:
         return np.log(np.maximum(run, self.floors, out=run), out=run)
 
+    def expressed(self, cells: Cells) -> Cells:
+        return cells.changed(
+            self.columns, cells.values[self.columns].at_least(self.floors).log().named("log")
+        )
+
     def undone(self, run: Floats, given: Floats) -> Floats:
         return np.exp(run)
 
@@ -135,6 +140,18 @@ class Normalised(RunStep):
         ratios.sort()
         return np.nan_to_num(middle(ratios), nan=1.0)[:, None]
 
+    def expressed(self, cells: Cells) -> Cells:
+        run = cells.run(self.columns)
+        dilution = self._expressed_dilution(run).named("dilution")
+        return cells.changed(self.columns, (run.values / dilution).named("normalised"))
+
+    def _expressed_dilution(self, run: Cells) -> Expression:
+        if not (known := self.reference > 0).any():
+            return lifted(1)
+        run = run.run(known)
+        among = ~run.blank & (run.values > 0)
+        return only_if(among.any(), lambda: (run.values / self.reference[known]).median(among), 1)
+
     @staticmethod
     def _settings(fields: Fields, width: int) -> tuple[Any, ...]:
         return (fields.array("reference", width),)
@@ -157,6 +174,11 @@ class ByTotal(Normalised):
         ratios = np.where(seen, run, 0).sum(axis=1) / np.maximum(seen @ self.reference, 1e-300)
         return np.where(ratios > 0, ratios, 1.0)[:, None]
 
+    def _expressed_dilution(self, run: Cells) -> Expression:
+        seen = ~run.blank & (run.values >= 0)
+        total, usual = (where(seen, own, 0).sum() for own in (run.values, self.reference))
+        return where(total > 0, total / usual.at_least(1e-100), 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Despiked(RunStep):
@@ -175,6 +197,13 @@ class Despiked(RunStep):
         spikes = np.abs(jumps(run)) > self.reach
         run[spikes & (spikes.mean(axis=1, keepdims=True) <= MOST_SPIKES)] = np.nan
         return run
+
+    def expressed(self, cells: Cells) -> Cells:
+        run, width = cells.run(self.columns), len(self.columns)
+        whole, mirrored = expressed_bridged(run), np.pad(range(width), SPIKE_WINDOW // 2, "reflect")
+        usual = each("middle", *(whole[mirrored[k : k + width]] for k in range(SPIKE_WINDOW)))
+        spikes = (~run.blank & (abs(run.values - usual) > self.reach)).named("spike")
+        return cells.blanked(self.columns, spikes & (spikes.sum() / width <= MOST_SPIKES))
 
     def written(self, name: str) -> str:
         return name
@@ -200,6 +229,16 @@ class StandardNormalVariate(RunStep):
     def undone(self, run: Floats, given: Floats) -> Floats:
         level, size = self._level_and_size(given)
         return run * size + level
+
+    def expressed(self, cells: Cells) -> Cells:
+        run, width = cells.run(self.columns), len(self.columns)
+        whole = expressed_bridged(run)
+        gaps = whole - (level := whole.sum() / width)
+        size = ((gaps * gaps).sum() / (width - 1)).sqrt()
+        flat = size <= abs(level) * 1e-12
+        return cells.changed(self.columns, (gaps / where(flat, 1, size)).named("snv")).blanked(
+            self.columns, flat
+        )
 
     @staticmethod
     def _level_and_size(run: Floats) -> tuple[Floats, Floats]:
@@ -229,6 +268,13 @@ class SavitzkyGolay(RunStep):
             np.isnan(run), np.nan, savgol_filter(whole, self.window, 2, self.derivative)
         )
 
+    def expressed(self, cells: Cells) -> Cells:
+        whole, places = expressed_bridged(cells.run(self.columns)), np.arange(len(self.columns))
+        starts = np.clip(places - self.window // 2, 0, len(places) - self.window)
+        weights = self.changed(np.eye(self.window))[:, places - starts]
+        terms = [whole[starts + k] * own for k, own in enumerate(weights)]
+        return cells.changed(self.columns, sum(terms[1:], terms[0]).named("filtered"))
+
     def undone(self, run: Floats, given: Floats) -> Floats:
         """A slope does not say where a cell stood, so the given cells are the answer."""
         return bridged(given) if self.derivative else run
@@ -249,34 +295,6 @@ def jumps(run: Floats) -> Floats:
     from scipy.ndimage import median_filter
 
     return run - median_filter(np.nan_to_num(bridged(run)), (1, SPIKE_WINDOW), mode="mirror")
-
-
-def bridged(run: Floats) -> Floats:
-    """Spectra with each gap drawn in from the cells on either side. An empty row stays blank.
-
-    A short gap follows the cubic through four neighbours, since derivatives would see a kink.
-    """
-    blank = np.isnan(run)
-    blank[blank.all(axis=1)] = False
-    if not blank.any():
-        return run
-    seen, gaps, width = np.flatnonzero(run == run), np.flatnonzero(blank), run.shape[1]
-    around = seen.searchsorted(gaps) + np.arange(-2, 2)[:, None]
-    places = seen.take(around, mode="clip")
-    inside = (places // width == gaps // width) & (around >= 0) & (around < len(seen))
-    left, right = np.where(inside[1:3], places[1:3], places[2:0:-1])
-    along = (gaps - left) / np.maximum(right - left, 1) * (right > left)
-    cells = run.take(left) + along * (run.take(right) - run.take(left))
-    short = inside.all(axis=0) & (right - left <= SHORT_GAP + 1)
-    steps = places[:, short] - gaps[short]
-    others = [np.delete(steps, k, axis=0) for k in range(4)]
-    lagrange = [
-        (other / (other - step)).prod(axis=0) for other, step in zip(others, steps, strict=True)
-    ]
-    cells[short] = (run.take(places[:, short]) * lagrange).sum(axis=0)
-    whole = run.copy()
-    whole.put(gaps, cells)
-    return whole
 
 
 RUN_STEPS = (Logs, Normalised, ByTotal, Despiked, StandardNormalVariate, SavitzkyGolay)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,21 @@ FORMAT = "robustda model"
 VERSION = 3
 # A file that does not name the format this near its start is refused without being read.
 GLANCE_BYTES = 2**24
+#: The endings of the files that `export` writes.
+EXPORTS = (".html", ".htm", ".js", ".mjs", ".sql", ".xlsx")
 REMEDY = "Give a file written by save() or by fit --model."
 
 
+def check_model_name(path: PathLike | None) -> None:
+    if path is not None and (ending := Path(path).suffix.lower()) in EXPORTS:
+        raise InputError(
+            f"A model is saved as JSON, so {path} should end in .json. For a {ending} file use "
+            "model.export(path), or robustda export MODEL FILE."
+        )
+
+
 def save_model(model: Model, path: PathLike) -> None:
+    check_model_name(path)
     document = {"format": FORMAT, "version": VERSION} | document_of(model)
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.writelines(_lines(document))

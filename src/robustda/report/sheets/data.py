@@ -17,8 +17,7 @@ from robustda.data.table import Categories, DataColumn
 from robustda.progress import track
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
-from robustda.report.parts import Tab
-from robustda.report.sheets.cells import Sheet
+from robustda.text.sheets import Sheet, Tab
 from robustda.text.spreadsheet import MOST_COLUMNS, MOST_ROWS
 from robustda.text.words import counted
 

@@ -7,10 +7,10 @@ from functools import partial
 from robustda.progress import track
 from robustda.report.contents import Contents
 from robustda.report.material import Typed
-from robustda.report.parts import Listing, Tab
+from robustda.report.parts import Listing
 from robustda.report.sections import rule
 from robustda.report.sections.cases import DECISIONS
-from robustda.report.sheets.cells import Sheet
+from robustda.text.sheets import Sheet, Tab
 from robustda.text.spreadsheet import MOST_COLUMNS
 from robustda.text.tables import ResultTable
 

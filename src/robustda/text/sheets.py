@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from robustda.text.spreadsheet import MOST_COLUMNS, write_cell
 
@@ -19,6 +19,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "paragraph": {"text_wrap": True, "valign": "top"},
     "lead": {"text_wrap": True, "valign": "top", "bold": True},
     "input": _INPUT,
+    "text input": _INPUT | {"num_format": "@"},
     "date input": _INPUT | {"num_format": "yyyy-mm-dd"},
     "date": {"num_format": "yyyy-mm-dd"},
     "suspect": {"bg_color": "#ffd98a"},
@@ -59,4 +60,16 @@ class Sheet:
 
     def formulas(self, row: int, first: int, formulas: Iterable[str], style: str = "") -> None:
         for column, formula in enumerate(formulas, first):
-            self.native.write_formula(row, column, f"={formula}", self._styles.get(style), "")
+            text = (
+                f"{{={formula}}}" if "TRANSPOSE(" in formula else f"={formula}"
+            )  # an array formula
+            self.native.write_formula(row, column, text, self._styles.get(style), "")
+
+
+class Tab(NamedTuple):
+    """A sheet of the workbook, with its line on the Answer sheet. `last` puts it at the end."""
+
+    name: str
+    guide: str
+    write: Callable[[Sheet], None]
+    last: bool = False
