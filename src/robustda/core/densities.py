@@ -52,9 +52,9 @@ class Densities(ABC):
     def partial_log_densities(self, values: Floats, blank: Mask) -> Floats:
         """From the cells that are not blank."""
 
-    @abstractmethod
     def expressed(self, cells: Cells) -> Expression:
         """The log densities of one row, from the cells in use, for the exports."""
+        raise Inexpressible("its form has no formulas")
 
     def distances(self, values: Floats, blank: Mask | None = None) -> Floats:
         """Squared Mahalanobis distances from each class, on the cells that are not blank."""
