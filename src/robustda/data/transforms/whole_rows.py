@@ -136,7 +136,8 @@ class Normalised(RunStep):
 
     def dilutions(self, run: Floats) -> Floats:
         """(rows, 1), of the step's own columns."""
-        ratios = np.where((run > 0) & (self.reference > 0), run / self.reference, np.nan)
+        among = (run > 0) & (self.reference > 0)
+        ratios = np.divide(run, self.reference, out=np.full(run.shape, np.nan), where=among)
         ratios.sort()
         return np.nan_to_num(middle(ratios), nan=1.0)[:, None]
 
